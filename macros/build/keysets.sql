@@ -6,6 +6,17 @@
 {% endmacro %}
 
 
+{# The keys that a model wrote or removed. A merge earlier in this invocation has summarised its own already. #}
+{% macro logged_keyset(change) %}
+    {% set keys = firn.logged_keys_sql(change) %}
+    {% set last = firn.memo().last_merges.get(change.state.log) %}
+    {% if last and change.versions == [last.version] %}
+        {{ return(dict(last.keyset, sql=keys)) }}
+    {% endif %}
+    {{ return(firn.summarise(keys, change.state.key | length, change.size)) }}
+{% endmacro %}
+
+
 {# For keys that are costly to find. Without an estimate they are counted first. #}
 {% macro cached_keyset(keys, width, estimate=none) %}
     {% set view = firn.cached(keys) %}

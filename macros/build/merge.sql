@@ -32,6 +32,7 @@
     {% do state.update({'written': logged.write_rows + logged.outside_rows, 'removed': logged.remove_rows}) %}
     {% set guard = firn.still_at_sql(spec.name, firn.draft_branch(), table.draft.snapshot) %}
     {% set merged = firn.commit_with_state(spec.name, state, firn.merge_sql(spec, rows, logged, guard)) %}
+    {% do firn.memo().last_merges.update({state.log: {'version': state.version, 'keyset': logged}}) %}
 
     {% set removed = merged.draft.commit.figures.removed %}
     {% set slices = batch.size if batch and batch.size is not none else logged.size - logged.outside_rows %}

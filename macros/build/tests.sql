@@ -42,6 +42,9 @@
     {% if change is none or change.size == 0 %}
         {{ return(input.rows if change is none else '(select * from ' ~ input.rows ~ ' where false)') }}
     {% endif %}
+    {% if firn.bare_names(span.columns) == firn.bare_names(change.state.key) %}
+        {{ return(firn.within_sql(input.rows, firn.logged_keyset(change), firn.quote_all(change.state.key))) }}
+    {% endif %}
     {% set values = '(select ' ~ firn.as_keys_sql(span.columns) ~ ' from ' ~ firn.written_sql(change) ~ ')' %}
     {{ return(firn.within_sql(input.rows, firn.summarise(values, span.columns | length, change.size), span.columns)) }}
 {% endmacro %}

@@ -25,7 +25,7 @@
         {% set by = firn.by_expressions(span, spec, inputs) %}
         {% set change = changes[span.table] %}
         {% if span.kind != 'changed' %}
-            {% set landed = '(select * from ' ~ firn.changes_sql(inputs[span.table].rows) ~ ' where _batch > ' ~ change.since ~ ')' %}
+            {% set landed = '(select * from ' ~ firn.changes_sql(inputs[span.table].rows) ~ ' where ' ~ firn.is_new_sql(change) ~ ')' %}
             {% do parts.append(firn.slices_sql(landed, by, slice_types)) %}
             {% do estimates.append(change.size) %}
         {% else %}
@@ -103,7 +103,7 @@
 {# The affected rows as the last build saw them, with the dimensions of that time. #}
 {% macro rows_before(span, inputs, changes, affected) %}
     {% set key = firn.quote_all(changes[span.table].state.key) %}
-    {% set keyset = affected.get('keyset') or firn.summarise(affected.sql, key | length, affected.size) %}
+    {% set keyset = affected.get('keyset') or firn.logged_keyset(changes[span.table]) %}
     {% set tables = firn.rows_by_name(span, inputs) %}
     {% for name in tables if changes[name].size > 0 %}
         {% do tables.update({name: changes[name].rows_before}) %}

@@ -34,6 +34,7 @@
         'reason': none,
         'size': batches | sum(attribute='rows') if is_complete else firn.small_batch() + 1,
         'since': since,
+        'until': input.position.batch,
         'low': low,
         'is_in_order': before is not none and low > (before.high or ''),
     }) }}

@@ -13,6 +13,20 @@
 {%- endmacro %}
 
 
+{#
+    The condition for a row that landed since a position. Spark writes a bound into the code that it generates, which
+    Java would compile anew for each batch, but keeps a list of over ten values outside it. Iceberg skips files by a
+    list of up to 200.
+#}
+{% macro is_new_sql(change) -%}
+    {%- if change.until - change.since > 100 -%}
+        _batch > {{ change.since }}
+    {%- else -%}
+        _batch in ({{ (range(change.since + 1, change.until + 1) | list + range(-10, 0) | list) | join(', ') }})
+    {%- endif -%}
+{%- endmacro %}
+
+
 {# The source's own columns, and the record's id where that is the key. #}
 {% macro feed_columns_sql(feed, helpers=[]) %}
     {% set record_id = ['_record_id'] if feed.key == ['_record_id'] else [] %}
@@ -156,7 +170,7 @@
 #}
 {% macro newly_landed_sql(input, change, key) -%}
     {%- set changes = firn.changes_sql(input.rows) -%}
-    {%- set landed = '(select * from ' ~ changes ~ ' where _batch > ' ~ change.since ~ ')' -%}
+    {%- set landed = '(select * from ' ~ changes ~ ' where ' ~ firn.is_new_sql(change) ~ ')' -%}
     {%- set rivals -%}
         (
             select * from {{ changes }} as rivals
@@ -166,5 +180,5 @@
         )
     {%- endset -%}
     {%- set rows = firn.gathered_sql(landed, change.size) if change.is_in_order or key == ['_record_id'] else rivals -%}
-    (select * from {{ firn.newest_sql(rows, {'key': key, 'unchanged': []}) }} where _batch > {{ change.since }})
+    (select * from {{ firn.newest_sql(rows, {'key': key, 'unchanged': []}) }} where {{ firn.is_new_sql(change) }})
 {%- endmacro %}

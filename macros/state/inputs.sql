@@ -47,12 +47,13 @@
     {% do firn.require_known_format(table.name, state) %}
     {% set position = position or {'batch': state.batch, 'commit': state.get('commit')} %}
     {% set log = firn.table_sql(table.name) ~ (' version as of ' ~ table.main.snapshot if table.main.snapshot else '') %}
+    {% set holds_no_later = table.main.state and table.main.state.batch == position.batch %}
     {{ return({
         'name': table.name,
         'table': table,
         'batches': batches,
         'state': state,
-        'rows': '(select * from ' ~ log ~ ' where _batch <= ' ~ position.batch ~ ')',
+        'rows': '(select * from ' ~ log ~ ('' if holds_no_later else ' where _batch <= ' ~ position.batch) ~ ')',
         'position': position,
     }) }}
 {% endmacro %}

@@ -21,7 +21,10 @@
 {# `graph` is the one object that all nodes of an invocation share. #}
 {% macro memo() %}
     {% if graph.get('firn', {}).get('invocation') != invocation_id %}
-        {% do graph.update({'firn': {'invocation': invocation_id, 'tables': {}, 'listings': {}, 'tested': {}, 'lineage': {}}}) %}
+        {% do graph.update({'firn': {
+            'invocation': invocation_id,
+            'schemas': [], 'listings': {}, 'tables': {}, 'last_merges': {}, 'tested': {}, 'lineage': {},
+        }}) %}
     {% endif %}
     {{ return(graph.firn) }}
 {% endmacro %}

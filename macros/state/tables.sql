@@ -10,11 +10,21 @@
 {% macro tables_in(schema) %}
     {% set listing = firn.memo().listings.get(schema) %}
     {% if listing is none %}
-        {% set is_known = '.' in schema or firn.show('show namespaces like ' ~ firn.literal(schema)) | length > 0 %}
+        {% set is_known = '.' in schema or firn.schema_exists(schema) %}
         {% set rows = firn.show('show tables in ' ~ firn.table_sql(schema)) if is_known else [] %}
         {% set listing = firn.memo().listings.setdefault(schema, rows | map(attribute=1) | map('lower') | list) %}
     {% endif %}
     {{ return(listing) }}
+{% endmacro %}
+
+
+{# Only a schema that was there is remembered, since dbt may create one later. #}
+{% macro schema_exists(schema) %}
+    {% set known = firn.memo().schemas %}
+    {% if schema | lower not in known %}
+        {% do known.extend(firn.show('show namespaces') | map('first') | map('string') | map('lower') | map('trim', '`')) %}
+    {% endif %}
+    {{ return(schema | lower in known) }}
 {% endmacro %}
 
 

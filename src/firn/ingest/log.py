@@ -14,6 +14,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
 from firn.errors import Failure
+from firn.ingest import per_batch
 from firn.ingest.feed import LOG_COLUMNS, REJECTED_SUFFIX, Feed
 from firn.ingest.state import Control, Head, State
 from firn.ingest.types import Column, parse_type
@@ -33,6 +34,7 @@ PROPERTIES = {
     "write.parquet.dict-size-bytes": "32768",
     "write.metadata.delete-after-commit.enabled": "true",
     "write.metadata.previous-versions-max": "5",
+    "commit.manifest.min-count-to-merge": "8",
     "write.delete.mode": "copy-on-write",
     "write.distribution-mode": "none",
     "write.spark.fanout.enabled": "true",
@@ -123,7 +125,6 @@ class Log:
         """`rows` have the log's columns, but for `_batch` and `_landed_at`."""
         from pyspark.sql import functions
 
-        stamps = {"_batch": f"{head.batch}L", "_landed_at": f"timestamp_micros({head.landed_at})"}
         source = {identifier(name): f"cast(null as {type})" for name, type in head.columns}
         own = {name: f"cast(null as {type})" for name, type in LOG_COLUMNS.items()}
         own |= {
@@ -139,10 +140,11 @@ class Log:
         listed.append({"_op": "batch", "_detail": head.to_json()})
         batch = (
             self.spark.range(0, 1, 1, 1)
-            .select(functions.inline(functions.from_json(functions.lit(json.dumps(listed)), _CONTROLS)))
-            .selectExpr(*(f"{value} as {name}" for name, value in (source | own | stamps).items()))
+            .select("id", functions.inline(functions.from_json(functions.lit(json.dumps(listed)), _CONTROLS)))
+            .selectExpr(*(f"{value} as {name}" for name, value in (source | own | _stamps(head, "id")).items()))
         )
         if rows is not None:
+            stamps = _stamps(head, "_row")
             batch = rows.selectExpr(*(f"{stamps.get(name, name)} as {name}" for name in (source | own))).union(batch)
         writer = batch.writeTo(self.name).option("snapshot-property.firn.feed", head.to_json())
         try:
@@ -287,6 +289,13 @@ def open_log(project: Project, feed: Feed) -> Log:
     log = Log(project, feed)
     log.open(tables_in(project.spark, feed.schema, create=True))
     return log
+
+
+def _stamps(head: Head, number: str) -> dict[str, str]:
+    return {
+        "_batch": per_batch.value_sql(f"{head.batch}L", number),
+        "_landed_at": per_batch.value_sql(f"timestamp_micros({head.landed_at})", number),
+    }
 
 
 def _definitions(columns: tuple[Column, ...]) -> str:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from firn.ingest import names, types
+from firn.ingest import names, per_batch, types
 from firn.ingest.arrivals import Arrival, is_load
 from firn.ingest.exact import origin_of
 from firn.ingest.formats import _dms
@@ -98,7 +98,8 @@ def _with_origins(rows: DataFrame, store: Store, arrivals: list[Arrival], spec: 
     # Longest first, in case one path ends in another.
     cases = sorted(enumerate(paths, 1), key=lambda case: -len(case[1]))
     which = " ".join(f"when endswith(_firn_path, {literal(path)}) then {number}" for number, path in cases)
-    rows = rows.selectExpr("*", f"case {which} end as _firn_file" if len(paths) > 1 else "1 as _firn_file")
+    number = f"case {which} end" if len(paths) > 1 else f"1 + {per_batch.zero_sql()}"
+    rows = rows.selectExpr("*", f"{number} as _firn_file")
 
     def of_file(values: list[str]) -> str:
         return f"element_at(array({', '.join(values)}), _firn_file)"

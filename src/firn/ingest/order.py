@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from firn.ingest import per_batch
 from firn.ingest.feed import Feed
 from firn.ingest.options import DMS_FILES
 from firn.ingest.types import MAX_PRECISION, Column, Type
@@ -94,7 +95,8 @@ def _changed_at_sql(feed: Feed, now: int) -> str:
     stamps = [f"timestamp_micros({_micros_sql(column)})" for column in _order_columns(feed) if column.type.is_timestamp]
     is_commit_time = feed.format not in DMS_FILES or feed.options.timestamp_column
     known = ["_changed_at", *stamps[:1]] if is_commit_time else [*stamps[:1], "_changed_at"]
-    return f"coalesce({', '.join(known)}, if(_op = 'L', null, timestamp_micros({now})))"
+    landed = per_batch.value_sql(f"timestamp_micros({now})")
+    return f"coalesce({', '.join(known)}, if(_op = 'L', null, {landed}))"
 
 
 def _micros_sql(column: Column) -> str:
