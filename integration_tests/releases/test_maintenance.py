@@ -92,6 +92,22 @@ def test_an_idle_model_and_a_small_merge_take_few_statements(lake, monkeypatch):
     assert "Filter" in lines[scan - 1] and "xxhash64" in lines[scan - 1]
 
 
+def test_the_next_batch_needs_no_newly_generated_code(lake, monkeypatch):
+    code = []
+    for _ in range(2):
+        land(lake, "sale", ("U", 50, 0), ("U", 51, 0))
+        lake.firn("ingest")
+        with monkeypatch.context() as patch:
+            [logging] = (
+                sql for sql in statements_of(lake, patch, "run --select sale") if sql.startswith("insert into")
+            )
+        lake.sql("set spark.sql.adaptive.enabled = false")
+        [(explained,)] = lake.rows(f"explain codegen {logging}")
+        lake.sql("reset spark.sql.adaptive.enabled")
+        code.append([line for line in explained.splitlines() if line.startswith("/* ")])
+    assert code[0] and code[0] == code[1]
+
+
 def test_the_kept_releases_can_be_restored_and_builds_stay_incremental(lake):
     lake.firn("rollback --release 7")
     assert count(lake, "{marts}.sale") == len(expected()) - 2

@@ -6,14 +6,17 @@
 {% endmacro %}
 
 
-{# The keys that a model wrote or removed. A merge earlier in this invocation has summarised its own already. #}
+{# The keys that a model wrote or removed. #}
 {% macro logged_keyset(change) %}
     {% set keys = firn.logged_keys_sql(change) %}
+    {{ return(dict(firn.known_summary(change) or firn.summarise(keys, change.state.key | length, change.size), sql=keys)) }}
+{% endmacro %}
+
+
+{# Their summary, if the change is one merge and this invocation made it. #}
+{% macro known_summary(change) %}
     {% set last = firn.memo().last_merges.get(change.state.log) %}
-    {% if last and change.versions == [last.version] %}
-        {{ return(dict(last.keyset, sql=keys)) }}
-    {% endif %}
-    {{ return(firn.summarise(keys, change.state.key | length, change.size)) }}
+    {{ return(last.summary if last and change.versions == [last.version] else none) }}
 {% endmacro %}
 
 

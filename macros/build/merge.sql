@@ -12,7 +12,7 @@
     {% set has_work = changes.values() | sum(attribute='size') > 0 %}
     {% set find_batch = firn.sum_batch if spec.spans[0].kind == 'deltas' else firn.slice_batch %}
     {% set batch = find_batch(spec, stored, inputs, changes) if has_work else none %}
-    {% set logged = firn.log_batch(spec, state, batch.sql, batch.estimate) if batch else firn.empty_batch() %}
+    {% set logged = firn.log_batch(spec, state, batch.sql, batch.estimate, batch.get('summary')) if batch else firn.empty_batch() %}
 
     {% if logged.doubtful_rows > 0 %}
         {% set settled = firn.settled_batch_sql(firn.attempt_rows_sql(state.log, state.version), firn.full_select(spec, inputs).sql, spec) %}
@@ -32,7 +32,7 @@
     {% do state.update({'written': logged.write_rows + logged.outside_rows, 'removed': logged.remove_rows}) %}
     {% set guard = firn.still_at_sql(spec.name, firn.draft_branch(), table.draft.snapshot) %}
     {% set merged = firn.commit_with_state(spec.name, state, firn.merge_sql(spec, rows, logged, guard)) %}
-    {% do firn.memo().last_merges.update({state.log: {'version': state.version, 'keyset': logged}}) %}
+    {% do firn.memo().last_merges.update({state.log: {'version': state.version, 'summary': logged}}) %}
 
     {% set removed = merged.draft.commit.figures.removed %}
     {% set slices = batch.size if batch and batch.size is not none else logged.size - logged.outside_rows %}
@@ -55,7 +55,8 @@
     {% if spec.slices | sort == spec.key | sort %}
         {% set expected = '(select ' ~ firn.as_keys_sql(firn.quote_all(spec.key)) ~ ' from ' ~ touched.slices
             ~ ' as touched (' ~ firn.column_list(spec.slices) ~ '))' %}
-        {{ return({'sql': firn.slice_batch_sql(select, spec, expected, none), 'estimate': touched.estimate, 'size': none}) }}
+        {% set summary = touched.get('summary') if spec.slices == spec.key else none %}
+        {{ return({'sql': firn.slice_batch_sql(select, spec, expected, none), 'estimate': touched.estimate, 'size': none, 'summary': summary}) }}
     {% endif %}
 
     {% set keyset = touched.get('keyset') or firn.summarise(touched.slices, spec.slices | length, touched.estimate) %}
@@ -93,18 +94,18 @@
 {% endmacro %}
 
 
-{# Stores a batch under the state's version, and returns the summary of its keys. #}
-{% macro log_batch(spec, state, batch, estimate) %}
+{# Stores a batch under the state's version, and returns the summary of its keys. `expected` is that of the touched keys, if known. #}
+{% macro log_batch(spec, state, batch, estimate, expected=none) %}
     {% do firn.run(firn.log_batch_sql(state.log, state.version, batch)) %}
     {% set rows = firn.attempt_rows_sql(state.log, state.version) %}
     {% set estimate = firn.count_of(rows) if estimate is none else estimate %}
-    {% set logged = firn.summarise(
-        firn.checked_keys_sql(firn.gathered_sql(rows, estimate), spec, ['write', 'remove', 'outside', 'doubtful']),
-        spec.key | length,
-        estimate,
-        totals=['write_rows', 'remove_rows', 'outside_rows', 'doubtful_rows'],
-        examples=['duplicate_key', 'null_key'],
-    ) %}
+    {% set keys = firn.checked_keys_sql(firn.gathered_sql(rows, estimate), spec, ['write', 'remove', 'outside', 'doubtful']) %}
+    {% set totals, examples = ['write_rows', 'remove_rows', 'outside_rows', 'doubtful_rows'], ['duplicate_key', 'null_key'] %}
+
+    {% set logged = dict(expected, **firn.fetch(firn.totals_sql(keys, totals, examples))[0]) if expected else none %}
+    {% if logged is none or logged.outside_rows > 0 %}
+        {% set logged = firn.summarise(keys, spec.key | length, estimate, totals, examples) %}
+    {% endif %}
     {% do firn.require_sound_keys(spec, logged) %}
     {{ return(logged) }}
 {% endmacro %}

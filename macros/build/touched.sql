@@ -1,6 +1,7 @@
 {#
     Finds the slices that a model's inputs touched. Gives the `rows` that replace each span, the `slices` as SQL with
-    the types of the model's columns, an `estimate` of their number, and their `keyset` if one was needed.
+    the types of the model's columns, an `estimate` of their number, and their `keyset` if one was needed or their
+    `summary` if one was at hand.
 #}
 {% macro touched_slices(spec, inputs, changes) %}
     {% set first = spec.spans[0] %}
@@ -33,7 +34,8 @@
             {% if affected and (is_by_key or not firn.bare_names(by) | reject('in', firn.bare_names(change.state.key)) | list) %}
                 {% do parts.append(firn.slices_sql(affected.named_keys, by, slice_types)) %}
                 {% if is_by_key %}
-                    {{ return({'rows': {span.id: affected.after}, 'slices': parts[0], 'estimate': affected.size}) }}
+                    {% set summary = firn.inherited_summary(change, by, slice_types) if 'keyset' not in affected else none %}
+                    {{ return({'rows': {span.id: affected.after}, 'slices': parts[0], 'estimate': affected.size, 'summary': summary}) }}
                 {% endif %}
             {% elif affected %}
                 {% do parts.append(firn.slices_sql(affected.after, by, slice_types)) %}
@@ -58,6 +60,14 @@
         {% endif %}
     {% endfor %}
     {{ return({'rows': rows, 'slices': keyset.sql, 'estimate': keyset.size, 'keyset': keyset}) }}
+{% endmacro %}
+
+
+{# A hash depends on the order and the types of its values, so the input's summary serves only where both are the same. #}
+{% macro inherited_summary(change, by, types) %}
+    {% set summary = firn.known_summary(change) %}
+    {% set is_in_order = by | map('replace', '`', '') | list == change.state.key %}
+    {{ return(summary if summary and is_in_order and summary.columns | map(attribute='type') | list == types else none) }}
 {% endmacro %}
 
 

@@ -7,6 +7,16 @@
 {% macro most_small_files() %}{{ return(8) }}{% endmacro %}
 
 
+{# Each merge reads and rewrites the deletes of the files that it touches. Near a twentieth, that costs as much as purging them. #}
+{% macro most_deleted() %}
+    {% set share = var('firn_most_deleted', 0.05) %}
+    {% if share is not number or not 0 < share <= 1 %}
+        {% do firn.fail('maintain', 'the var firn_most_deleted must be a number above 0 and up to 1, such as 0.05.') %}
+    {% endif %}
+    {{ return(share) }}
+{% endmacro %}
+
+
 {% macro step(table, what, sql) %}
     {{ return({'table': table, 'what': what, 'sql': sql}) }}
 {% endmacro %}
@@ -36,7 +46,7 @@
 {% endmacro %}
 
 
-{# A default rewrite would scatter the keys over the files, and key ranges could skip none; so rewrites sort by key. #}
+{# A default rewrite would scatter the keys over the files, and key ranges could skip none; so those that join files sort by key. #}
 {% macro plan_compaction(table, key, small_files) %}
     {% set figures = table.snapshots[table.main.snapshot].figures if table.main.snapshot else {'deletes': 0, 'records': 0, 'delete_files': 0, 'data_files': 0} %}
     {% if figures.deletes > figures.records * 0.2 %}
@@ -51,6 +61,9 @@
             'delete-ratio-threshold': 1.0,
             'min-input-files': firn.most_small_files(),
         }))) %}
+    {% endif %}
+    {% if figures.deletes > figures.records * firn.most_deleted() %}
+        {% do steps.append(firn.step(table.name, 'rewrite files without their deleted rows', firn.purge_sql(table.name, firn.most_deleted() / 2))) %}
     {% endif %}
     {% if figures.delete_files > figures.data_files + firn.most_small_files() %}
         {% do steps.append(firn.step(table.name, 'merge delete files', firn.rewrite_deletes_sql(table.name))) %}

@@ -94,6 +94,16 @@
 {% endmacro %}
 
 
+{# The same without the ranges and the filter. #}
+{% macro totals_sql(keys, totals, examples) %}
+    select
+        count(*) as size
+        {%- for name in totals %}, coalesce(sum({{ name }}), 0) as {{ name }}{% endfor %}
+        {%- for name in examples %}, min({{ name }}) as {{ name }}{% endfor %}
+    from {{ keys }}
+{% endmacro %}
+
+
 {# Spark folds this to one constant, where array(...) would be an expression for each word. #}
 {% macro filter_sql(summary) -%}
     {%- set words = {}.fromkeys(range(summary.word_count) | map('string'), 0) -%}

@@ -16,6 +16,17 @@
 {% endmacro %}
 
 
+{# Rewrites each file that has lost this `share` of its rows. A large file is a group by itself, so its rows keep their order and nothing is shuffled. #}
+{% macro purge_sql(name, share) %}
+    {{ firn.rewrite_sql(name, [], {
+        'delete-ratio-threshold': share,
+        'max-file-group-size-bytes': firn.small_file_bytes(),
+        'min-file-size-bytes': 0,
+        'max-file-size-bytes': 2 ** 62,
+    }) }}
+{% endmacro %}
+
+
 {% macro rewrite_deletes_sql(name) %}
     {{ firn.call_sql('rewrite_position_delete_files', name, ["options => map('min-input-files', '2')"]) }}
 {% endmacro %}
