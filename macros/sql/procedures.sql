@@ -27,8 +27,8 @@
 {% endmacro %}
 
 
-{% macro rewrite_deletes_sql(name) %}
-    {{ firn.call_sql('rewrite_position_delete_files', name, ["options => map('min-input-files', '2')"]) }}
+{% macro rewrite_deletes_sql(name, option='min-input-files', value='2') %}
+    {{ firn.call_sql('rewrite_position_delete_files', name, ['options => map(' ~ firn.literal(option) ~ ', ' ~ firn.literal(value) ~ ')']) }}
 {% endmacro %}
 
 
