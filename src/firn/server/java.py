@@ -14,13 +14,18 @@ OLDEST_JAVA = 17
 INSTALL_JAVA = "Install Java 17 or 21 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`)"
 
 
-def java_version() -> int:
-    """The major version of the Java that Spark would start."""
+def java_command() -> str:
+    """The Java that Spark would start."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=str(Path(home, "bin")) if home else None)
     if java is None:
         where = f"in JAVA_HOME ({home})" if home else "on the PATH"
         raise FirnError(f"There is no Java {where}. {INSTALL_JAVA}, or point JAVA_HOME at one.")
+    return java
+
+
+def java_version() -> int:
+    java = java_command()
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     found = re.search(r'version "(?:1\.)?(\d+)', banner)
     if found is None or int(found[1]) < OLDEST_JAVA:

@@ -15,7 +15,7 @@ import psutil
 
 from firn.errors import FirnError
 from firn.project.context import Project, is_listening
-from firn.server import jars, settings
+from firn.server import jars, local_io, settings
 from firn.server.java import java_version, spark_environment, spark_submit
 
 THRIFT_SERVER = "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2"
@@ -113,6 +113,7 @@ def _launch(project: Project, on_progress: Callable[[str], None]) -> Server:
         **({"spark.jars": ",".join(class_path)} if project.settings.get("master") else {}),
         **settings.spark_conf(project),
     }
+    conf = local_io.added_to(conf)
     # The settings may hold a password, so they go in a private file and not on the command line.
     properties = _properties_file(project)
     properties.touch(mode=0o600)
