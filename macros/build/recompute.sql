@@ -9,7 +9,7 @@
             {% set sample = '(select * from ' ~ firn.full_span_sql(span, inputs) ~ ' limit 1000)' %}
             {% do firn.require_additive(spec, inputs, span, sample) %}
         {% endfor %}
-        {% do firn.require_sound_keys(spec, firn.fetch(firn.key_faults_sql(full.sql, spec))[0]) %}
+        {% do firn.require_sound_keys(spec, firn.fetch(firn.key_faults_sql(full.sql, spec))[0]) if not firn.inherits_sound_keys(spec, inputs) %}
     {% endif %}
 
     {% set before = firn.inspect([spec.name])[spec.name].draft %}

@@ -9,6 +9,22 @@
 {% endmacro %}
 
 
+{# A bare `select *` of one input, under that input's key, can repeat no key and lose none, so no pass need check it. #}
+{% macro inherits_sound_keys(spec, inputs) %}
+    {% set parts = firn.split_at_spans(spec.sql) %}
+    {% set span = spec.spans[0] %}
+    {% if parts | length != 3 or parts[0].lower().split() != ['select', '*', 'from'] or parts[2] | trim
+        or span.by or span.get('dimensions') or span.table not in inputs
+        or firn.bare_names(spec.key) != firn.bare_names(firn.input_key(span, inputs)) %}
+        {{ return(false) }}
+    {% elif span.kind == 'latest' %}
+        {{ return(inputs[span.table].state.get('key') == span.key) }}
+    {% endif %}
+    {# Only Firn's own merges check a key, and a hook may have written since. #}
+    {{ return(span.kind == 'changed' and inputs[span.table].head.state.log and not spec.inputs[span.table].node.config.get('post-hook')) }}
+{% endmacro %}
+
+
 {% macro full_span_sql(span, inputs) %}
     {% if span.kind in ['latest', 'versions'] %}
         {% set input = inputs[span.table] %}
