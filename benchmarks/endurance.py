@@ -31,12 +31,12 @@ def measure(contest: Contest, owner: Project, cycles: int, figures: Figures) -> 
             for cycle, batch in enumerate(batches, 1):
                 firn.land([batch])
                 summary = _next_release(follower, Path(log.name))
-                window = -(-cycle // WINDOW) * WINDOW
-                if window not in (WINDOW, 100, cycles):
-                    continue
+                window = min(-(-cycle // WINDOW) * WINDOW, cycles)
                 case = cycle_case(contest.scale, window)
                 [merge] = (node["seconds"] for node in summary["nodes"] if node["unique_id"].endswith(".sales"))
                 figures.record(case, {"firn --follow cycle": summary["seconds"], "firn, one model": merge})
+                if summary["maintenance"]:
+                    figures.record(case, {"firn --follow cycle, with maintenance": summary["seconds"]})
                 if cycle % QUERY_EVERY == 0:
                     started = time.monotonic()
                     owner.spark.sql(report).collect()
