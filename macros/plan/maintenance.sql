@@ -64,7 +64,7 @@
     {% endif %}
     {% if figures.deletes > figures.records * firn.most_deleted() %}
         {% do steps.append(firn.step(table.name, 'rewrite files without their deleted rows', firn.purge_sql(table.name, firn.most_deleted() / 2))) %}
-        {% do steps.append(firn.step(table.name, 'drop spent delete files', firn.rewrite_deletes_sql(table.name, 'rewrite-all', 'true'))) %}
+        {% do steps.append(firn.step(table.name, 'drop spent delete files', firn.rewrite_deletes_sql(table.name, {'rewrite-all': true}))) %}
     {% elif figures.delete_files > figures.data_files + firn.most_small_files() %}
         {% do steps.append(firn.step(table.name, 'merge delete files', firn.rewrite_deletes_sql(table.name))) %}
     {% endif %}

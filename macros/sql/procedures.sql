@@ -5,14 +5,19 @@
 {% endmacro %}
 
 
-{% macro rewrite_sql(name, key, options) %}
-    {% set options = dict(options, **{'remove-dangling-deletes': true}) %}
+{% macro options_sql(options) %}
     {% set pairs = [] %}
     {% for option, value in options.items() %}
         {% do pairs.extend([firn.literal(option), firn.literal(value | lower)]) %}
     {% endfor %}
+    {{ return('options => map(' ~ pairs | join(', ') ~ ')') }}
+{% endmacro %}
+
+
+{% macro rewrite_sql(name, key, options) %}
+    {% set options = dict(options, **{'remove-dangling-deletes': true}) %}
     {% set sorting = ["strategy => 'sort'", 'sort_order => ' ~ firn.literal(firn.column_list(key))] if key else [] %}
-    {{ firn.call_sql('rewrite_data_files', name, sorting + ['options => map(' ~ pairs | join(', ') ~ ')']) }}
+    {{ firn.call_sql('rewrite_data_files', name, sorting + [firn.options_sql(options)]) }}
 {% endmacro %}
 
 
@@ -27,8 +32,8 @@
 {% endmacro %}
 
 
-{% macro rewrite_deletes_sql(name, option='min-input-files', value='2') %}
-    {{ firn.call_sql('rewrite_position_delete_files', name, ['options => map(' ~ firn.literal(option) ~ ', ' ~ firn.literal(value) ~ ')']) }}
+{% macro rewrite_deletes_sql(name, options={'min-input-files': 2}) %}
+    {{ firn.call_sql('rewrite_position_delete_files', name, [firn.options_sql(options)]) }}
 {% endmacro %}
 
 
