@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from firn.cli.main import main
+from firn.core.errors import FirnError
 from firn.demo.workspace import prepare_workspace
-from firn.errors import FirnError
 from firn.project.init import init_project
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from ingest.zone import as_bytes, declare, lines, parquet
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.infer import infer
 from firn.ingest.types import parse_columns
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from kinesis.stub import Client, Consumer, aggregate, read_here, sealed
 
-from firn.errors import Failure, FirnError
+from firn.core.errors import Failure, FirnError
 from firn.ingest.feed import Feed
 from firn.ingest.transports import kinesis
 from firn.ingest.transports.kinesis import api, shards

@@ -6,7 +6,7 @@ import pytest
 from sharing.owner import CONSUMER, OTHER
 from sharing.stand_ins import OWNER, refusal
 
-from firn.errors import Failure, FirnError
+from firn.core.errors import Failure, FirnError
 from firn.sharing.accept import Accepted, accept_share
 
 

@@ -4,7 +4,7 @@ import pytest
 from sharing.owner import COLUMNS, CONSUMER, LOCATION_ROLE, OTHER, PIPELINE, READER, iceberg_table, stock
 from sharing.stand_ins import IAM, OWNER
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 STOCK = ("table", "marts", "stock")
 STOCK_COLUMNS = ("columns", "marts", "stock")

@@ -12,7 +12,7 @@ from sharing.owner import CONSUMER, LOCATION_ROLE, OTHER, PIPELINE, create_marts
 from sharing.stand_ins import IAM, OWNER, Ram, refusal
 
 from firn.cli.main import main
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.context import Project
 from firn.sharing.declarations import read_declarations
 from firn.sharing.settings import read_settings

@@ -8,7 +8,7 @@ import pytest
 from sharing.owner import CONSUMER, OTHER, PIPELINE, Owner, stock
 from sharing.stand_ins import IAM, OWNER, refusal
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.sharing.apply import apply_plan
 from firn.sharing.aws import RETRY_SECONDS
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.report import FeedReport
 from firn.project import package
 from firn.project.context import Project

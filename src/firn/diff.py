@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from firn.core.sql import identifier
 from firn.project.context import Project
 from firn.query import Result, run_query
-from firn.sql import identifier
 
 
 @dataclass(frozen=True)

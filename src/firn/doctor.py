@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from firn.errors import FirnError, without_trace
+from firn.core.errors import FirnError, without_trace
 from firn.ingest.declared import feeds_of
 from firn.project import package
 from firn.project.context import Project

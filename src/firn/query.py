@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.errors import PySparkException
 from pyspark.sql import Row
 
-from firn.errors import Failure, without_trace
+from firn.core.errors import Failure, without_trace
 from firn.project.context import Project
 
 

@@ -6,7 +6,7 @@ import io
 import re
 from pathlib import Path
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 
 def read_small_table(path: Path) -> tuple[list[str], list[list[str]]]:

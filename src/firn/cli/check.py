@@ -1,7 +1,7 @@
 import click
 
 from firn.cli.options import pass_project
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.context import Project
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from firn.cli.options import pass_project
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.project.context import Project
 
 

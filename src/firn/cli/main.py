@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from firn.errors import FirnError, without_trace
+from firn.core.errors import FirnError, without_trace
 
 # Command name: "module:function" in this package.
 COMMANDS = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firn.cli.options import pass_project, seconds
-from firn.errors import without_trace
+from firn.core.errors import without_trace
 from firn.project.context import Project
 
 if TYPE_CHECKING:

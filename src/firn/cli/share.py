@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firn.cli.options import pass_project, target_option
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.project.context import Project
 from firn.sharing.declarations import read_declarations
 from firn.sharing.settings import Settings, read_settings

@@ -7,7 +7,7 @@ import click
 
 from firn.cli.options import pass_project, seconds
 from firn.cli.output import print_rows
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.project.context import Project
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
+from firn.core.sql import table_name
 from firn.ingest.feed import REJECTED_SUFFIX, Feed
 from firn.ingest.log import tables_in
 from firn.project.context import Project
-from firn.sql import table_name
 
 DROPS_AT_ONCE = 4
 Table = tuple[str, str]

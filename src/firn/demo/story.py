@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from firn.core.errors import Failure
 from firn.demo import tpcds
 from firn.demo.landing import land_shop_file, load_file, next_change_file
 from firn.demo.reset import start_over
-from firn.errors import Failure
 from firn.ingest.declared import feeds_of
 from firn.ingest.repair import retract
 from firn.ingest.run import FeedReport, ingest

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from firn.core.errors import FirnError
 from firn.demo.landing import arriving, load_file, next_change_file
-from firn.errors import FirnError
 from firn.ingest.feed import Feed
 
 BATCH_ROWS = 250_000

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project import package
 from firn.project.init import TEMPLATES
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from firn.core.errors import FirnError
+from firn.core.sql import identifier, table_name
 from firn.erase.subjects import Trace, Values
-from firn.errors import FirnError
 from firn.project.context import Project
-from firn.sql import identifier, table_name
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

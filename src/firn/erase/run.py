@@ -9,12 +9,12 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from firn.core.sql import table_name
 from firn.erase.rows import Match, matches_in
 from firn.erase.subjects import Trace, Values, follow
 from firn.ingest.erased import Erased, erase_from_feed
 from firn.project.context import Project
 from firn.project.profile import read_yaml
-from firn.sql import table_name
 
 
 @dataclass(frozen=True)

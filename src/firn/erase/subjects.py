@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.declared import feed_named
 from firn.ingest.erased import Erased, erase_from_feed
 from firn.ingest.feed import Feed

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest import names
 from firn.ingest.feed import Feed
 from firn.ingest.options import DMS_FILES

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest import evolution, inheritance, order
 from firn.ingest.erased import subjects_of
 from firn.ingest.log import Log

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.feed import NOT_OPTIONS, Feed
 from firn.ingest.options import FORMATS, Options
 from firn.project.context import Project

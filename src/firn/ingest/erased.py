@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import Failure, FirnError
+from firn.core.errors import Failure, FirnError
+from firn.core.sql import identifier
 from firn.ingest import evolution, removal
 from firn.ingest.feed import Feed
 from firn.ingest.log import Log, open_log
 from firn.ingest.reading.subjects import TELLING_LENGTH, Subjects, canonical, keyed_hash
 from firn.ingest.state import Control, State
 from firn.ingest.types import Column
-from firn.sql import identifier
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -6,13 +6,13 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from firn.errors import Failure
+from firn.core.errors import Failure
+from firn.core.sql import identifier, literal
 from firn.ingest import order, types
 from firn.ingest.feed import LOG_COLUMNS, MAX_COLUMNS, Feed, fold
 from firn.ingest.log import LOG_PROPERTIES, Log
 from firn.ingest.state import Head
 from firn.ingest.types import Column, Type
-from firn.sql import identifier, literal
 
 
 def wanted_columns(feed: Feed, present: Iterable[Column]) -> tuple[Column, ...]:

@@ -55,7 +55,7 @@ def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterato
     """The function with its code inside it, so that executors need no Firn and never run a stale one."""
     from pyspark import cloudpickle
 
-    for package in ("firn.ingest", "firn.errors", "firn.sql"):
+    for package in ("firn.ingest", "firn.core.errors", "firn.sql"):
         cloudpickle.register_pickle_by_value(sys.modules[package])  # type: ignore[no-untyped-call]
     # Pickled once: Spark finds a cached result by the bytes of its plan.
     frozen = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.options import FORMATS, JSON, Options, check_options, names
 from firn.ingest.types import Column, parse_type, settled
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest import arrivals, types
 from firn.ingest.feed import Feed, column_name
 from firn.ingest.formats import format_named

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from firn.core.sql import identifier, literal
 from firn.ingest.feed import Feed
 from firn.ingest.order import NUMBER_DIGITS, generation_prefix
-from firn.sql import identifier, literal
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import FirnError, without_trace
+from firn.core.errors import FirnError, without_trace
 from firn.ingest import arrivals, evolution, removal
 from firn.ingest.arrivals import Arrival
 from firn.ingest.log import Log, Overtaken, spark_errors

@@ -13,12 +13,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
-from firn.errors import Failure
+from firn.core.errors import Failure
+from firn.core.sql import identifier, literal, table_name
 from firn.ingest import per_batch
 from firn.ingest.feed import LOG_COLUMNS, REJECTED_SUFFIX, Feed
 from firn.ingest.state import Control, Head, State
 from firn.ingest.types import Column, parse_type
-from firn.sql import identifier, literal, table_name
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from firn.core.sql import identifier, literal
 from firn.ingest import names, per_batch, types
 from firn.ingest.arrivals import Arrival, is_load
 from firn.ingest.exact import origin_of
@@ -27,7 +28,6 @@ from firn.ingest.reading.text import GZIP_MAGIC
 from firn.ingest.reading.values import canonical_pattern
 from firn.ingest.transports import Store
 from firn.ingest.types import Column, Type
-from firn.sql import identifier, literal
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

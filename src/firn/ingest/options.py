@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 FORMATS = ("dms_csv", "dms_parquet", "dms_json", "debezium", "csv", "json", "parquet")
 CSV = ("dms_csv", "csv")

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firn.errors import Failure, FirnError
+from firn.core.errors import Failure, FirnError
 from firn.ingest import arrivals, evolution, exact, names, order, removal
 from firn.ingest.arrivals import Arrival
 from firn.ingest.batch import Batch

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.declared import BrokenFeed, declarations_of
 from firn.ingest.feed import Feed
 from firn.ingest.landing import Progress, explained, land, reported

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 FORMAT = 1
 

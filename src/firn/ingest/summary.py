@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest import arrivals
 from firn.ingest.declared import BrokenFeed, declarations_of
 from firn.ingest.feed import Feed

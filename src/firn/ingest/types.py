@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from firn.errors import FirnError
-from firn.sql import identifier
+from firn.core.errors import FirnError
+from firn.core.sql import identifier
 
 MAX_DEPTH = 64
 MAX_PRECISION = 38

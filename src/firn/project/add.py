@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.feed import Feed
 from firn.project.context import Project
 from firn.project.profile import read_yaml

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.profile import read_target
 
 if TYPE_CHECKING:

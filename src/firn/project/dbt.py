@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dbt.cli.main import dbtRunner, dbtRunnerResult
 from dbt.contracts.graph.manifest import Manifest
 
-from firn.errors import Failure, FirnError, without_trace
+from firn.core.errors import Failure, FirnError, without_trace
 from firn.project import dbt_startup, files
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.feed import column_name, locate
 from firn.ingest.transports import store_at
 from firn.project.context import Project

@@ -7,7 +7,7 @@ from string import Template
 
 import yaml
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project import package
 from firn.project.profile import read_yaml
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from firn import job
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.context import Project
 from firn.project.files import SOURCE_FOLDERS
 from firn.project.profile import find_profiles, read_yaml

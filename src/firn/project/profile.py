@@ -11,7 +11,7 @@ import yaml
 from jinja2 import TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

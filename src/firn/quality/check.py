@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
+from firn.core.sql import table_name
 from firn.project.context import Project
 from firn.quality.suites import Suite
-from firn.sql import table_name
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.context import Project
 from firn.project.profile import read_yaml
 

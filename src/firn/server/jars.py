@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.server.java import spark_environment, spark_submit
 
 

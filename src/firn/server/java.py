@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 OLDEST_JAVA = 17
 INSTALL_JAVA = "Install Java 17 or 21 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`)"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.project.context import Project, is_listening
 from firn.server import jars, local_io, settings
 from firn.server.java import java_version, spark_environment, spark_submit

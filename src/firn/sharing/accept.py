@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from botocore.exceptions import ClientError
 
-from firn.errors import Failure, FirnError
+from firn.core.errors import Failure, FirnError
 from firn.sharing import catalog
 from firn.sharing.aws import ALREADY_EXISTS, NOT_FOUND, Aws, Json, Problem, explained
 from firn.sharing.principals import ACCOUNT

@@ -10,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.sharing.principals import ACCOUNT, IDENTITY, ORGANIZATION
 
 if TYPE_CHECKING:

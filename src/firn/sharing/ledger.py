@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 
 from botocore.exceptions import ClientError
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.sharing.aws import ALREADY_EXISTS, CONCURRENT, NOT_FOUND, Aws, Json, Problem
 from firn.sharing.grants import Grant, Kind, Resource, Right, as_grants
 from firn.sharing.principals import IAM_DEFAULT

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.sharing.principals import IDENTITY
 
 

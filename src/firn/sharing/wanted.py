@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.sharing import catalog
 from firn.sharing.aws import Aws, Json
 from firn.sharing.declarations import Declarations, Share

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest.transports import Entry
 
 

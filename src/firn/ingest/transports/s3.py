@@ -11,7 +11,7 @@ from threading import Lock
 from typing import IO, Any, cast
 from urllib.request import Request, urlopen
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest.transports import Entry
 
 MAX_HASHED_BYTES = 64 << 20

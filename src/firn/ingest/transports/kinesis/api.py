@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 
 if TYPE_CHECKING:
     from firn.ingest.feed import Feed

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from firn.errors import FirnError
+from firn.core.errors import FirnError
 from firn.ingest.transports.kinesis.api import Description
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest.options import Options
 from firn.ingest.transports.kinesis.api import Api, Description, millis, moment_of
 from firn.ingest.transports.kinesis.positions import Cursor, Positions

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from firn.errors import Failure
+from firn.core.errors import Failure
 from firn.ingest.transports.kinesis.aggregates import unpacked
 from firn.ingest.transports.kinesis.api import CLOCK_STEP, Address, Api, Expired, Shard, millis, moment_of
 from firn.ingest.transports.kinesis.positions import Cursor

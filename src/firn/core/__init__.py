@@ -1,0 +1,1 @@
+"""Names, SQL text, times and errors. It imports nothing else of Firn's."""

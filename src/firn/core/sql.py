@@ -1,0 +1,50 @@
+"""Quoting, so that a user's text stays text in Spark SQL, and the small pieces that many statements share."""
+
+from collections.abc import Iterable, Mapping
+
+Columns = tuple[tuple[str, str], ...]
+"""Names with their Spark types."""
+
+
+def literal(text: str) -> str:
+    # Spark substitutes ${...} before it parses, even inside quotes.
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024")
+    return f"'{escaped}'"
+
+
+def identifier(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def identifiers(names: Iterable[str], prefix: str = "") -> list[str]:
+    return [prefix + identifier(name) for name in names]
+
+
+def column_list(names: Iterable[str], prefix: str = "") -> str:
+    return ", ".join(identifiers(names, prefix))
+
+
+def table_name(schema: str, name: str) -> str:
+    return f"{identifier(schema)}.{identifier(name)}"
+
+
+def table_sql(name: str) -> str:
+    """Tables go by their name, "schema.table", everywhere but in SQL."""
+    return ".".join(identifiers(name.split(".")))
+
+
+def properties_sql(properties: Mapping[str, object]) -> str:
+    texts = {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in properties.items()}
+    return ", ".join(f"{literal(key)} = {literal(text)}" for key, text in texts.items())
+
+
+def same_values(left: Iterable[str], right: Iterable[str]) -> str:
+    return " and ".join(f"{one} <=> {other}" for one, other in zip(left, right, strict=True)) or "true"
+
+
+def row_text(columns: Iterable[str]) -> str:
+    """A row as text that loses no digit. Unlike a struct, it can be compared whatever types it holds."""
+    return (
+        f"to_json(struct({column_list(columns)}), map('ignoreNullFields', 'false', "
+        "'timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSSXXX', 'timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS'))"
+    )

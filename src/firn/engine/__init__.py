@@ -1,0 +1,1 @@
+"""Builds, releases and maintains tables, over a connection. It knows nothing of dbt."""

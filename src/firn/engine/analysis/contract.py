@@ -1,0 +1,110 @@
+"""What a plan knows of its inputs, and what it asks of whoever runs it. All SQL here is Spark's.
+
+"Rows" are SQL that can stand after `from`: a name or a query in parentheses, with no alias.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from firn.core.sql import Columns
+
+WEIGHT = "_firn_weight"
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A table that a SELECT scans."""
+
+    columns: Columns
+    key: tuple[str, ...] = ()
+    """The columns by which its changes are logged. Their touched values are known without reading old rows."""
+    is_unique: bool = False
+    """Whether no two rows share the key."""
+    rows: int = 0
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Unprovable:
+    """Why a SELECT cannot follow changes: the part of its SQL, and what would help."""
+
+    reason: str
+
+
+class Keys(Protocol):
+    """A set of tuples, computed once. Null is a value like any other."""
+
+    @property
+    def sql(self) -> str:
+        """Rows with the columns _key_0, _key_1 and so on, each tuple once."""
+
+    @property
+    def size(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """Holds for the rows whose `expressions`, over their own unqualified columns, are one of the tuples."""
+
+    expressions: tuple[str, ...]
+    keys: Keys
+
+
+class Runtime(Protocol):
+    """The inputs at the last build ("old") and now. Only `keys` and `keep` cost a statement; each is a Spark job."""
+
+    def has_changed(self, table: str) -> bool: ...
+
+    def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
+        """The table's rows, with all its columns."""
+
+    def touched(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        """Rows with `columns`, which may repeat: at least the values of each row that came or went.
+
+        `read` are all the columns that the SELECT reads there; a change to any other need not count.
+        """
+
+    def images(self, table: str, columns: Sequence[str]) -> str:
+        """Rows with `columns` and WEIGHT, a bigint. Added to the old rows, they give exactly the new."""
+
+    def written(self, table: str) -> str | None:
+        """The present rows of exactly the keys that `touched(table, key, every column)` gives, read from a log and not
+        from the table; None where there is no such log. The key is the relation's."""
+
+    def keys(self, rows: str, width: int) -> Keys:
+        """The distinct tuples of rows whose columns are _key_0 and so on. May raise, to give up for a recompute."""
+
+    def within(self, rows: str, where: Restriction) -> str:
+        """The same rows and columns, restricted. The expressions are cast to the types of the keys."""
+
+    def kept(self, name: str) -> str | None:
+        """What the last build gave to `keep` under that name; None if it gave nothing, or that is gone."""
+
+    def keep(self, name: str, select: str) -> str:
+        """Stores the whole result for the next build, and gives its rows. The name is of [a-z0-9], and changes with
+        the meaning of the columns."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Deleting the stored rows whose slice columns are in `touched`, and inserting `rows`, gives the new result."""
+
+    slices: tuple[str, ...]
+    """Columns of the output. With none, the whole table is one slice, and `touched` is not read."""
+    touched: str
+    """Rows with the columns _key_0 and so on, each tuple once."""
+    rows: str
+    """With the SELECT's own columns, in its order."""
+    keys: Keys | None = None
+    """`touched`, where the plan had to compute it."""
+    copied_from: str | None = None
+    """The input whose logged keys `touched` is, column for column, where the plan needed only `written`."""
+
+
+def key_columns(width: int, prefix: str = "") -> list[str]:
+    return [f"{prefix}_key_{at}" for at in range(width)]
+
+
+def as_keys(expressions: Sequence[str]) -> str:
+    return ", ".join(f"{expression} as _key_{at}" for at, expression in enumerate(expressions))
