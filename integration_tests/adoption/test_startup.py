@@ -2,8 +2,8 @@
 
 import pytest
 
-from firn.ingest.declared import feeds_of
 from firn.project.context import Project
+from firn.project.feeds import feeds_of
 
 SOURCE = """
 sources:

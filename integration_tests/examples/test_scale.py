@@ -8,8 +8,8 @@ from harness import in_any_order
 
 from firn.demo import tpcds
 from firn.demo.workspace import prepare_workspace
-from firn.ingest.declared import feed_named
 from firn.project.context import Project
+from firn.project.feeds import feed_named
 
 pytestmark = pytest.mark.long
 ANSWERS = Path(__file__).with_name("tpcds_answers")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firn.ingest.summary import summarize
+from firn.project.feeds import summarize
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from ingest.zone import as_bytes, declare, lines, parquet
 
 from firn.core.errors import FirnError
 from firn.ingest.infer import infer
-from firn.ingest.types import parse_columns
+from firn.ingest.reading.types import parse_columns
 
 
 @pytest.mark.parametrize(

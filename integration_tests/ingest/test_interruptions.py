@@ -8,8 +8,8 @@ from ingest.zone import Zone
 from pyspark.errors import PySparkException
 from pyspark.sql.connect.client.core import SparkConnectClient
 
-from firn.ingest import repair
-from firn.ingest.erased import erase_from_feed
+from firn.ingest.landing import repair
+from firn.ingest.log.erased import erase_from_feed
 from firn.project.context import Project
 
 EXECUTE = SparkConnectClient.execute_command

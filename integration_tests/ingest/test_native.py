@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 from ingest.zone import parquet
 
-from firn.ingest import exact, order
+from firn.ingest.landing import exact
+from firn.ingest.log import order
 
 COLUMNS = "id int, big bigint, fee decimal(6,2), rate double, ok boolean, "
 COLUMNS += "day date, at timestamp, wall timestamp_ntz, v string"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from ingest.zone import lines, parquet
 
-from firn.ingest import repair
-from firn.ingest.erased import erase_from_feed
+from firn.ingest.landing import repair
+from firn.ingest.log.erased import erase_from_feed
 
 LOAD, SECOND_LOAD = "LOAD00000001.csv", "LOAD00000002.csv"
 

@@ -14,15 +14,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import in_any_order
 
-from firn.ingest import evolution, names
 from firn.ingest.feed import LOG_COLUMNS, Feed
 from firn.ingest.formats import format_named
+from firn.ingest.log import evolution
+from firn.ingest.log.state import Head
 from firn.ingest.reading import tasks
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.records import Origin
+from firn.ingest.reading.types import parse_columns
 from firn.ingest.run import ingest_feeds
-from firn.ingest.state import Head
-from firn.ingest.types import parse_columns
+from firn.ingest.transports import names
 
 ID_V = "id int, v string"
 

@@ -92,8 +92,8 @@ class Runner:
         return summary
 
     def _ingest(self) -> tuple[FeedReport, ...]:
-        from firn.ingest.declared import declarations_of
         from firn.ingest.run import ingest_feeds
+        from firn.project.feeds import declarations_of
 
         feeds = declarations_of(self._project)
         if feeds:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from firn.core.errors import FirnError, without_trace
-from firn.ingest.declared import feeds_of
 from firn.project import package
 from firn.project.context import Project
+from firn.project.feeds import feeds_of
 from firn.project.init import MATERIALIZATIONS, overridden_materializations
 from firn.server.java import java_version
 

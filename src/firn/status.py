@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from firn.ingest.summary import summarize
 from firn.project.context import Project
+from firn.project.feeds import summarize
 
 
 @dataclass(frozen=True)

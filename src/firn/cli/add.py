@@ -35,7 +35,7 @@ from firn.project.context import Project
 @pass_project
 def add(project: Project, name: str | None, every_table: bool, information_schema: Path | None, **given: Any) -> None:
     """Declare the feed NAME and write its models."""
-    from firn.ingest.types import parse_columns
+    from firn.ingest.reading.types import parse_columns
     from firn.project.add import Shape, declare, plan_files, write_files
     from firn.project.discover import discover
 

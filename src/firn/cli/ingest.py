@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firn.cli.options import pass_project
-from firn.ingest.declared import feed_named
+from firn.project.feeds import feed_named
 
 if TYPE_CHECKING:
     from firn.ingest.report import FeedReport
@@ -36,7 +36,7 @@ def _finish(reports: Iterable[FeedReport]) -> None:
 @pass_project
 def ingest(project: Project, names: tuple[str, ...]) -> None:
     """Land what is new in the named feeds, or in all of them."""
-    from firn.ingest.run import ingest
+    from firn.project.feeds import ingest
 
     reports = ingest(project, names, on_progress=lambda line: click.echo(line, err=True))
     if not reports:
@@ -55,7 +55,7 @@ def reload(project: Project, name: str, since: datetime | None, all_loads: bool)
     Rows that vanished from the source in between are removed. A feed that has no full load starts again from the
     files that are now in its folder.
     """
-    from firn.ingest import repair
+    from firn.ingest.landing import repair
 
     _finish([repair.reload(project, feed_named(project, name), since=since, all_loads=all_loads)])
 
@@ -71,7 +71,7 @@ def retract(project: Project, name: str, file: str | None, start: datetime | Non
 
     FILE is relative to the feed's path. The next `dbt build` recomputes the feed's models without it.
     """
-    from firn.ingest import repair
+    from firn.ingest.landing import repair
 
     if file and not (start or end):
         _finish([repair.retract(project, feed_named(project, name), file)])
@@ -86,6 +86,6 @@ def retract(project: Project, name: str, file: str | None, start: datetime | Non
 @pass_project
 def retry(project: Project, name: str, discard: bool) -> None:
     """Read a feed's rejected records again, once its declaration is mended."""
-    from firn.ingest import repair
+    from firn.ingest.landing import repair
 
     _finish([repair.retry(project, feed_named(project, name), discard=discard)])

@@ -9,7 +9,7 @@ from pathlib import Path
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
 from firn.ingest.feed import REJECTED_SUFFIX, Feed
-from firn.ingest.log import tables_in
+from firn.ingest.log.table import tables_in
 from firn.project.context import Project
 
 DROPS_AT_ONCE = 4

@@ -10,11 +10,11 @@ from firn.core.errors import Failure
 from firn.demo import tpcds
 from firn.demo.landing import land_shop_file, load_file, next_change_file
 from firn.demo.reset import start_over
-from firn.ingest.declared import feeds_of
-from firn.ingest.repair import retract
-from firn.ingest.run import FeedReport, ingest
+from firn.ingest.landing.repair import retract
+from firn.ingest.report import FeedReport
 from firn.project.context import Project
 from firn.project.dbt import DbtResult
+from firn.project.feeds import feeds_of, ingest
 from firn.query import run_query
 from firn.server import process
 

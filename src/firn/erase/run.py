@@ -12,7 +12,7 @@ from pathlib import Path
 from firn.core.sql import table_name
 from firn.erase.rows import Match, matches_in
 from firn.erase.subjects import Trace, Values, follow
-from firn.ingest.erased import Erased, erase_from_feed
+from firn.ingest.log.erased import Erased, erase_from_feed
 from firn.project.context import Project
 from firn.project.profile import read_yaml
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.ingest.declared import feed_named
-from firn.ingest.erased import Erased, erase_from_feed
 from firn.ingest.feed import Feed
+from firn.ingest.log.erased import Erased, erase_from_feed
 from firn.project.context import Project
+from firn.project.feeds import feed_named
 from firn.tabular import read_small_table
 
 Values = Sequence[Sequence[Any]]

@@ -11,7 +11,7 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.ingest.options import FORMATS, JSON, Options, check_options, names
-from firn.ingest.types import Column, parse_type, settled
+from firn.ingest.reading.types import Column, parse_type, settled
 
 MAX_COLUMNS = 4096
 MAX_TYPE_DEPTH = 24
@@ -114,6 +114,15 @@ class Feed:
             options=Options(**options),
             meta={"format": format, "path": path, **lists, **options},
         )
+
+
+@dataclass(frozen=True)
+class BrokenFeed:
+    """A source that is meant as a feed, and what is wrong with it."""
+
+    name: str
+    source_id: str
+    error: str
 
 
 def locate(path: str, root: Path) -> str:

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from firn.core.errors import FirnError
-from firn.ingest import arrivals, types
 from firn.ingest.feed import Feed, column_name
 from firn.ingest.formats import format_named
-from firn.ingest.reading import arrow_types
+from firn.ingest.landing import arrivals
+from firn.ingest.reading import arrow_types, types
 from firn.ingest.reading.model import Chunk, Source, Spec, Unreadable
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.tasks import style_of
+from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
 from firn.ingest.transports import store_at, stream_at
-from firn.ingest.types import Column, Type
 
 if TYPE_CHECKING:
-    from firn.project.context import Project
+    from firn.ingest.host import Host
 
 SAMPLE_FILES = 6
 SAMPLE_VALUES = 5000
@@ -38,11 +38,11 @@ class Inferred:
     """Empty unless the files tell."""
 
 
-def infer(project: Project, format: str, path: str, options: Mapping[str, Any] | None = None) -> Inferred:
+def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None = None) -> Inferred:
     # These name columns, which are not known yet.
     given = {name: value for name, value in (options or {}).items() if name not in ("key", "order_by", "renamed")}
     op_column = given.pop("op_column", None)
-    feed = Feed.declare("sample", {**given, "format": format, "path": path}, root=project.root)
+    feed = Feed.declare("sample", {**given, "format": format, "path": path}, root=host.root)
     spec = Spec(feed, (), tables=tuple(feed.options.table or ()))
     stated: dict[str, Type] = {}
     values: dict[str, list[Any]] = {}

@@ -131,6 +131,7 @@ def _option(default: Any, check: Callable[[Any], Any], formats: tuple[str, ...] 
 class Options:
     """Each is described in docs/feeds.md. None means that it is detected, or does not apply."""
 
+    read: str = _option("log", _one_of("log", "current"))
     pattern: list[str] | None = _option(None, names)
     on_change: str | None = _option(None, _one_of("add", "replace", "stop"))
     max_rejected: str | None = _option(None, _threshold)

@@ -9,35 +9,27 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from firn.core.errors import FirnError
-from firn.ingest.declared import BrokenFeed, declarations_of
-from firn.ingest.feed import Feed
-from firn.ingest.landing import Progress, explained, land, reported
-from firn.ingest.log import Log, tables_in
+from firn.ingest.feed import BrokenFeed, Feed
+from firn.ingest.landing.land import Progress, explained, land, reported
+from firn.ingest.log.table import Log, tables_in
 from firn.ingest.report import FeedReport
 
 if TYPE_CHECKING:
-    from firn.project.context import Project
-
-__all__ = ["FeedReport", "ingest", "ingest_feeds"]
+    from firn.ingest.host import Host
 
 FEEDS_AT_ONCE = 4
-_OPEN_LOGS: WeakKeyDictionary[Project, dict[tuple[str, str], Log]] = WeakKeyDictionary()
+_OPEN_LOGS: WeakKeyDictionary[Host, dict[tuple[str, str], Log]] = WeakKeyDictionary()
 """Kept between the cycles of one process, so that an idle feed costs only its listing."""
 
 
-def ingest(project: Project, names: Iterable[str] = (), on_progress: Progress | None = None) -> tuple[FeedReport, ...]:
-    """Lands what is new in the named feeds, or in all."""
-    return ingest_feeds(project, declarations_of(project, names), on_progress)
-
-
 def ingest_feeds(
-    project: Project, feeds: Iterable[Feed | BrokenFeed], on_progress: Progress | None = None
+    host: Host, feeds: Iterable[Feed | BrokenFeed], on_progress: Progress | None = None
 ) -> tuple[FeedReport, ...]:
     feeds = list(feeds)
-    with project.lock("ingest"):
+    with host.lock("ingest"):
         schemas = {feed.schema for feed in feeds if isinstance(feed, Feed)}
-        tables = {schema: tables_in(project.spark, schema, create=True) for schema in schemas}
-        logs = _OPEN_LOGS.setdefault(project, {})
+        tables = {schema: tables_in(host.spark, schema, create=True) for schema in schemas}
+        logs = _OPEN_LOGS.setdefault(host, {})
         owners = {(feed.schema, feed.table.lower()): feed for feed in reversed(feeds) if isinstance(feed, Feed)}
 
         def one(feed: Feed | BrokenFeed) -> FeedReport:
@@ -47,7 +39,7 @@ def ingest_feeds(
                 place = (feed.schema, feed.table.lower())
                 if owners[place] is not feed:
                     raise FirnError(f"{owners[place].source_id} lands in the same table. Rename one of them.")
-                log = logs[place] = logs.get(place) or Log(project, feed)
+                log = logs[place] = logs.get(place) or Log(host, feed)
                 log.feed = feed
                 log.open(tables[feed.schema])
                 return reported(log, partial(land, log, on_progress or (lambda _: None)))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from firn.ingest import types
+from firn.ingest.reading import types
 from firn.ingest.reading.numbers import unscaled
 from firn.ingest.reading.times import NANOS_IN, Moment
-from firn.ingest.types import Column, Type
+from firn.ingest.reading.types import Column, Type
 
 _MOMENTS = {"Date": "day", "Timestamp": "ms", "MicroTimestamp": "us", "NanoTimestamp": "ns"}
 _TIMES = {"Time": "ms", "MicroTime": "us", "NanoTime": "ns"}

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.ingest.formats import _dms
-from firn.ingest.names import is_load, is_transactions
 from firn.ingest.reading import csv_table
 from firn.ingest.reading.csv_table import Layout
 from firn.ingest.reading.delimited import Block, Dialect, blocks
 from firn.ingest.reading.model import Chunk, Pieces, Source, Spec, half_written
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.text import find_encoding, open_text
+from firn.ingest.transports.names import is_load, is_transactions
 
 _TRANSACTION_FIELDS = (_dms.OP_FIELD, "_firn_table", "_firn_schema")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from firn.ingest import types
+from firn.ingest.reading import types
 from firn.ingest.reading.json_records import Described, Foreign, Message, gather, items_of, object_at
 from firn.ingest.reading.model import Pieces, Source, Spec
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.times import FIRST_MICROS, Moment, to_timestamp
-from firn.ingest.types import Column, Type
+from firn.ingest.reading.types import Column, Type
 
 _OPS = {"load": "L", "insert": "I", "update": "U", "delete": "D"}
 _TYPES = {

@@ -3,10 +3,10 @@
 from typing import Any
 
 from firn.ingest.formats import _dms
-from firn.ingest.names import is_load
 from firn.ingest.reading import parquet_table
 from firn.ingest.reading.model import Pieces, Source, Spec
 from firn.ingest.reading.style import Style
+from firn.ingest.transports.names import is_load
 
 
 def read(source: Source, spec: Spec, style: Style) -> Pieces:

@@ -9,10 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from firn.ingest import types
 from firn.ingest.feed import MAX_COLUMNS
+from firn.ingest.reading import types
 from firn.ingest.reading.times import Moment
-from firn.ingest.types import Column, Type
+from firn.ingest.reading.types import Column, Type
 
 
 def to_arrow(type: Type) -> pa.DataType:

@@ -11,7 +11,7 @@ from firn.ingest.reading import json_text
 from firn.ingest.reading.json_text import Item
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Source, Spec, Unreadable
 from firn.ingest.reading.text import find_encoding, open_text
-from firn.ingest.types import Type
+from firn.ingest.reading.types import Type
 
 CHUNK_RECORDS = 10_000
 CHUNK_CHARS = 16 << 20

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import IO, Any
 
 from firn.ingest.reading.model import MAX_RECORD_CHARS, Unreadable, half_written
-from firn.ingest.types import MAX_DEPTH
+from firn.ingest.reading.types import MAX_DEPTH
 
 BLOCK_CHARS = 1 << 18
 """Small, because the decoder counts a block's lines again for each broken value in it."""

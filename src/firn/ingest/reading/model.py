@@ -10,7 +10,7 @@ from typing import IO, Any
 from firn.ingest.feed import Feed, column_name, fold
 from firn.ingest.options import Options
 from firn.ingest.reading.subjects import Subjects
-from firn.ingest.types import Column, Type
+from firn.ingest.reading.types import Column, Type
 
 MAX_RECORD_CHARS = 64 << 20
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from firn.ingest.reading.model import Unreadable
 from firn.ingest.reading.style import Style
-from firn.ingest.types import Type
+from firn.ingest.reading.types import Type
 
 _EXACT = Context(prec=1000)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)

@@ -11,14 +11,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firn.ingest import types
 from firn.ingest.feed import MAX_COLUMNS, column_name
-from firn.ingest.reading import arrow_types
+from firn.ingest.reading import arrow_types, types
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Spec, Unreadable, Values
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.subjects import TELLING_LENGTH
+from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
-from firn.ingest.types import Column, Type
 
 # What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject` or `note`.
 READ_COLUMNS = (

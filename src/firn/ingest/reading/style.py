@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.ingest.options import Options
-from firn.ingest.types import Type
+from firn.ingest.reading.types import Type
 
 _DAY_FIRST = r"^\s*(1[3-9]|2\d|3[01])[/-](0?[1-9]|1[0-2])[/-]\d{4}"
 _MONTH_FIRST = r"^\s*(0?[1-9]|1[0-2])[/-](1[3-9]|2\d|3[01])[/-]\d{4}"

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from firn.ingest.reading.model import Unreadable
 from firn.ingest.reading.style import Style
-from firn.ingest.types import Column
+from firn.ingest.reading.types import Column
 
 EPOCH = datetime(1970, 1, 1)
 NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "day": 86_400 * 10**9}

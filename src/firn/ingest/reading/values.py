@@ -19,7 +19,7 @@ from firn.ingest.reading.model import Values
 from firn.ingest.reading.numbers import to_number
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.times import to_date, to_timestamp
-from firn.ingest.types import Column, Type
+from firn.ingest.reading.types import Column, Type
 
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _STAMP = _DAY + r"[ T]\d\d:\d\d:\d\d(\.\d{1,6})?"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from firn.ingest.exact import shipped
+from firn.ingest.landing.exact import shipped
 from firn.ingest.transports import PAYLOAD_SCHEMA, Delivery
 from firn.ingest.transports.kinesis import shards
 from firn.ingest.transports.kinesis.api import Api, Description

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from firn.core.sql import literal
-from firn.ingest.log import Log
-from firn.ingest.state import Control
+from firn.ingest.log.state import Control
+from firn.ingest.log.table import Log
 
 _IS_RECORD = "(_kind = 'change' or _op in ('reject', 'truncate')) and _source_file is not null"
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure
-from firn.ingest import evolution, inheritance, order
-from firn.ingest.erased import subjects_of
-from firn.ingest.log import Log
+from firn.ingest.log import evolution, inheritance, order
+from firn.ingest.log.erased import subjects_of
+from firn.ingest.log.state import Control
+from firn.ingest.log.table import Log
 from firn.ingest.reading.model import Spec
-from firn.ingest.state import Control
-from firn.ingest.types import Column
+from firn.ingest.reading.types import Column
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firn.ingest import per_batch
 from firn.ingest.feed import Feed
+from firn.ingest.log import per_batch
 from firn.ingest.options import DMS_FILES
-from firn.ingest.types import MAX_PRECISION, Column, Type
+from firn.ingest.reading.types import MAX_PRECISION, Column, Type
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

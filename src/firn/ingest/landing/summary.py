@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from firn.core.errors import FirnError
-from firn.ingest import arrivals
-from firn.ingest.declared import BrokenFeed, declarations_of
-from firn.ingest.feed import Feed
-from firn.ingest.log import Log, tables_in
+from firn.ingest.feed import BrokenFeed, Feed
+from firn.ingest.landing import arrivals
+from firn.ingest.log.table import Log, tables_in
 from firn.ingest.transports import store_at
 
 if TYPE_CHECKING:
-    from firn.project.context import Project
+    from firn.ingest.host import Host
 
 
 @dataclass(frozen=True)
@@ -34,15 +33,14 @@ class FeedSummary:
     error: str | None = None
 
 
-def summarize(project: Project, names: Iterable[str] = ()) -> tuple[FeedSummary, ...]:
-    feeds = declarations_of(project, names)
+def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[FeedSummary, ...]:
     schemas = {feed.schema for feed in feeds if isinstance(feed, Feed)}
-    tables = {schema: tables_in(project.spark, schema, create=False) for schema in schemas}
+    tables = {schema: tables_in(host.spark, schema, create=False) for schema in schemas}
 
     def one(feed: Feed | BrokenFeed) -> FeedSummary:
         if isinstance(feed, BrokenFeed):
             return FeedSummary(feed.name, feed.source_id, error=feed.error)
-        log, waiting, error = Log(project, feed), None, None
+        log, waiting, error = Log(host, feed), None, None
         try:
             if feed.table.lower() in tables[feed.schema]:
                 log.peek()

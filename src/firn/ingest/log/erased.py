@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure, FirnError
 from firn.core.sql import identifier
-from firn.ingest import evolution, removal
 from firn.ingest.feed import Feed
-from firn.ingest.log import Log, open_log
+from firn.ingest.log import evolution, removal
+from firn.ingest.log.state import Control, State
+from firn.ingest.log.table import Log, open_log
 from firn.ingest.reading.subjects import TELLING_LENGTH, Subjects, canonical, keyed_hash
-from firn.ingest.state import Control, State
-from firn.ingest.types import Column
+from firn.ingest.reading.types import Column
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from firn.project.context import Project
+    from firn.ingest.host import Host
 
 SECRET_VARIABLE = "FIRN_ERASE_SECRET"
 MAX_KEYS = 1_000_000
@@ -40,15 +40,15 @@ class Erased:
 
 
 def erase_from_feed(
-    project: Project, feed: Feed, columns: Sequence[str], subjects: Sequence[Sequence[Any]], *, dry_run: bool = False
+    host: Host, feed: Feed, columns: Sequence[str], subjects: Sequence[Sequence[Any]], *, dry_run: bool = False
 ) -> Erased:
     """Erases the changes whose columns equal one of the subjects, all other changes of their keys, and the rejected
     records that mention any of these. A subject's values may be text. Earlier snapshots still hold the rows.
 
     After an interruption, the same call gives the clean result.
     """
-    with project.lock("ingest"):
-        log = open_log(project, feed)
+    with host.lock("ingest"):
+        log = open_log(host, feed)
         present = log.columns()
         if not dry_run:
             removal.finish(log)
@@ -153,7 +153,7 @@ def _mentioning(log: Log, subjects: Subjects, texts: set[str]) -> list[str]:
     """The digests of the `reject` rows to erase, those of retried records included."""
     if not log.head.rejected_until:
         return []
-    from firn.ingest.exact import shipped
+    from firn.ingest.landing.exact import shipped
 
     rejects = log.table().where("_kind = 'control' and _op = 'reject'").selectExpr("md5(_detail)", "_detail")
     found = rejects.mapInArrow(shipped(partial(_mentions, subjects, texts)), "digest string")

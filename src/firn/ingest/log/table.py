@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any, cast
 
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal, table_name
-from firn.ingest import per_batch
 from firn.ingest.feed import LOG_COLUMNS, REJECTED_SUFFIX, Feed
-from firn.ingest.state import Control, Head, State
-from firn.ingest.types import Column, parse_type
+from firn.ingest.log import per_batch
+from firn.ingest.log.state import Control, Head, State
+from firn.ingest.reading.types import Column, parse_type
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-    from firn.project.context import Project
+    from firn.ingest.host import Host
 
 TRUST_SECONDS = 300
 TRUST_COMMITS = 10
@@ -53,12 +53,12 @@ class Overtaken(Failure):
 class Log:
     """The state is kept in a file under FIRN_HOME between commands. The file only saves work: the log decides."""
 
-    def __init__(self, project: Project, feed: Feed) -> None:
-        self._project, self.feed = weakref.proxy(project), feed
+    def __init__(self, host: Host, feed: Feed) -> None:
+        self._host, self.feed = weakref.proxy(host), feed
         self.name = table_name(feed.schema, feed.table)
         self.rejected_name = table_name(feed.schema, feed.table + REJECTED_SUFFIX)
-        place = hashlib.sha256(f"{project.target['name']} {project.connect_url} {self.name}".encode()).hexdigest()
-        self._path = project.home / "feeds" / f"{feed.table}-{place[:12]}.json"
+        place = hashlib.sha256(f"{host.target['name']} {host.connect_url} {self.name}".encode()).hexdigest()
+        self._path = host.home / "feeds" / f"{feed.table}-{place[:12]}.json"
         self._saved_at: int | None = None
         self._read_at, self._commits = -float("inf"), 0
         self.reported: str | None = None
@@ -67,7 +67,7 @@ class Log:
 
     @property
     def spark(self) -> SparkSession:
-        return cast("SparkSession", self._project.spark)
+        return cast("SparkSession", self._host.spark)
 
     @property
     def head(self) -> Head:
@@ -285,9 +285,9 @@ def tables_in(spark: SparkSession, schema: str, *, create: bool) -> set[str]:
     return tables
 
 
-def open_log(project: Project, feed: Feed) -> Log:
-    log = Log(project, feed)
-    log.open(tables_in(project.spark, feed.schema, create=True))
+def open_log(host: Host, feed: Feed) -> Log:
+    log = Log(host, feed)
+    log.open(tables_in(host.spark, feed.schema, create=True))
     return log
 
 

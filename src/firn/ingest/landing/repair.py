@@ -10,49 +10,50 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firn.core.errors import Failure, FirnError
-from firn.ingest import arrivals, evolution, exact, names, order, removal
-from firn.ingest.arrivals import Arrival
-from firn.ingest.batch import Batch
 from firn.ingest.feed import Feed
-from firn.ingest.landing import Tally, count_in, land, land_files, reported
-from firn.ingest.log import Log, open_log
+from firn.ingest.landing import arrivals, exact
+from firn.ingest.landing.arrivals import Arrival
+from firn.ingest.landing.batch import Batch
+from firn.ingest.landing.land import Tally, count_in, land, land_files, reported
+from firn.ingest.log import evolution, order, removal
+from firn.ingest.log.state import Control
+from firn.ingest.log.table import Log, open_log
 from firn.ingest.options import DMS_FILES
 from firn.ingest.report import FeedReport
-from firn.ingest.state import Control
-from firn.ingest.transports import Entry, Store, store_at
+from firn.ingest.transports import Entry, Store, names, store_at
 
 if TYPE_CHECKING:
-    from firn.project.context import Project
+    from firn.ingest.host import Host
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def reload(project: Project, feed: Feed, *, since: datetime | None = None, all_loads: bool = False) -> FeedReport:
+def reload(host: Host, feed: Feed, *, since: datetime | None = None, all_loads: bool = False) -> FeedReport:
     """Starts the feed again, in one commit. `since` is when the new load began, by the files' names or times."""
-    return _on_log(project, feed, partial(_reload, since, all_loads))
+    return _on_log(host, feed, partial(_reload, since, all_loads))
 
 
-def retract(project: Project, feed: Feed, file: str) -> FeedReport:
+def retract(host: Host, feed: Feed, file: str) -> FeedReport:
     """Takes out a file's rows and rejected records. That content of that name never lands again."""
-    return _on_log(project, feed, partial(_retract_file, file))
+    return _on_log(host, feed, partial(_retract_file, file))
 
 
-def retract_landed(project: Project, feed: Feed, start: datetime, end: datetime | None = None) -> FeedReport:
+def retract_landed(host: Host, feed: Feed, start: datetime, end: datetime | None = None) -> FeedReport:
     """Takes out all that landed from `start` up to but not including `end`. A time without a zone is UTC."""
     landed = (_micros(start), _micros(end or datetime.now(UTC)))
     if landed[0] >= landed[1]:
         raise FirnError("The range ends before it starts. Times are UTC unless they have an offset.")
-    return _on_log(project, feed, partial(_retract_range, landed))
+    return _on_log(host, feed, partial(_retract_range, landed))
 
 
-def retry(project: Project, feed: Feed, *, discard: bool = False) -> FeedReport:
+def retry(host: Host, feed: Feed, *, discard: bool = False) -> FeedReport:
     """Reads the rejected records again by today's declaration. Those that land take their place in source order."""
-    return _on_log(project, feed, partial(_retry, discard))
+    return _on_log(host, feed, partial(_retry, discard))
 
 
-def _on_log(project: Project, feed: Feed, work: Callable[[Log, Tally], None]) -> FeedReport:
-    with project.lock("ingest"):
-        log = open_log(project, feed)
+def _on_log(host: Host, feed: Feed, work: Callable[[Log, Tally], None]) -> FeedReport:
+    with host.lock("ingest"):
+        log = open_log(host, feed)
         return reported(log, partial(work, log))
 
 

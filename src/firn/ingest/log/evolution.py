@@ -8,11 +8,12 @@ from typing import Any
 
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
-from firn.ingest import order, types
 from firn.ingest.feed import LOG_COLUMNS, MAX_COLUMNS, Feed, fold
-from firn.ingest.log import LOG_PROPERTIES, Log
-from firn.ingest.state import Head
-from firn.ingest.types import Column, Type
+from firn.ingest.log import order
+from firn.ingest.log.state import Head
+from firn.ingest.log.table import LOG_PROPERTIES, Log
+from firn.ingest.reading import types
+from firn.ingest.reading.types import Column, Type
 
 
 def wanted_columns(feed: Feed, present: Iterable[Column]) -> tuple[Column, ...]:

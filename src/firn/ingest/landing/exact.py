@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from firn.ingest import names
-from firn.ingest.arrivals import Arrival, is_load
 from firn.ingest.feed import Feed
 from firn.ingest.formats import format_named
+from firn.ingest.landing.arrivals import Arrival, is_load
 from firn.ingest.options import DMS_FILES
 from firn.ingest.reading import tasks
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.records import READ_COLUMNS, Origin
-from firn.ingest.transports import Store
+from firn.ingest.transports import Store, names
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -55,7 +54,7 @@ def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterato
     """The function with its code inside it, so that executors need no Firn and never run a stale one."""
     from pyspark import cloudpickle
 
-    for package in ("firn.ingest", "firn.core.errors", "firn.sql"):
+    for package in ("firn.ingest", "firn.core.errors", "firn.core.sql"):
         cloudpickle.register_pickle_by_value(sys.modules[package])  # type: ignore[no-untyped-call]
     # Pickled once: Spark finds a cached result by the bytes of its plan.
     frozen = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]

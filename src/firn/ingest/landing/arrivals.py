@@ -9,11 +9,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from firn.core.errors import Failure
-from firn.ingest import names
 from firn.ingest.feed import Feed
+from firn.ingest.log.state import Control, State, Version
 from firn.ingest.options import DMS_FILES
-from firn.ingest.state import Control, State, Version
-from firn.ingest.transports import Entry, Store
+from firn.ingest.transports import Entry, Store, names
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError, without_trace
-from firn.ingest import arrivals, evolution, removal
-from firn.ingest.arrivals import Arrival
-from firn.ingest.log import Log, Overtaken, spark_errors
+from firn.ingest.landing import arrivals
+from firn.ingest.landing.arrivals import Arrival
+from firn.ingest.log import evolution, removal
+from firn.ingest.log.state import Control
+from firn.ingest.log.table import Log, Overtaken, spark_errors
+from firn.ingest.reading.types import Column
 from firn.ingest.report import FeedReport
-from firn.ingest.state import Control
 from firn.ingest.transports import Store, store_at, stream_at
-from firn.ingest.types import Column
 
 if TYPE_CHECKING:
-    from firn.ingest.batch import Batch
+    from firn.ingest.landing.batch import Batch
 
 Progress = Callable[[str], object]
 MAX_CACHED_PARQUET_BYTES = 128 << 20
@@ -109,7 +110,7 @@ def land_files(
     **changes: Any,
 ) -> None:
     """Commits the files that can be read whole. With `controls`, as for a reload, it is all of them or none."""
-    from firn.ingest.batch import Batch, Held
+    from firn.ingest.landing.batch import Batch, Held
 
     def commit(batch: Batch) -> None:
         with ThreadPoolExecutor(8) as pool:
@@ -137,8 +138,8 @@ def land_files(
 
 def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Callable[[Batch], None]) -> None:
     """With Spark's own readers where they can vouch for every row, else with the exact ones."""
-    from firn.ingest import exact, native
-    from firn.ingest.batch import Unclean
+    from firn.ingest.landing import exact, native
+    from firn.ingest.landing.batch import Unclean
 
     if not files:
         return then(batch)
@@ -169,8 +170,8 @@ def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -
 
 
 def _land_stream(log: Log, tally: Tally) -> None:
-    from firn.ingest import exact
-    from firn.ingest.batch import Batch
+    from firn.ingest.landing import exact
+    from firn.ingest.landing.batch import Batch
 
     stream = stream_at(log.feed.location)
     while delivery := stream.pull(log.spark, log.feed, log.state.positions):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from firn.core.sql import identifier, literal
 from firn.ingest.feed import Feed
-from firn.ingest.order import NUMBER_DIGITS, generation_prefix
+from firn.ingest.log.order import NUMBER_DIGITS, generation_prefix
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -1,23 +1,26 @@
-"""Finds the feeds among a project's sources."""
+"""Finds the feeds among a project's sources, and lands or sums up those that are named."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from difflib import get_close_matches
 
 from firn.core.errors import FirnError
-from firn.ingest.feed import NOT_OPTIONS, Feed
+from firn.ingest.feed import NOT_OPTIONS, BrokenFeed, Feed
+from firn.ingest.landing.land import Progress
+from firn.ingest.landing.summary import FeedSummary, summarize_feeds
 from firn.ingest.options import FORMATS, Options
+from firn.ingest.report import FeedReport
+from firn.ingest.run import ingest_feeds
 from firn.project.context import Project
 from firn.project.sources import Source, sources_of
 
 
-@dataclass(frozen=True)
-class BrokenFeed:
-    """A source that is meant as a feed, and what is wrong with it."""
+def ingest(project: Project, names: Iterable[str] = (), on_progress: Progress | None = None) -> tuple[FeedReport, ...]:
+    """Lands what is new in the named feeds, or in all."""
+    return ingest_feeds(project, declarations_of(project, names), on_progress)
 
-    name: str
-    source_id: str
-    error: str
+
+def summarize(project: Project, names: Iterable[str] = ()) -> tuple[FeedSummary, ...]:
+    return summarize_feeds(project, declarations_of(project, names))
 
 
 def declarations_of(project: Project, wanted: Iterable[str] = ()) -> list[Feed | BrokenFeed]:

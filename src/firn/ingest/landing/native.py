@@ -18,16 +18,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from firn.core.sql import identifier, literal
-from firn.ingest import names, per_batch, types
-from firn.ingest.arrivals import Arrival, is_load
-from firn.ingest.exact import origin_of
 from firn.ingest.formats import _dms
-from firn.ingest.reading import arrow_types
+from firn.ingest.landing.arrivals import Arrival, is_load
+from firn.ingest.landing.exact import origin_of
+from firn.ingest.log import per_batch
+from firn.ingest.reading import arrow_types, types
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.text import GZIP_MAGIC
+from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import canonical_pattern
-from firn.ingest.transports import Store
-from firn.ingest.types import Column, Type
+from firn.ingest.transports import Store, names
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
