@@ -2,6 +2,26 @@
 
 import re
 
+# What Spark, Iceberg, Thrift and gRPC say of faults that no change to a model would mend, and what to tell the user.
+_OUTSIDE_CAUSES = {
+    ("No space left on device", "SQLITE_FULL", "Disk quota exceeded", "File too large"): (
+        "The disk is full. Free some space and run the same command again; nothing is lost."
+    ),
+    (
+        "TSocket read 0 bytes",
+        "Could not connect to",
+        "Connection lost while polling",
+        "unexpected exception",
+        "Broken pipe",
+        "Connection reset by peer",
+        "StatusCode.UNAVAILABLE",
+        "RETRIES_EXCEEDED",
+    ): (
+        "The connection to Spark was lost. Start the server if it has stopped (`firn server start`), "
+        "and run the same command again; nothing is lost."
+    ),
+}
+
 
 class FirnError(Exception):
     """The command could not run."""
@@ -15,8 +35,26 @@ class Failure(FirnError):
     exit_code = 1
 
 
+class SparkError(Failure):
+    """Spark refused a statement, or could not be reached."""
+
+
 def without_trace(message: str, limit: int = 1200) -> str:
-    """A Spark error cut down to what it says, with the JVM's stack and the query plan left out."""
-    head = re.split(r"\n\s*JVM stacktrace:|\n\s+at [\w$./]+\(|;\n\s*'?[A-Z]\w+ ", message, maxsplit=1)[0]
+    """An error cut down to what it says, with the JVM's stack, the query plan and the chain of macros left out."""
+    head = re.split(
+        r"\n\s*JVM stacktrace:|\n\s+at [\w$./]+\(|;\n\s*'?[A-Z]\w+[ \n]|\n\s*> in (?:macro|operation) ",
+        message,
+        maxsplit=1,
+    )[0]
     head = re.sub(r"(?:\b(?:org|java)\.[\w.]+(?:Exception|Error): |Error running query: )", "", head).rstrip()
     return head if len(head) <= limit else head[:limit] + "..."
+
+
+def explained(error: BaseException | str) -> str:
+    """The error without its trace; for a full disk or a lost server, with the next step."""
+    text = str(error)
+    short = without_trace(text) or type(error).__name__
+    for signs, advice in _OUTSIDE_CAUSES.items():
+        if advice not in text and (sign := next((sign for sign in signs if sign in text), None)):
+            return f"{advice} ({sign})"
+    return short

@@ -1,0 +1,51 @@
+"""A Spark session, as the engine sees it."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from firn.core.errors import SparkError
+from firn.core.sql import Columns, identifier
+
+
+class Connection(ABC):
+    """Both methods raise SparkError."""
+
+    @abstractmethod
+    def run(self, sql: str) -> None: ...
+
+    @abstractmethod
+    def show(self, sql: str) -> Sequence[Sequence[Any]]:
+        """The rows of a command such as `show` or `describe`."""
+
+    def fetch(self, select: str) -> list[dict[str, Any]]:
+        """The rows of a query. They travel as JSON, because Thrift clients lose the types of nested values."""
+        rows = self.show(f"select to_json(struct(*), map('ignoreNullFields', 'false')) from (\n{select}\n)")
+        return [json.loads(row[0]) for row in rows]
+
+    def count(self, rows: str) -> int:
+        return int(self.fetch(f"select count(*) as n from {rows}")[0]["n"])
+
+    def columns_of(self, select: str) -> Columns:
+        rows = self.show(f"describe query {select}")
+        if any(" more field" in row[1] for row in rows):
+            # Spark cuts the description of a wide struct short.
+            self.run("set spark.sql.debug.maxToStringFields = 100000")
+            rows = self.show(f"describe query {select}")
+        return tuple((str(row[0]), str(row[1])) for row in rows)
+
+    def setting(self, key: str) -> str:
+        return str(self.show(f"set {identifier(key)}")[0][1]).replace("<undefined>", "")
+
+    @contextmanager
+    def set_to(self, key: str, value: str) -> Iterator[None]:
+        self.run(f"set {identifier(key)} = {value}")
+        try:
+            yield
+        except BaseException:
+            with suppress(SparkError):
+                self.run(f"reset {identifier(key)}")
+            raise
+        self.run(f"reset {identifier(key)}")

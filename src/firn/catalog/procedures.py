@@ -1,0 +1,36 @@
+"""Calls of Iceberg's maintenance procedures."""
+
+from collections.abc import Mapping, Sequence
+
+from firn.core.sql import column_list, literal, table_sql
+from firn.core.times import timestamp_sql
+
+ANY_SIZE = 2**62
+
+
+def call(procedure: str, name: str, *arguments: str) -> str:
+    return f"call system.{procedure}({', '.join([f'table => {literal(table_sql(name))}', *arguments])})"
+
+
+def rewrite(name: str, key: Sequence[str], options: Mapping[str, object]) -> str:
+    sorting = ["strategy => 'sort'", f"sort_order => {literal(column_list(key))}"] if key else []
+    return call("rewrite_data_files", name, *sorting, _options({**options, "remove-dangling-deletes": True}))
+
+
+def rewrite_deletes(name: str, options: Mapping[str, object]) -> str:
+    return call("rewrite_position_delete_files", name, _options(options))
+
+
+def expire(name: str, before: int) -> str:
+    older = f"older_than => {timestamp_sql(before)}"
+    return call("expire_snapshots", name, older, "retain_last => 1", "clean_expired_metadata => true")
+
+
+def remove_orphans(name: str) -> str:
+    """Iceberg spares files younger than 3 days, which a write in progress may be about to commit."""
+    return call("remove_orphan_files", name, "prefix_listing => true")
+
+
+def _options(options: Mapping[str, object]) -> str:
+    pairs = (f"{literal(option)}, {literal(str(value).lower())}" for option, value in options.items())
+    return f"options => map({', '.join(pairs)})"

@@ -1,0 +1,17 @@
+"""The Iceberg table properties and write options that Firn uses."""
+
+HOUSEKEEPING = {
+    "format-version": "2",
+    "write.metadata.delete-after-commit.enabled": "true",
+    "write.metadata.previous-versions-max": "3",
+    "commit.manifest.min-count-to-merge": "8",
+}
+"""Keeps the metadata of a table that commits all day from growing."""
+
+QUICK_PARQUET = {"write.parquet.dict-size-bytes": "32768", "write.parquet.compression-level": "1"}
+"""Large dictionaries are slow to build, and Iceberg sorts a key column's dictionary to test a range against it."""
+
+
+def unless_written_since(snapshot: int | str | None) -> dict[str, str]:
+    """Options that fail an overwrite if another writer has touched its rows since that snapshot."""
+    return {"isolation-level": "serializable"} | ({"validate-from-snapshot-id": str(snapshot)} if snapshot else {})

@@ -1,0 +1,30 @@
+"""The names of what Firn keeps beside a user's tables, and how names and counts are written for the user."""
+
+from collections.abc import Iterable
+
+DRAFT = "draft"
+"""The branch that builds write, unless the var firn_draft names another."""
+
+
+def schema_name(target_schema: str, zone: str | None) -> str:
+    """A target whose schema is "default" uses the plain name. Any other puts its schema in front, as dbt does."""
+    if zone is None:
+        return target_schema
+    return zone.strip() if target_schema == "default" else f"{target_schema}_{zone.strip()}"
+
+
+def state_schema(target_schema: str) -> str:
+    return schema_name(target_schema, "firn_state")
+
+
+def side_prefix(state_schema: str, table: str) -> str:
+    """How the names of a model's log and of its kept sums begin."""
+    return f"{state_schema}.{table.replace('.', '__')}__"
+
+
+def as_list(value: str | Iterable[str] | None) -> list[str]:
+    return [] if not value else [value] if isinstance(value, str) else list(value)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
