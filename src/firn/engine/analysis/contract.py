@@ -79,7 +79,10 @@ class Runtime(Protocol):
         """The same rows and columns, restricted. The expressions are cast to the types of the keys."""
 
     def kept(self, name: str) -> str | None:
-        """What the last build gave to `keep` under that name; None if it gave nothing, or that is gone."""
+        """What the last build gave to `keep` under that name; None if it gave nothing, or that is gone.
+
+        Rows that a build asks for here, and does not replace, count as given by that build too.
+        """
 
     def keep(self, name: str, select: str) -> str:
         """Stores the whole result for the next build, and gives its rows. The name is of [a-z0-9], and changes with

@@ -1,0 +1,94 @@
+"""One build's way from the changes to a batch."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from firn.core.sql import identifier
+from firn.engine.analysis.contract import Batch, Runtime, key_columns
+from firn.engine.analysis.estimates import Rehearsal
+from firn.engine.analysis.expressions import Column, ColumnSet, ref
+from firn.engine.analysis.linear import logged_keys, over_written
+from firn.engine.analysis.operators import Node, Scan, Where, among
+from firn.engine.analysis.render import Read, Renderer
+from firn.engine.analysis.restrict import SMALL_BYTES, Restrictor
+from firn.engine.analysis.slices import Slices
+from firn.engine.analysis.sums import Keeper
+from firn.engine.analysis.touched import Changes
+
+
+@dataclass(frozen=True)
+class Query:
+    root: Node
+    outputs: tuple[Column, ...]
+    names: tuple[str, ...]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        """Those of the plain SELECT."""
+        renderer = Renderer(Rehearsal())
+        renderer.rows(self.root, frozenset(self.outputs))
+        return renderer.reads
+
+    @cached_property
+    def used(self) -> ColumnSet:
+        return frozenset(column for read in self.reads for column in read.columns)
+
+    def linear(self, changed: Set[str]) -> "Linear | None":
+        scans = [scan for scan in self.root.scans if scan.table in changed]
+        found = over_written(self.root, scans[0]) if len(scans) == 1 and scans[0].key else None
+        if found is None or not set(found[1]) <= set(self.outputs):
+            return None
+        return Linear(scans[0], found[0], tuple(self.outputs.index(column) for column in found[1]))
+
+
+@dataclass(frozen=True)
+class Linear:
+    scan: Scan
+    rows: Node
+    slices: Slices
+
+
+class Following:
+    def __init__(self, query: Query, runtime: Runtime, changed: Set[str], small: int = SMALL_BYTES) -> None:
+        self.query, self.changes = query, Changes(changed)
+        self.renderer = Renderer(runtime, query.used)
+        self.restrictor = Restrictor(self.renderer, small)
+
+    def by_log(self, linear: Linear) -> Batch:
+        scan = linear.scan
+        self.renderer.used = self.query.used | scan.columns
+        touched = self._distinct(logged_keys(scan, scan.key), scan.key)
+        rows = self._rows(self.restrictor.restrict(linear.rows))
+        return Batch(self._names(linear.slices), touched, rows, copied_from=scan.table)
+
+    def by_slices(self, slices: Slices) -> Batch | None:
+        keeper = Keeper(self.changes, self.restrictor)
+        root = keeper.update(self.query.root)
+        if not slices:
+            return Batch((), "(select 1 as _key_0)", self._rows(root))
+        columns = [self.query.outputs[at] for at in slices]
+        touched = self.restrictor.restrict(self.changes.touched(root, frozenset(columns)))
+        if not root.scans and not touched.scans:
+            # Only stored groups are read, so no job is spent on finding the keys first.
+            return Batch(
+                self._names(slices), self._distinct(touched, columns), self._rows(among(root, touched, columns))
+            )
+        values = tuple(map(ref, columns))
+        keys = self.restrictor.keys(touched, values)
+        if not keys.size and not keeper.states:
+            return None
+        return Batch(
+            self._names(slices), keys.sql, self._rows(self.restrictor.restrict(root, Where(values, keys))), keys
+        )
+
+    def _names(self, slices: Slices) -> tuple[str, ...]:
+        return tuple(self.query.names[at] for at in slices)
+
+    def _distinct(self, node: Node, columns: Sequence[Column]) -> str:
+        items = list(zip(map(ref, columns), key_columns(len(columns)), strict=True))
+        return f"({self.renderer.select(node, items, 'distinct ')})"
+
+    def _rows(self, node: Node) -> str:
+        items = list(zip(map(ref, self.query.outputs), map(identifier, self.query.names), strict=True))
+        return f"({self.renderer.select(node, items)})"
