@@ -14,9 +14,6 @@ firn:
       poll_interval: 0
       # A statement sent twice could commit twice.
       query_retries: 0
-      # Lets `dbt show` read drafts. Builds and tests set this themselves.
-      server_side_parameters:
-        "set:hiveconf:spark.wap.branch": draft
 
     # Spark on this machine, with the tables in Glue and S3. Credentials come from the usual AWS chain.
     glue:

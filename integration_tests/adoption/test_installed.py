@@ -31,12 +31,12 @@ def test_an_installed_firn_writes_the_package_and_the_examples(project, tmp_path
     firn("init fresh")
     package = project.root / "fresh/dbt_packages/firn"
     assert yaml.safe_load((package / "dbt_project.yml").read_text())["version"] == VERSION
-    assert (package / "macros/inputs/latest.sql").is_file()
+    assert (package / "macros/inputs.sql").is_file()
     assert (site / "firn/bundled/models/marts/fct_reviews.sql").is_file()
     assert (site / "firn/py.typed").is_file()
 
     if origin == "wheel":
-        (project.root / "vendor/firn/macros/inputs/latest.sql").write_text("an older version")
+        (project.root / "vendor/firn/macros/inputs.sql").write_text("an older version")
         firn(f"add sale --format dms_csv --path landing/s --key id --columns 'id int' --one-hop --schema {project.raw}")
         land(project, "s", ("I", 1))
         assert "Updated vendor/firn" in firn("run").output

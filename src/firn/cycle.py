@@ -6,19 +6,20 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
+from firn.core.names import AWAITING_CHECKS
 from firn.ingest.report import FeedReport
 from firn.project import package
 from firn.project.context import Project
 from firn.quality.suites import suites_of
 
 if TYPE_CHECKING:
-    from firn.project.dbt import DbtResult, NodeResult
+    from firn.adapter.runner import DbtResult, NodeResult
 
 SUMMARY_FILE = "last_run.json"
 # This often, a cycle looks at every model, for what another machine has landed, retracted or resumed.
@@ -70,10 +71,10 @@ class Runner:
 
         with project.lock("build"):
             built, checks = self._build([report.source_id for report in reports if report.committed])
-            outcome = built.reply or {}
-            maintenance = self._maintain() if outcome.get("maintenance_is_due") else []
+            maintenance = self._maintain() if built.maintenance_is_due else []
+        outcome = built.outcome
         is_built = built.success and all(check["passed"] for check in checks)
-        is_settled = is_built and not outcome.get("held") and not outcome.get("on_hold")
+        is_settled = is_built and not outcome.held and not outcome.on_hold
         self._built_from = project.manifest if is_settled else None
 
         summary = Summary(
@@ -84,7 +85,10 @@ class Runner:
             nodes=built.nodes,
             checks=checks,
             maintenance=maintenance,
-            **{name: outcome[name] for name in ("release", "published", "held", "on_hold") if name in outcome},
+            release=outcome.release,
+            published=outcome.published,
+            held=outcome.held,
+            on_hold=outcome.on_hold,
         )
         scratch = project.home / f"{SUMMARY_FILE}.tmp"
         scratch.write_text(summary.as_json())
@@ -103,12 +107,12 @@ class Runner:
             return ingest_feeds(self._project, feeds, self._say)
 
     def _build(self, changed_sources: list[str]) -> tuple[DbtResult, list[dict[str, Any]]]:
-        from firn.project.dbt import DbtResult
+        from firn.adapter.runner import DbtResult
 
         selection = self._selection
         if not selection and self._built_from is self._project.manifest:
             if not changed_sources:
-                return DbtResult(True, (), None), []
+                return DbtResult(True, ()), []
             selection = ["--select", *(f"source:{source.split('.', 1)[1]}+" for source in changed_sources)]
         else:
             self._all_built_at = time.monotonic()
@@ -118,31 +122,27 @@ class Runner:
         if suites and package.is_firn_itself(self._project.root) and not find_spec("great_expectations"):
             self._say("Leaving out the examples' suites in checks/, which need Firn's [quality] extra.")
             suites = []
-        os.environ["FIRN_AWAITING_CHECKS"] = " ".join(suite.table for suite in suites)
+        os.environ[AWAITING_CHECKS] = " ".join(suite.table for suite in suites)
         try:
             built = self._project.dbt("build", *selection)
         finally:
-            del os.environ["FIRN_AWAITING_CHECKS"]
-        awaiting = (built.reply or {}).get("awaiting_checks")
+            del os.environ[AWAITING_CHECKS]
+        awaiting = built.outcome.awaiting_checks
         if not awaiting:
             return built, []
 
         from firn.quality.check import check_and_publish
 
         checked = check_and_publish(self._project, suites, awaiting, self._say)
-        outcome = {
-            **checked.outcome,
-            "release": checked.outcome["release"] or built.reply["release"],
-            "published": built.reply["published"] + checked.outcome["published"],
-        }
-        return DbtResult(built.success, built.nodes, outcome), [asdict(result) for result in checked.results]
+        return replace(built, outcome=built.outcome.then(checked.outcome)), [asdict(each) for each in checked.results]
 
     def _maintain(self) -> list[str]:
+        from firn.engine.maintenance.maintain import maintain
+
         try:
-            with self._project.lock("ingest"):
-                done = self._project.operation("firn.maintain", on_message=self._say)
+            with self._project.lock("ingest"), self._project.lakehouse(self._say) as lake:
+                return [f"{step.table}: {step.what}" for step in maintain(lake)]
         except FirnError as error:
             # The data is published; the next cycle tries again.
             self._say(f"Maintenance failed: {error}")
             return [f"failed: {error}"]
-        return [f"{table}: {what}" for table, what in done["steps"]]

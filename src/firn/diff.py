@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from firn.core.sql import identifier
+from firn.engine.releases.history import sides_of
 from firn.project.context import Project
 from firn.query import Result, run_query
 
@@ -16,8 +17,9 @@ class Diff:
 
 
 def diff_release(project: Project, table: str, release: int | None) -> Diff:
-    sides = project.operation("firn.release_sides", table=table, release=release)
-    before, after = (project.spark.sql(f"select * from {sides[side]}").dtypes for side in ("before", "after"))
+    with project.lakehouse() as lake:
+        sides = sides_of(lake, table, release)
+    before, after = (project.spark.sql(f"select * from {rows}").dtypes for rows in (sides.before, sides.after))
     types = dict(after) | {name: kind for name, kind in before if name not in dict(after)}
     # A column whose type changed is compared as text.
     types |= {name: "string" for name, kind in before if kind != types[name]}
@@ -34,17 +36,17 @@ def diff_release(project: Project, table: str, release: int | None) -> Diff:
         )
         return f"select {', '.join(values)}, {sign} as _sign from {rows}"
 
-    key = ", ".join(identifier(name) for name in sides["key"] if name in types)
+    key = ", ".join(identifier(name) for name in sides.key if name in types)
     is_update = f"count(*) over (partition by {key}) > 1" if key else "false"
     sql = f"""
         select
             if({is_update}, if(_net < 0, 'before', 'after'), if(_net < 0, 'delete', 'insert')) as _change, {columns}
         from (
             select {columns}, sum(_sign) as _net
-            from ({side_sql(sides["before"], before, -1)} union all {side_sql(sides["after"], after, 1)})
+            from ({side_sql(sides.before, before, -1)} union all {side_sql(sides.after, after, 1)})
             group by all
             having _net <> 0
         ) lateral view explode(sequence(1, abs(_net))) as _copy
         order by {f"{key}, " if key else ""}_net
     """
-    return Diff(sides["table"], sides["release"], run_query(project, sql))
+    return Diff(sides.table, sides.release, run_query(project, sql))

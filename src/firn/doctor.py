@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
 
-from firn.core.errors import FirnError, without_trace
+from firn.core.errors import FirnError, explained
+from firn.core.names import counted
 from firn.project import package
 from firn.project.context import Project
 from firn.project.feeds import feeds_of
@@ -27,7 +29,7 @@ def examine(project: Project) -> Iterator[Finding]:
     connection = _finding("Connection", _connection, project)
     yield connection
     if connection.ok:
-        for subject, check in (("Versions", _versions), ("Catalog", _catalog), ("Drafts", _drafts)):
+        for subject, check in (("Versions", _versions), ("Catalog", _catalog), ("Drafts", _drafts), ("Gate", _gate)):
             yield _finding(subject, check, project)
 
 
@@ -35,7 +37,7 @@ def _finding(subject: str, check: Callable[[Project], str], project: Project) ->
     try:
         return Finding(subject, True, check(project))
     except Exception as error:
-        return Finding(subject, False, without_trace(str(error)))
+        return Finding(subject, False, explained(error))
 
 
 def _java(project: Project) -> str:
@@ -61,8 +63,8 @@ def _shim(project: Project) -> str:
 
 
 def _profile(project: Project) -> str:
-    target = project.target
-    if target.get("type") != "spark":
+    target = project.profile
+    if target.get("type") not in ("spark", "firn"):
         raise FirnError(f"The target's type is {target.get('type')}. Firn runs on dbt-spark: set `type: spark`.")
     if project.is_in_process:
         if int(target.get("threads", 1)) != 1:
@@ -84,9 +86,24 @@ def _connection(project: Project) -> str:
     return f"Spark {project.spark.version} answers"
 
 
+@lru_cache(maxsize=1)
 def _server_facts(project: Project) -> dict[str, str]:
-    facts: dict[str, str] = project.operation("firn.server_facts")
-    return facts
+    """As dbt's own connection sees them."""
+    with project.lakehouse() as lake:
+        connection = lake.connection
+        [(catalog, spark)] = connection.show("select current_catalog(), version()")
+        keys = {
+            "implementation": f"spark.sql.catalog.{catalog}",
+            "cache": f"spark.sql.catalog.{catalog}.cache-enabled",
+            "extensions": "spark.sql.extensions",
+            "single_session": "spark.sql.hive.thriftServer.singleSession",
+            "wap_id": "spark.wap.id",
+        }
+        facts = {"catalog": catalog, "spark": spark.split()[0]} | {n: connection.setting(k) for n, k in keys.items()}
+        # Iceberg's session catalog has no functions before Spark 4.2, so there its version is taken on trust.
+        has_functions = facts["implementation"].endswith(".SparkCatalog")
+        iceberg = connection.show("select system.iceberg_version()")[0][0] if has_functions else "1.11 (assumed)"
+        return facts | {"iceberg": iceberg}
 
 
 def _versions(project: Project) -> str:
@@ -126,3 +143,15 @@ def _drafts(project: Project) -> str:
     if project.spark.conf.get("spark.wap.branch", None) or facts["wap_id"]:
         raise FirnError("The server sets spark.wap.branch or spark.wap.id for every client. Remove it there.")
     return "builds write to the draft branch, and readers see main"
+
+
+def _gate(project: Project) -> str:
+    with project.lakehouse() as lake:
+        managed, outside = len(lake.graph.managed), lake.graph.outside_the_gate
+    if unmeant := [node.name for node in outside if "firn_publish" not in node.meta and node.language == "sql"]:
+        raise FirnError(
+            f"Readers see {', '.join(unmeant)} before their tests have run, since Firn does not draft them. Set "
+            "file_format: iceberg on a table or an incremental model, or meta: {firn_publish: false} to leave it so."
+        )
+    others = f"; not {', '.join(node.name for node in outside)}" if outside else ""
+    return f"{counted(managed, 'table')} drafted and tested before readers see them{others}"

@@ -25,27 +25,15 @@ def _local_copy(address: str, folder: Path) -> Path:
     return archive
 
 
-def _keep_ansi_mode() -> None:
-    """dbt-spark turns ANSI mode off in session mode, where a bad cast would then give null. Over Thrift it stays on."""
-    from dbt.adapters.spark.connections import SparkCredentials
-
-    validate = SparkCredentials.__post_init__
-
-    def validate_only(credentials: SparkCredentials) -> None:
-        validate(credentials)
-        del credentials.server_side_parameters["spark.sql.ansi.enabled"]
-
-    SparkCredentials.__post_init__ = validate_only  # type: ignore[method-assign, assignment]
-
-
 def main(arguments: list[str]) -> int:
+    from firn.adapter.session import keep_ansi_mode
     from firn.cli.main import main as firn
     from firn.project import package
 
     if len(arguments) < 2:
         print(__doc__, file=sys.stderr)
         return 2
-    _keep_ansi_mode()
+    keep_ansi_mode()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "project")
         with zipfile.ZipFile(_local_copy(arguments[0], Path(scratch))) as archive:

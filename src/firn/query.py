@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.errors import PySparkException
 from pyspark.sql import Row
 
-from firn.core.errors import Failure, without_trace
+from firn.core.errors import Failure, explained
 from firn.project.context import Project
 
 
@@ -23,12 +23,12 @@ class Result:
 def run_query(project: Project, sql: str, *, draft: bool = False) -> Result:
     spark = project.spark
     if draft:
-        spark.conf.set("spark.wap.branch", "draft")
+        spark.conf.set("spark.wap.branch", project.draft_branch)
     try:
         frame = spark.sql(sql)
         fields = frame.schema.fields
     except PySparkException as error:
-        raise Failure(without_trace(str(error))) from error
+        raise Failure(explained(error)) from error
 
     def rows() -> Iterator[list[Any]]:
         try:
@@ -36,7 +36,7 @@ def run_query(project: Project, sql: str, *, draft: bool = False) -> Result:
             for row in frame.toDF(*map(str, range(len(fields)))).toLocalIterator():
                 yield [_plain(value, field.dataType) for value, field in zip(row, fields, strict=True)]
         except PySparkException as error:
-            raise Failure(without_trace(str(error))) from error
+            raise Failure(explained(error)) from error
 
     return Result([field.name for field in fields], rows())
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
+from firn.catalog.tables import Figures
+from firn.core.times import moment
+from firn.engine.releases.standing import Standing, standings
 from firn.project.context import Project
 from firn.project.feeds import summarize
 
@@ -57,7 +59,9 @@ class Status:
 
 
 def read_status(project: Project) -> Status:
-    found = project.operation("firn.status")
+    with project.lakehouse() as lake:
+        found, nodes, release = standings(lake), lake.graph.nodes, lake.ledger.entry.last_release
+        managed = lake.graph.managed
     now = datetime.now(UTC)
 
     def lag(since: datetime | None) -> int:
@@ -72,39 +76,35 @@ def read_status(project: Project) -> Status:
             _text(feed.landed_at),
             _text(feed.newest_change),
             feed.rejected,
-            log.get("on_hold", False),
-            _files(log.get("files")),
+            log.on_hold,
+            _files(log.files),
             feed.error,
         )
         for feed in summarize(project)
-        for log in [found["feeds"].get(feed.source_id, {})]
+        for log in [found.get(nodes[feed.source_id].table, Standing())]
     ]
     models = [
         ModelStatus(
-            model["table"],
-            lag(_moment(model["behind_since"])),
-            release.get("release"),
-            _text(_moment(release.get("at"))),
-            model["unpublished"],
-            model["on_hold"],
-            _files(model["files"]),
+            name,
+            lag(moment(model.behind_since) if model.behind_since else None),
+            model.last_release.release if model.last_release else None,
+            _text(moment(model.last_release.at)) if model.last_release else None,
+            model.unpublished,
+            model.on_hold,
+            _files(model.files),
         )
-        for model in found["models"]
-        for release in [model["last_release"] or {}]
+        for name, model in found.items()
+        if name in managed
     ]
-    return Status(found["release"], feeds, models)
+    return Status(release, feeds, models)
 
 
-def _moment(micros: int | None) -> datetime | None:
-    return datetime.fromtimestamp(micros / 1e6, UTC) if micros else None
+def _text(when: datetime | None) -> str | None:
+    return f"{when:%Y-%m-%d %H:%M:%S}" if when else None
 
 
-def _text(moment: datetime | None) -> str | None:
-    return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else None
-
-
-def _files(figures: dict[str, Any] | None) -> Files | None:
+def _files(figures: Figures | None) -> Files | None:
     if figures is None:
         return None
-    share = min(1.0, round(figures["deletes"] / max(figures["records"], 1), 3))
-    return Files(figures["data_files"], figures["delete_files"], figures["bytes"], share)
+    share = min(1.0, round(figures.deletes / max(figures.records, 1), 3))
+    return Files(figures.data_files, figures.delete_files, figures.bytes, share)

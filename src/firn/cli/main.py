@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from firn.core.errors import FirnError, without_trace
+from firn.core.errors import FirnError, explained
 
 # Command name: "module:function" in this package.
 COMMANDS = {
@@ -26,6 +26,7 @@ COMMANDS = {
     "server": "server:server",
     "run": "run:run",
     "query": "query:query",
+    "explain": "explain:explain",
     "history": "releases:history",
     "diff": "releases:diff",
     "rollback": "releases:rollback",
@@ -62,7 +63,7 @@ class Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(error.exit_code)
         except Exception as error:
-            click.echo(f"Error: {without_trace(str(error)) or type(error).__name__}\n{_keep_trace()}", err=True)
+            click.echo(f"Error: {explained(error)}\n{_keep_trace()}", err=True)
             sys.exit(FirnError.exit_code)
 
 

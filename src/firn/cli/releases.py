@@ -1,4 +1,4 @@
-"""The dbt operations on releases, as commands."""
+"""The commands on releases. Each is also a dbt operation."""
 
 from typing import Any
 
@@ -6,15 +6,10 @@ import click
 
 from firn.cli.options import pass_project
 from firn.cli.output import format_option, print_rows
+from firn.core.times import time_text
 from firn.project.context import Project
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
-
-
-def _operate(project: Project, macro: str, **arguments: Any) -> None:
-    with project.lock("build"):
-        given = {name: value for name, value in arguments.items() if value is not None}
-        project.operation(macro, on_message=click.echo, **given)
 
 
 @click.command()
@@ -24,13 +19,18 @@ def _operate(project: Project, macro: str, **arguments: Any) -> None:
 @pass_project
 def history(project: Project, table: str | None, limit: int, output_format: str) -> None:
     """List the releases, or those that changed TABLE."""
-    found = project.operation("firn.history", table=table, limit=limit)
+    from firn.engine.releases.history import history
+
+    with project.lakehouse() as lake:
+        found = history(lake, table, limit)
     rows = (
         [
-            *(release[field] for field in ("release", "created_at", "kind")),
-            release["snapshots"][found["table"]] if table else ", ".join(release["moved"]),
+            each.release,
+            time_text(each.at),
+            each.kind,
+            each.snapshots[found.table] if found.table else ", ".join(each.moved),
         ]
-        for release in found["releases"]
+        for each in found.releases
     )
     print_rows(["release", "created_at", "kind", "snapshot" if table else "tables"], rows, output_format)
 
@@ -57,9 +57,12 @@ def diff(project: Project, table: str, release: int | None, output_format: str) 
 @click.option("--feed", metavar="NAME", help="Only what is built from this feed.")
 @dry_run_option
 @pass_project
-def rollback(project: Project, **arguments: Any) -> None:
+def rollback(project: Project, dry_run: bool, **request: Any) -> None:
     """Take the published tables back to an earlier release."""
-    _operate(project, "firn.rollback", **arguments)
+    from firn.engine.releases.rollback import Request, rollback
+
+    with project.lock("build"), project.lakehouse(click.echo) as lake:
+        rollback(lake, Request(**request), dry_run=dry_run)
 
 
 @click.command()
@@ -67,7 +70,10 @@ def rollback(project: Project, **arguments: Any) -> None:
 @pass_project
 def resume(project: Project, names: tuple[str, ...]) -> None:
     """Let builds apply again what a rollback put on hold."""
-    _operate(project, "firn.resume", names=names)
+    from firn.engine.releases.rollback import resume
+
+    with project.lock("build"), project.lakehouse(click.echo) as lake:
+        resume(lake, names)
 
 
 @click.command()
@@ -75,7 +81,10 @@ def resume(project: Project, names: tuple[str, ...]) -> None:
 @pass_project
 def discard(project: Project, tables: tuple[str, ...]) -> None:
     """Throw away what is built but not published."""
-    _operate(project, "firn.discard", tables=tables)
+    from firn.engine.releases.discard import discard
+
+    with project.lock("build"), project.lakehouse(click.echo) as lake:
+        discard(lake, tables)
 
 
 @click.command()
@@ -86,5 +95,7 @@ def discard(project: Project, tables: tuple[str, ...]) -> None:
 @pass_project
 def maintain(project: Project, **arguments: Any) -> None:
     """Compact and expire the tables that need it."""
-    with project.lock("ingest"):
-        _operate(project, "firn.maintain", **arguments)
+    from firn.engine.maintenance.maintain import maintain
+
+    with project.lock("ingest"), project.lock("build"), project.lakehouse(click.echo) as lake:
+        maintain(lake, **arguments)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firn.cli.options import pass_project, seconds
-from firn.core.errors import without_trace
+from firn.core.errors import explained
 from firn.project.context import Project
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _follow(project: Project, cycle: partial[bool], every: float, cycles: int | 
             ok = cycle()
         except Exception as error:
             # The server may be restarting, or another command may hold the lock.
-            click.echo(f"Error: {without_trace(str(error))}\nTrying again in the next cycle.", err=True)
+            click.echo(f"Error: {explained(error)}\nTrying again in the next cycle.", err=True)
             project.close()
             ok = False
         done += 1

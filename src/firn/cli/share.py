@@ -69,7 +69,7 @@ def accept(owner: str, database: str, link: str | None, region: str | None, targ
     from firn.sharing.accept import accept_share
     from firn.sharing.aws import connect
 
-    settings = read_settings(Project(Path.cwd(), target).target) if target else Settings()
+    settings = read_settings(Project(Path.cwd(), target).profile) if target else Settings()
     accepted = accept_share(connect(region or settings.region, settings.endpoint_url), owner, database, link)
     _show("Accepted the invitation ", accepted.invitations)
     click.echo(f"{accepted.link} is {'now' if accepted.link_is_new else 'already'} a link to {owner}'s {database}:")
@@ -80,7 +80,7 @@ def _plan(project: Project) -> tuple[Aws, Plan]:
     from firn.sharing.aws import connect
     from firn.sharing.plan import make_plan
 
-    settings = read_settings(project.target)
+    settings = read_settings(project.profile)
     declarations = read_declarations(project.manifest, project.target["schema"])
     aws = connect(settings.region, settings.endpoint_url)
     return aws, make_plan(aws, declarations, settings)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 DRAFT = "draft"
 """The branch that builds write, unless the var firn_draft names another."""
+AWAITING_CHECKS = "FIRN_AWAITING_CHECKS"
+"""`firn run` sets this variable to the tables whose quality suites it has still to run."""
 
 
 def schema_name(target_schema: str, zone: str | None) -> str:

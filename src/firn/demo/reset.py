@@ -8,6 +8,7 @@ from pathlib import Path
 
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
+from firn.engine.releases.rollback import resume
 from firn.ingest.feed import REJECTED_SUFFIX, Feed
 from firn.ingest.log.table import tables_in
 from firn.project.context import Project
@@ -16,7 +17,7 @@ DROPS_AT_ONCE = 4
 Table = tuple[str, str]
 
 
-def start_over(project: Project, feeds: list[Feed], state_schema: str) -> int:
+def start_over(project: Project, feeds: list[Feed]) -> int:
     """Removes the feeds' files, their logs and all that was built from them. Returns the number of tables dropped."""
     landing_mark = project.root / "landing" / ".demo"
     # Beside the local catalog. It lists the tables, because a run with --queries makes more than the next one knows.
@@ -26,7 +27,7 @@ def start_over(project: Project, feeds: list[Feed], state_schema: str) -> int:
     dropped = 0
     if catalog_mark.exists():
         earlier = {(schema, name) for schema, name in json.loads(catalog_mark.read_text())}
-        dropped = _forget(project, feeds, tables | earlier, state_schema)
+        dropped = _forget(project, feeds, tables | earlier)
     else:
         _require_empty_logs(project, feeds)
     _mark(catalog_mark, json.dumps(sorted(tables)))
@@ -69,15 +70,16 @@ def _tables_of(project: Project, feeds: list[Feed]) -> set[Table]:
     return built | {(feed.schema, feed.table + suffix) for feed in feeds for suffix in ("", REJECTED_SUFFIX)}
 
 
-def _forget(project: Project, feeds: list[Feed], tables: set[Table], state_schema: str) -> int:
+def _forget(project: Project, feeds: list[Feed], tables: set[Table]) -> int:
     names = {f"{schema}.{name}" for schema, name in tables}
-    state = {(state_schema, f"{schema}__{name}__log") for schema, name in tables}
-    newest = project.operation("firn.history", limit=1)["releases"]
-    if all(names.issuperset(release["snapshots"]) for release in newest):
-        state.add((state_schema, "releases"))
-    else:
-        # Other tables share the list of releases, so it stays, without the holds on ours.
-        project.operation("firn.resume", names=[f"{feed.schema}.{feed.table}" for feed in feeds])
+    with project.lakehouse() as lake:
+        ours = [side for name in names for side in lake.side_tables_of(name)]
+        if names.issuperset(lake.ledger.read().snapshots):
+            ours.append(lake.ledger.name)
+        else:
+            # Other tables share the list of releases, so it stays, without the holds on ours.
+            resume(lake, [f"{feed.schema}.{feed.table}" for feed in feeds])
+    state = {(schema, name) for schema, name in (each.split(".") for each in ours)}
     doomed = _existing(project, tables | state)
     with ThreadPoolExecutor(DROPS_AT_ONCE) as pool:
         list(pool.map(partial(_drop, project), doomed))

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from firn.adapter.runner import DbtResult
+from firn.catalog.ledger import Release
 from firn.core.errors import Failure
 from firn.demo import tpcds
 from firn.demo.landing import land_shop_file, load_file, next_change_file
 from firn.demo.reset import start_over
+from firn.engine.releases import rollback
 from firn.ingest.landing.repair import retract
 from firn.ingest.report import FeedReport
 from firn.project.context import Project
-from firn.project.dbt import DbtResult
 from firn.project.feeds import feeds_of, ingest
 from firn.query import run_query
 from firn.server import process
@@ -30,12 +32,6 @@ class Narrator(Protocol):
     def say(self, text: str) -> None: ...
 
     def show(self, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None: ...
-
-
-@dataclass(frozen=True)
-class Release:
-    number: int
-    snapshots: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ def run_demo(project: Project, narrator: Narrator, *, scale: float, queries: boo
             story.travel(loaded)
             story.roll_back(loaded)
             story.stop_bad_load()
-        return Outcome(story.marts, loaded.number)
+        return Outcome(story.marts, loaded.release)
 
 
 class Story:
@@ -72,8 +68,7 @@ class Story:
 
     def load(self, scale: float) -> Release:
         self.narrator.step(f"Land the full loads: TPC-DS at scale {scale:g}, a shop's products, and five reviews")
-        state_schema = self.marts.removesuffix("marts") + "firn_state"
-        if dropped := start_over(self.project, list(self.feeds.values()), state_schema):
+        if dropped := start_over(self.project, list(self.feeds.values())):
             self.narrator.say(f"Dropped the {dropped} tables of the last demo.")
         for feed in self.feeds.values():
             if feed.format == "dms_parquet":
@@ -115,7 +110,7 @@ class Story:
     def travel(self, loaded: Release) -> None:
         self.narrator.step("Travel in time")
         self._show(
-            f"Stock as of release {loaded.number} and now. Product 102 was updated twice, and 103 deleted.",
+            f"Stock as of release {loaded.release} and now. Product 102 was updated twice, and 103 deleted.",
             f"""select product_id, coalesce(now.product_name, was.product_name) as product_name,
                     was.quantity_available as quantity_before, now.quantity_available as quantity_now
                 from {self._as_of("fct_product_stock", loaded)} as was
@@ -126,9 +121,11 @@ class Story:
     def roll_back(self, loaded: Release) -> None:
         self.narrator.step("Undo the edit of the review, then apply it again")
         self._show_reviews("With the edit:")
-        self.project.operation("firn.rollback", release=loaded.number, feed="reviews")
-        self._show_reviews(f"After rolling the reviews back to release {loaded.number}:")
-        self.project.operation("firn.resume")
+        with self.project.lakehouse() as lake:
+            rollback.rollback(lake, rollback.Request(release=loaded.release, feed="reviews"))
+        self._show_reviews(f"After rolling the reviews back to release {loaded.release}:")
+        with self.project.lakehouse() as lake:
+            rollback.resume(lake)
         self._build(REVIEWS, quiet=True)
         self._show_reviews("After `firn resume` and a build:")
 
@@ -140,7 +137,7 @@ class Story:
         failed_tests = [node for node in result.nodes if node.status == "fail"]
         if not failed_tests:
             raise Failure(f"No test stopped {bad_file.name}. Have the examples' tests been changed?")
-        for table, why in result.reply["held"].items():
+        for table, why in result.outcome.held.items():
             self.narrator.say(f"Held {table}: {why}")
         self._show_reviews("Readers still see the last tested data:")
         self.narrator.say(f"firn retract reviews {bad_file.name}")
@@ -176,9 +173,8 @@ class Story:
         return result
 
     def _release(self, built: DbtResult) -> Release:
-        releases = self.project.operation("firn.history")["releases"]
-        release = next(each for each in releases if each["release"] == built.reply["release"])
-        return Release(release["release"], release["snapshots"])
+        with self.project.lakehouse() as lake:
+            return lake.ledger.release(built.outcome.release)
 
     def _as_of(self, mart: str, release: Release) -> str:
         table = f"{self.marts}.{mart}"

@@ -3,13 +3,13 @@
 import json
 import os
 import shutil
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from firn.core.sql import table_name
+from firn.core import times
+from firn.engine.maintenance import erasure, purge
 from firn.erase.rows import Match, matches_in
 from firn.erase.subjects import Trace, Values, follow
 from firn.ingest.log.erased import Erased, erase_from_feed
@@ -50,22 +50,23 @@ class Receipt:
 
 def plan_erasure(project: Project, name: str, columns: Sequence[str], values: Values) -> Plan:
     traces = follow(project, name, columns, values)
-    reach = project.operation("firn.erasure_reach", feeds=sorted({trace.table for trace in traces}))
+    with project.lakehouse() as lake:
+        reach = erasure.reach_of(lake, sorted({trace.table for trace in traces}))
     matches = [
         match
-        for table, origins in reach["origins"].items()
-        for match in matches_in(project, table, origins, traces, must=table in reach["accumulating"])
+        for table, origins in reach.origins.items()
+        for match in matches_in(project, table, origins, traces, must=table in reach.accumulating)
     ]
     return Plan(
         traces=traces,
-        tables=list(reach["origins"]),
-        deletions=[match for match in matches if match.table in reach["accumulating"]],
+        tables=list(reach.origins),
+        deletions=[match for match in matches if match.table in reach.accumulating],
         checks=matches,
-        lost_releases=reach["lost_releases"],
-        dropped=reach["refs"] + reach["stored_failures"],
+        lost_releases=reach.lost_releases,
+        dropped=reach.refs + reach.stored_failures,
         out_of_reach=[
             *dict.fromkeys(f"the landing files or stream at {trace.feed.meta['path']}" for trace in traces),
-            *(f"{table}, which Firn does not manage: build it again in full" for table in reach["unmanaged"]),
+            *(f"{table}, which Firn does not manage: build it again in full" for table in reach.unmanaged),
             "seeds, feeds that no erase_also leads to, and other targets' schemas",
             "Spark's scratch files, until the server restarts, and a remote server's logs",
             "backups, older versions of S3 objects, Athena's query results and readers' copies",
@@ -74,8 +75,9 @@ def plan_erasure(project: Project, name: str, columns: Sequence[str], values: Va
 
 
 def erase(project: Project, plan: Plan, on_progress: Callable[[str], None]) -> Receipt:
-    began_at = time.time_ns() // 1000
-    project.operation("firn.begin_erasure", feeds=plan.feeds)
+    began_at = times.now()
+    with project.lakehouse(on_progress) as lake:
+        purge.prepare(lake, plan.feeds)
     for match in plan.deletions:
         match.delete(project)
     # The first feed goes last, so that after an interruption it still leads to the others.
@@ -83,20 +85,21 @@ def erase(project: Project, plan: Plan, on_progress: Callable[[str], None]) -> R
     for trace in reversed(plan.traces):
         on_progress(f"Erasing from {trace.table}")
         erased.insert(0, erase_from_feed(project, trace.feed, trace.columns, trace.values))
-    release = project.operation("firn.rebuild_after_erasure", feeds=plan.feeds, on_message=on_progress)["release"]
-    on_progress("Removing older snapshots and their files")
-    purged = project.operation("firn.purge_history", feeds=plan.feeds, began_at=began_at)
-
-    _remove_empty_folders(project, purged["tables"])
+    with project.lakehouse(on_progress) as lake:
+        release = erasure.rebuild(lake, plan.feeds)
+        on_progress("Removing older snapshots and their files")
+        purged = purge.purge(lake, plan.feeds, began_at)
+        for table in purged.tables:
+            _remove_empty_folders(lake.catalog.detail(table, "Location") or "")
 
     on_progress("Scanning what is left")
-    still_found = purged["leftovers"] + _scan(project, plan)
+    still_found = purged.leftovers + _scan(project, plan)
     now = datetime.now(UTC)
     receipt = Receipt(
         erased_at=now.isoformat(),
         subject_hashes=erased[0].hashes,
         feeds=[{"feed": each.feed, "rows": each.rows, "rejected": each.rejected} for each in erased],
-        tables_purged=purged["tables"],
+        tables_purged=purged.tables,
         release=release,
         lost_releases=plan.lost_releases,
         files_cleared=_clear_local_files(project),
@@ -118,14 +121,11 @@ def _scan(project: Project, plan: Plan) -> list[str]:
     return found
 
 
-def _remove_empty_folders(project: Project, tables: list[str]) -> None:
+def _remove_empty_folders(location: str) -> None:
     """On a local disk a partition's folder outlives its files, and its name is a value."""
-    for table in tables:
-        described = project.spark.sql(f"describe extended {table_name(*table.rsplit('.', 1))}").collect()
-        location = next(row.data_type for row in reversed(described) if row.col_name == "Location")
-        for folder in sorted(Path(location.removeprefix("file:"), "data").rglob("*=*"), reverse=True):
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
+    for folder in sorted(Path(location.removeprefix("file:"), "data").rglob("*=*"), reverse=True):
+        if folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _clear_local_files(project: Project) -> list[str]:

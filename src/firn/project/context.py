@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import logging
 import os
 import socket
 from collections.abc import Callable, Iterator
@@ -15,13 +16,15 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from firn.core.errors import FirnError
-from firn.project.profile import read_target
+from firn.project import files
+from firn.project.profile import read_address, read_target
 
 if TYPE_CHECKING:
     from dbt.contracts.graph.manifest import Manifest
     from pyspark.sql import SparkSession
 
-    from firn.project.dbt import Dbt, DbtResult
+    from firn.adapter.runner import Dbt, DbtResult
+    from firn.engine.lakehouse import Lakehouse
 
 DEFAULT_CONNECT_PORT = 15002
 DEFAULT_LOCK_WAIT_SECONDS = 10
@@ -47,15 +50,22 @@ class Project:
         self._id = uuid4().hex
         self._locks: dict[str, Any] = {}
         self._parsing = Lock()
+        self._parsed_from: files.Stamps = []
 
     @cached_property
     def target(self) -> dict[str, Any]:
-        return read_target(self.root, self.target_name)
+        """Its name, its schema and where its Spark is."""
+        return read_address(self.root, self.target_name, self.home / "cache" / "target.pickle")
+
+    @cached_property
+    def profile(self) -> dict[str, Any]:
+        """The whole target."""
+        return read_target(self.root, self.target_name)[0]
 
     @property
     def settings(self) -> dict[str, Any]:
         """The `firn:` block of the target, which dbt ignores."""
-        return self.target.get("firn") or {}
+        return self.profile.get("firn") or {}
 
     @property
     def thrift_address(self) -> tuple[str, int]:
@@ -64,7 +74,7 @@ class Project:
     @property
     def connect_url(self) -> str:
         port = os.environ.get("FIRN_CONNECT_PORT", DEFAULT_CONNECT_PORT)
-        return str(self.settings.get("connect") or f"sc://{self.thrift_address[0]}:{port}")
+        return str(self.target["connect"] or f"sc://{self.thrift_address[0]}:{port}")
 
     @property
     def connect_address(self) -> tuple[str, int]:
@@ -87,8 +97,12 @@ class Project:
     @cached_property
     def spark(self) -> SparkSession:
         """A session that reads published data."""
+        from pyspark.logger import PySparkLogger
         from pyspark.sql import SparkSession
 
+        # PySpark logs each error that has a place in the query, with the JVM's trace, before it raises it.
+        for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            PySparkLogger.getLogger(logger).setLevel(logging.CRITICAL)
         if self.is_in_process:
             session = SparkSession.builder.getOrCreate().newSession()
         else:
@@ -104,15 +118,24 @@ class Project:
 
     @cached_property
     def _dbt(self) -> Dbt:
-        from firn.project.dbt import Dbt
+        from firn.adapter.runner import Dbt
 
-        return Dbt(self)
+        return Dbt(self.root, self.target_name, self.home / "cache")
 
     @property
     def manifest(self) -> Manifest:
         """dbt's view of the project, parsed again only after its files have changed."""
         with self._parsing:
-            return self._dbt.manifest()
+            stamps = files.stamps(self.root)
+            if self._dbt.manifest is None or stamps != self._parsed_from:
+                manifest, self._parsed_from = self._dbt.parse(), stamps
+                return manifest
+            return self._dbt.manifest
+
+    @property
+    def draft_branch(self) -> str:
+        self.manifest  # noqa: B018
+        return self._dbt.settings().draft
 
     @contextmanager
     def parsing_meanwhile(self) -> Iterator[None]:
@@ -130,12 +153,15 @@ class Project:
     def dbt(self, *args: str, quiet: bool = False) -> DbtResult:
         """Runs a dbt command in this process."""
         self.require_server()
-        return self._dbt.invoke(*args, quiet=quiet)
+        return self._dbt.invoke(self.manifest, *args, quiet=quiet)
 
-    def operation(self, macro: str, *, on_message: Callable[[str], None] = lambda _: None, **args: Any) -> Any:
-        """Runs `dbt run-operation`. Passes on what the macro logs, and returns what it handed to `firn.reply`."""
+    @contextmanager
+    def lakehouse(self, say: Callable[[str], None] = lambda _: None) -> Iterator[Lakehouse]:
+        """The engine, on a connection of its own. It reads each table once, so open another to see others' writes."""
         self.require_server()
-        return self._dbt.operation(macro, args, on_message)
+        self.manifest  # noqa: B018
+        with self._dbt.lakehouse(say) as lake:
+            yield lake
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

@@ -7,6 +7,8 @@ from firn.project.profile import find_profiles, read_yaml
 
 Stamps = list[tuple[str, int, int]]
 
+CHECKS = "checks"
+"""The folder of the quality suites."""
 SOURCE_FOLDERS = {
     "model-paths": "models",
     "macro-paths": "macros",

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from firn import job
 from firn.core.errors import FirnError
 from firn.project.context import Project
-from firn.project.files import SOURCE_FOLDERS
+from firn.project.files import CHECKS, SOURCE_FOLDERS
 from firn.project.profile import find_profiles, read_yaml
-from firn.quality.suites import FOLDER as CHECKS
 
 PROJECT_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "selectors.yml")
 
@@ -45,5 +43,5 @@ def pack(project: Project, folder: Path) -> Packed:
             archive.write(path, path.relative_to(project.root))
         profile = {"target": next(iter(sessions)), "outputs": sessions}
         archive.writestr("profiles.yml", yaml.safe_dump({config["profile"]: profile}))
-    shutil.copyfile(job.__file__, packed.entry_point)
+    shutil.copyfile(Path(__file__).parents[1] / "job.py", packed.entry_point)
     return packed

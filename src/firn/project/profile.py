@@ -1,17 +1,18 @@
-"""Reads the target from profiles.yml.
+"""Finds the target in profiles.yml, for dbt to render."""
 
-dbt's own reader takes seconds to import, which `firn query` and `firn server` would pay for one host and port.
-"""
-
+import hashlib
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
+from firn.core import cache
 from firn.core.errors import FirnError
+
+ADDRESS = ("name", "type", "method", "host", "port", "schema")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -34,37 +35,33 @@ def find_profiles(root: Path) -> Path:
     raise FirnError(f"There is no profiles.yml in {' or '.join(map(str, folders))}. Run `firn init .` to write one.")
 
 
-def read_target(root: Path, name: str | None) -> dict[str, Any]:
-    """One output of the project's profile, rendered, with its name under `name`."""
-    path = find_profiles(root)
-    profile_name = os.environ.get("DBT_PROFILE") or _render(read_yaml(root / "dbt_project.yml").get("profile"))
-    profile = read_yaml(path).get(profile_name)
-    if not profile:
-        raise FirnError(f"{path} has no profile {profile_name!r}, which dbt_project.yml names. Add it.")
-    outputs = profile.get("outputs") or {}
-    name = name or os.environ.get("DBT_TARGET") or _render(profile.get("target", "default"))
-    if name not in outputs:
-        raise FirnError(f"{path} has no target {name!r}. Choose one of: {', '.join(outputs)}.")
-    return {**_render(outputs[name]), "name": name}
+def read_target(root: Path, name: str | None) -> tuple[dict[str, Any], set[str]]:
+    """One output of the project's profile with its name under `name`, and the environment variables that it read."""
+    from firn.adapter.profile import render_target
+
+    profile = os.environ.get("DBT_PROFILE") or read_yaml(root / "dbt_project.yml").get("profile")
+    return render_target(read_yaml(find_profiles(root)), str(profile), name or os.environ.get("DBT_TARGET"))
 
 
-def _env_var(name: str, default: str | None = None) -> str:
-    value = os.environ.get(name, default)
-    if value is None:
-        raise FirnError(f"The target needs the environment variable {name}. Set it and try again.")
-    return value
+def read_address(root: Path, name: str | None, remembered_in: Path) -> dict[str, Any]:
+    """The part of the target that says where Spark is, with a `fingerprint` of the whole.
+
+    It is remembered, because importing dbt takes seconds that `firn query` and landing need not wait for.
+    """
+    texts = [name, *(path.read_bytes() for path in (root / "dbt_project.yml", find_profiles(root)))]
+    with suppress(ValueError, TypeError):
+        variables, address = cache.read(remembered_in)
+        if address["fingerprint"] == fingerprint(texts, variables):
+            return dict(address)
+    target, variables = read_target(root, name)
+    address = {key: target[key] for key in ADDRESS if key in target}
+    address |= {"connect": (target.get("firn") or {}).get("connect"), "fingerprint": fingerprint(texts, variables)}
+    cache.write(remembered_in, (variables, address))
+    return address
 
 
-def _render(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _render(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_render(item) for item in value]
-    if not isinstance(value, str) or "{" not in value:
-        return value
-    jinja = SandboxedEnvironment()
-    jinja.filters.update(dict.fromkeys(("as_bool", "as_native", "as_number", "as_text"), str))
-    try:
-        return jinja.from_string(value).render(env_var=_env_var, var=lambda _name, default=None: default)
-    except TemplateError as error:
-        raise FirnError(f"profiles.yml: {value!r} cannot be rendered ({error}). Mend the expression.") from error
+def fingerprint(inputs: object, variables: Iterable[str]) -> str:
+    """Of something that dbt rendered with these environment variables, and its own."""
+    names = set(variables)
+    environment = sorted(item for item in os.environ.items() if item[0] in names or item[0].startswith("DBT_"))
+    return hashlib.sha256(repr((inputs, environment)).encode()).hexdigest()

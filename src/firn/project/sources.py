@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from firn.project import cache, files
-
-if TYPE_CHECKING:
-    from firn.project.context import Project
+from firn.core import cache
+from firn.project import files, profile
+from firn.project.context import Project
 
 # The group is empty where the variable's name is computed.
 ENV_VAR = re.compile(r"""env_var\s*\(\s*(?:['"](\w+)['"]\s*[,)])?""")
@@ -36,10 +33,12 @@ def sources_of(project: Project) -> list[Source]:
     path, stamps = project.home / "cache" / "sources.pickle", files.stamps(project.root)
     with suppress(ValueError, TypeError):
         variables, fingerprint, remembered = cache.read(path)
-        if fingerprint == _fingerprint(project, stamps, variables):
+        if fingerprint == profile.fingerprint((stamps, project.target), variables):
             return [Source(**fields) for fields in remembered]
 
     manifest = project.manifest
+    from firn.adapter.sources import meta_of
+
     sources = [
         Source(
             source.unique_id,
@@ -47,7 +46,7 @@ def sources_of(project: Project) -> list[Source]:
             source.name,
             source.schema,
             source.identifier,
-            {**source.source_meta, **source.meta, **(source.config.meta or {})},
+            meta_of(source),
             source.source_meta,
             [(column.name, column.data_type) for column in source.columns.values()],
             source.original_file_path,
@@ -58,10 +57,5 @@ def sources_of(project: Project) -> list[Source]:
     variables = {*manifest.env_vars, *ENV_VAR.findall("\n".join(settings))}
     if "" not in variables:
         remembered = [vars(source) for source in sources]
-        cache.write(path, (variables, _fingerprint(project, stamps, variables), remembered))
+        cache.write(path, (variables, profile.fingerprint((stamps, project.target), variables), remembered))
     return sources
-
-
-def _fingerprint(project: Project, stamps: files.Stamps, variables: set[str]) -> str:
-    environment = sorted(item for item in os.environ.items() if item[0] in variables or item[0].startswith("DBT_"))
-    return hashlib.sha256(repr((stamps, project.target, environment)).encode()).hexdigest()

@@ -8,6 +8,7 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
+from firn.engine.releases.publish import Published, publish
 from firn.project.context import Project
 from firn.quality.suites import Suite
 
@@ -28,7 +29,7 @@ class SuiteResult:
 @dataclass(frozen=True)
 class Checked:
     results: list[SuiteResult]
-    outcome: dict[str, Any]
+    outcome: Published
 
 
 def data_docs(project: Project) -> Path:
@@ -43,7 +44,8 @@ def check_and_publish(
     results = run_suites(project, due, say, draft=True)
     # A table whose suite has been removed has nothing left to fail.
     checked = dict.fromkeys(awaiting) | {result.table: result.suite for result in results if not result.passed}
-    return Checked(results, project.operation("firn.publish", checked=checked, on_message=say))
+    with project.lakehouse(say) as lake:
+        return Checked(results, publish(lake, checked))
 
 
 def run_suites(
@@ -56,7 +58,7 @@ def run_suites(
     spark = project.spark
     source = context.data_sources.add_spark("firn", persist=False)
     if draft:
-        spark.conf.set("spark.wap.branch", "draft")
+        spark.conf.set("spark.wap.branch", project.draft_branch)
     try:
         results = []
         for suite in suites:

@@ -6,9 +6,8 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.project.context import Project
+from firn.project.files import CHECKS
 from firn.project.profile import read_yaml
-
-FOLDER = "checks"
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Suite:
 
 def suites_of(project: Project) -> list[Suite]:
     suites = []
-    for path in sorted((project.root / FOLDER).glob("*.y*ml")):
+    for path in sorted((project.root / CHECKS).glob("*.y*ml")):
         shown = path.relative_to(project.root)
         nodes = [node for node in project.manifest.nodes.values() if node.name == path.stem and node.is_relational]
         if not nodes:

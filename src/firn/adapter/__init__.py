@@ -1,0 +1,1 @@
+"""The dbt adapter: the only code that touches dbt's internals."""

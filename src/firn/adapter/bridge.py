@@ -1,0 +1,170 @@
+"""Where Firn's macros meet the engine, for one dbt command."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+from dbt.adapters.spark.impl import SparkAdapter
+from dbt.events.types import JinjaLogInfo, JinjaLogWarning
+from dbt_common.events.functions import fire_event, warn_or_error
+from dbt_common.exceptions import DbtRuntimeError
+
+from firn.adapter import operations
+from firn.adapter.impl import FAILED_HOOK
+from firn.adapter.inputs import Inputs, feed_span, name_of
+from firn.adapter.materializations import Materialization
+from firn.adapter.opening import lakehouse_of
+from firn.core import names
+from firn.core.errors import Failure, FirnError, explained
+from firn.engine.analysis import spans, text
+from firn.engine.graph import Node
+from firn.engine.lakehouse import Lakehouse
+from firn.engine.maintenance import maintain
+from firn.engine.releases import evidence, history, moves, publish
+from firn.engine.releases.publish import Findings, Published
+
+BUILDING = ("build", "run", "test", "seed", "snapshot", "retry")
+
+Context = MutableMapping[str, Any]
+
+
+class Bridge:
+    def __init__(self, adapter: SparkAdapter) -> None:
+        self._adapter, self._lock = adapter, Lock()
+        self._results: dict[str, bool] = {}
+        self.published = Published()
+        """What this command has released."""
+        self.maintenance_is_due = False
+
+    @property
+    def lake(self) -> Lakehouse:
+        with self._lock:
+            return self._lake
+
+    @cached_property
+    def _lake(self) -> Lakehouse:
+        return lakehouse_of(self._adapter, _say, _warn)
+
+    def schema_name(self, target_schema: str, zone: str | None) -> str:
+        return names.schema_name(target_schema, zone)
+
+    def input(self, context: Context, macro: str, *arguments: Any) -> Any:
+        is_real = context["execute"] and (context.get("model") or {}).get("resource_type") != "unit_test"
+        with _for_dbt():
+            return getattr(Inputs(context, self.lake if is_real else None), macro)(*arguments)
+
+    def as_of(self, context: Context, relation: Any, timestamp: object, snapshot: object, release: object) -> str:
+        with _for_dbt():
+            if sum(each is not None for each in (timestamp, snapshot, release)) != 1:
+                raise Failure("firn.as_of: give exactly one of timestamp=, snapshot= and release=.")
+            if not context["execute"] or (context.get("model") or {}).get("resource_type") == "unit_test":
+                return f"(select * from {relation})"
+            return history.as_of(self.lake, name_of(relation), timestamp, snapshot, release)
+
+    def current_rows(self, source_id: str) -> str | None:
+        with _for_dbt():
+            feed = self.lake.graph.nodes[source_id]
+            return feed_span(self.lake, feed, "current", asks_log=True) if feed.is_feed else None
+
+    def with_aliases(self, sql: str) -> str:
+        """A source that stands for a subquery is still known by its table's name."""
+        return text.with_aliases(sql, [span for span in spans.spans_in(sql) if span.kind == "current"])
+
+    def materialize(self, context: Context, stock: Callable[[], Any]) -> Any:
+        with _for_dbt():
+            lake = self.lake
+            node = lake.graph.nodes.get(context["model"]["unique_id"])
+            if node is None:
+                return stock()
+            step = Materialization(lake, node, context)
+            if node.kind == "test":
+                result = step.test(stock)
+                self._results[node.id] = step.has_passed()
+                return result
+            if node.table in lake.graph.managed:
+                return step.managed()
+            return step.unmanaged(stock, lambda: self._publish_inputs(context, node))
+
+    def before_run(self, context: Context) -> str:
+        with _for_dbt():
+            if self._is_building(context):
+                moves.open_ledger(self.lake)
+                for warning in _bare_reads(self.lake, context["selected_resources"]):
+                    self.lake.warn(warning)
+        return ""
+
+    def after_run(self, context: Context, results: Sequence[Any]) -> str:
+        ran = {each.node.unique_id: each.status in ("pass", "warn") for each in results if each.status != "skipped"}
+        try:
+            lake = self.lake if self._is_building(context) else None
+            if lake and (lake.catalog.inspected or ran.keys() & evidence.tests_of(lake.graph).keys()):
+                outcome = publish.release(lake, replace(_findings(context), results=ran))
+                self.published = publish.report(lake, self.published.then(outcome))
+                self.maintenance_is_due = maintain.is_due(lake)
+        except FirnError as error:
+            return f"{FAILED_HOOK}{error}"
+        return ""
+
+    def operation(self, name: str, arguments: Mapping[str, Any]) -> str:
+        with _for_dbt():
+            operations.run(self.lake, name, arguments)
+        return ""
+
+    def _is_building(self, context: Context) -> bool:
+        return bool(context["execute"] and context["flags"].WHICH in BUILDING and self.lake.graph.managed)
+
+    def _publish_inputs(self, context: Context, node: Node) -> None:
+        """A table outside the gate would otherwise always be one build behind."""
+        lake = self.lake
+        inputs = lake.graph.ancestors_of(node)
+        if any(table.is_unpublished for table in lake.catalog.inspect(inputs).values()):
+            outcome = publish.release(lake, replace(_findings(context), results=dict(self._results)), among=inputs)
+            self.published = self.published.then(outcome)
+            if held := sorted(inputs & outcome.held.keys()):
+                lake.say(f"{node.name} is outside Firn's gate, so it reads {', '.join(held)} as last published.")
+
+
+def _findings(context: Context) -> Findings:
+    awaiting = os.environ.get(names.AWAITING_CHECKS, "").split()
+    return Findings(waits_for_unit_tests=context["flags"].WHICH not in ("build", "test"), awaiting=awaiting)
+
+
+def _bare_reads(lake: Lakehouse, selected: Sequence[str]) -> Iterator[str]:
+    """Models that take a keyed feed's log for its rows. One that names a column of the log means to read it."""
+    for node in (lake.graph.nodes[id] for id in selected if id in lake.graph.nodes):
+        for feed in (lake.graph.nodes[id] for id in node.parents if id in lake.graph.nodes):
+            is_log = feed.is_feed and feed.meta.get("key") and "read" not in feed.meta
+            if (
+                is_log
+                and node.kind in ("model", "snapshot")
+                and not node.calls_input_macro
+                and "_kind" not in node.code
+            ):
+                yield (
+                    f"{node.name} reads the log of {feed.table}, which has every change and control rows. For its "
+                    "present rows, set `read: current` in the feed's meta; `read: log` ends this warning."
+                )
+
+
+def _say(message: str) -> None:
+    fire_event(JinjaLogInfo(msg=message))
+
+
+def _warn(message: str) -> None:
+    warn_or_error(JinjaLogWarning(msg=message))
+
+
+@contextmanager
+def _for_dbt() -> Iterator[None]:
+    """dbt shows this kind of error without the chain of macros that led to it."""
+    try:
+        yield
+    except FirnError as error:
+        raise DbtRuntimeError(str(error)) from error
+    except DbtRuntimeError as error:
+        error.msg = explained(error.msg)
+        raise

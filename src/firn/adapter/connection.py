@@ -1,0 +1,29 @@
+"""The engine's connection: whichever one dbt has given the calling thread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dbt.adapters.spark.impl import SparkAdapter
+
+from firn.catalog.connection import Connection
+from firn.core.errors import SparkError, explained
+
+
+class DbtConnection(Connection):
+    def __init__(self, adapter: SparkAdapter) -> None:
+        self._connections = adapter.connections
+
+    def run(self, sql: str) -> None:
+        self._execute(sql, fetch=False)
+
+    def show(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self._execute(sql, fetch=True)
+
+    def _execute(self, sql: str, *, fetch: bool) -> Sequence[Sequence[Any]]:
+        """Past dbt's own `execute`, which guesses a result's types and rounds big numbers."""
+        header = self._connections.query_header
+        try:
+            _, cursor = self._connections.add_query(header.add(sql) if header else sql, auto_begin=False)
+            return cursor.fetchall() or [] if fetch else []
+        except Exception as error:
+            raise SparkError(explained(error)) from error

@@ -1,0 +1,64 @@
+"""dbt-spark's adapter, with one more method. A project that does not use Firn never calls it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dbt.adapters.base.meta import available
+from dbt.adapters.spark.column import SparkColumn
+from dbt.adapters.spark.impl import SparkAdapter
+from dbt_common.events.base_types import EventLevel
+from dbt_common.events.functions import fire_event
+from dbt_common.events.types import Note
+from dbt_common.exceptions import DbtRuntimeError
+
+from firn.adapter.sources import CURRENT_MARK, FeedAwareRelation
+
+if TYPE_CHECKING:
+    from firn.adapter.bridge import Bridge
+
+OLD_MACROS = "This project holds the macros of an earlier Firn, which run as they did. Refresh them: `firn init .`."
+FAILED_HOOK = "-- Firn failed: "
+"""dbt takes an error while it renders the last hook for a keyboard interrupt. So it renders as this, and fails."""
+
+
+class FirnAdapter(SparkAdapter):
+    Relation = FeedAwareRelation
+
+    @available
+    def firn(self) -> Bridge:
+        """What Firn's macros call. dbt makes an adapter for each command, so this lasts as long."""
+        with self.connections.lock:
+            return self._bridge
+
+    @cached_property
+    def _bridge(self) -> Bridge:
+        from firn.adapter.bridge import Bridge
+
+        return Bridge(self)
+
+    def set_macro_resolver(self, macro_resolver: Any) -> None:
+        super().set_macro_resolver(macro_resolver)
+        if self._has_macro("memo"):
+            fire_event(Note(msg=OLD_MACROS), level=EventLevel.WARN)
+
+    def execute(self, sql: str, *args: Any, **options: Any) -> Any:
+        if sql.startswith(FAILED_HOOK):
+            raise DbtRuntimeError(sql.removeprefix(FAILED_HOOK))
+        if self._command == "show" and self._has_macro("engine"):
+            self.firn().lake.catalog.use_drafts()
+        return super().execute(self.firn().with_aliases(sql) if CURRENT_MARK in sql else sql, *args, **options)
+
+    def get_columns_in_relation(self, relation: Any) -> list[SparkColumn]:
+        if getattr(relation, "current_rows", None) is None:
+            return super().get_columns_in_relation(relation)
+        columns = self.firn().lake.connection.columns_of(f"select * from {relation}")
+        return [SparkColumn(column=name, dtype=kind) for name, kind in columns]
+
+    @property
+    def _command(self) -> str | None:
+        return getattr(getattr(self.config, "args", None), "WHICH", None)
+
+    def _has_macro(self, name: str) -> bool:
+        return f"macro.firn.{name}" in getattr(self.get_macro_resolver(), "macros", ())

@@ -1,0 +1,168 @@
+"""The macros that models and tests call. Each gives SQL for the full result, which the engine reads like any other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from firn.catalog import feed_rows
+from firn.catalog.feed_log import RECORD_ID
+from firn.core.errors import Failure
+from firn.core.names import as_list
+from firn.core.sql import identifier, identifiers, table_sql
+from firn.engine.analysis import spans
+from firn.engine.analysis.contract import as_keys
+from firn.engine.build.inputs import pin_feed
+from firn.engine.graph import Node
+from firn.engine.lakehouse import Lakehouse
+
+Pairs = list[list[str]]
+_NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) as _valid_to, true as _is_current"
+
+
+def name_of(relation: Any) -> str:
+    """An ephemeral model goes by the name of its CTE."""
+    return str(relation.identifier) if relation.is_cte else f"{relation.schema}.{relation.identifier}"
+
+
+def named_expressions(value: Any) -> Pairs:
+    """A name, a list of names or a mapping from names to expressions."""
+    if isinstance(value, Mapping):
+        return [[name, expression] for name, expression in value.items()]
+    return [[name, identifier(name)] for name in as_list(value)]
+
+
+def require_shim(context: Mapping[str, Any], materialization: str, subject: str) -> None:
+    if not context.get(context["project_name"], {}).get(f"materialization_{materialization}_spark"):
+        raise Failure(
+            f"{subject}: Firn's {materialization} materialization is not in use, because the project lacks the shim "
+            "that calls it. Run `firn init .` to write macros/firn_materializations.sql."
+        )
+
+
+def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_log: bool) -> str:
+    """A build reads what the log says of itself. For other SQL to, which outlives new columns, `asks_log`."""
+    key, columns = feed.feed_key, tuple(feed.columns)
+    table = lake.catalog.table(feed.table) if asks_log else None
+    if table and table.exists:
+        columns = tuple(name for name, _ in pin_feed(lake, table).head.columns)
+    may_leave_out = feed.meta["format"] == "debezium" or "unchanged_value" in feed.meta
+    keyed = {name.lower() for name in key}
+    unchanged = tuple(name for name in columns if name.lower() not in keyed and may_leave_out and key != (RECORD_ID,))
+    shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True), table_sql(feed.table)
+    request = {"kind": kind, "table": feed.table, "key": key, "by": named_expressions(by)}
+    if kind == "versions":
+        return spans.span(request, feed_rows.versions(feed_rows.changes(log), log, shape))
+    rows = feed_rows.latest(feed_rows.changes(log), log, shape if unchanged else replace(shape, columns=()))
+    if kind == "latest":
+        return spans.span(request, rows)
+    # On one line, since a source() may stand in a comment.
+    request |= {"hides": RECORD_ID} if shape.is_keyless else {}
+    return spans.span(request, " ".join(map(str.strip, spans.shown(request, rows).splitlines())))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """For one node. There is no `lake` while dbt parses, or in a unit test, where an input is a fixture."""
+
+    context: Mapping[str, Any]
+    lake: Lakehouse | None
+
+    def feed(self, kind: str, relation: Any, by: Any) -> str:
+        if self.lake is None:
+            return f"(select *{f', {_NO_VERSIONS}' if kind == 'versions' else ''} from {relation})"
+        feed = self.lake.graph.feeds.get(self._name(relation, kind))
+        if feed is None:
+            raise self._misuse(
+                f"firn.{kind} reads a feed, and {relation} is not one. Use ref() alone for a model; for a source, "
+                "put format and path under its config.meta, as `firn add` does."
+            )
+        if kind == "versions" and feed.feed_key == (RECORD_ID,):
+            raise self._misuse(
+                f"firn.versions follows a key, and {feed.table} has none. Declare one, or use firn.latest."
+            )
+        reader = self.lake.graph.nodes.get(self.context["model"]["unique_id"])
+        is_rewritten = reader and (
+            reader.kind == "test" or (reader.kind == "model" and reader.table in self.lake.graph.managed)
+        )
+        return feed_span(self.lake, feed, kind, by, asks_log=not is_rewritten)
+
+    def changed(self, relation: Any, by: Any, join: Any) -> str:
+        return self._wrapped({"kind": "changed", "by": named_expressions(by)}, relation, join, "*")
+
+    def deltas(self, relation: Any, count: str | None, derived: Any, join: Any) -> str:
+        request = {"kind": "deltas", "counter": count, "derived": named_expressions(derived)}
+        return self._wrapped(request, relation, join, "*, 1 as _weight")
+
+    def dimension(self, relation: Any, on: Any, columns: Any) -> dict[str, Any]:
+        pairs = on if isinstance(on, Mapping) else {name: name for name in as_list(on)}
+        keys = {"keys_here": list(pairs), "keys_there": list(pairs.values())}
+        return {"relation": relation, **keys, "columns": named_expressions(columns)}
+
+    def tested(self, relation: Any, request: Mapping[str, Any]) -> str:
+        """A table as a span for a test; a subquery, a view or an ephemeral model as it is."""
+        if self.lake is None or isinstance(relation, str) or relation.is_cte:
+            return str(relation)
+        node = self.lake.node_at(name := name_of(relation))
+        if node and node.is_feed and request["kind"] == "as_read":
+            require_shim(self.context, "test", "reconciles")
+            return spans.span({**request, "table": name, "key": node.feed_key}, f"(select * from {table_sql(name)})")
+        if request["kind"] != "recomputed" and (relation.current_rows or (node and node.passes_through)):
+            return str(relation)
+        return spans.span({"key": None, **request, "table": name}, f"(select * from {relation})")
+
+    def recomputed(self, relation: Any, exclude: Sequence[str]) -> str:
+        if self.lake is not None:
+            require_shim(self.context, "test", "equals_recompute")
+            if isinstance(relation, str) or relation.is_cte:
+                raise Failure(
+                    "equals_recompute: it compares a whole table, so it takes no `where` and no ephemeral model."
+                )
+        return self.tested(relation, {"kind": "recomputed", "exclude": as_list(exclude)})
+
+    def name(self, relation: Any) -> str | None:
+        return None if self.lake is None or isinstance(relation, str) else name_of(relation)
+
+    def _wrapped(self, request: dict[str, Any], relation: Any, join: Any, columns: str) -> str:
+        dimensions = list(join) if isinstance(join, list | tuple) else [join]
+        if not all(isinstance(each, Mapping) and "keys_here" in each for each in dimensions):
+            raise self._misuse("join= takes a list of firn.dimension(ref(...), on={...}, columns=[...]).")
+        rows = str(relation)
+        for dimension in dimensions:
+            rows = _joined(rows, dimension)
+        rows = f"(select {columns} from {rows})"
+        if self.lake is None:
+            return rows
+        listed = [
+            {**each, "relation": None, "table": self._model(each["relation"], "dimension")} for each in dimensions
+        ]
+        return spans.span({**request, "table": self._model(relation, request["kind"]), "dimensions": listed}, rows)
+
+    def _model(self, relation: Any, macro: str) -> str:
+        name = self._name(relation, macro)
+        if self.lake and name in self.lake.graph.feeds:
+            raise self._misuse(
+                f"firn.{macro} reads a model, and {name} is a feed. Read it with firn.latest in a staging model, "
+                "and wrap that model."
+            )
+        return name
+
+    def _name(self, relation: Any, macro: str) -> str:
+        if not hasattr(relation, "identifier"):
+            raise self._misuse(f"firn.{macro} takes a ref() or a source(), not {relation}.")
+        if self.context["model"]["config"].get("materialized") in ("incremental", "ephemeral"):
+            require_shim(self.context, "incremental", self.context["model"]["name"])
+        return name_of(relation)
+
+    def _misuse(self, message: str) -> Failure:
+        return Failure(f"{self.context['model']['name']}: {message}")
+
+
+def _joined(rows: str, dimension: Mapping[str, Any]) -> str:
+    """A later dimension may join on a column of an earlier one."""
+    added = "".join(f", joined.{identifier(name)}" for name, _ in dimension["columns"])
+    values = "".join(f", {expression} as {identifier(name)}" for name, expression in dimension["columns"])
+    on = " and ".join(
+        f"{name} = joined._key_{at}" for at, name in enumerate(identifiers(dimension["keys_here"], "base."))
+    )
+    joined = f"(select {as_keys(identifiers(dimension['keys_there']))}{values} from {dimension['relation']})"
+    return f"(select base.*{added} from {rows} as base left join {joined} as joined on {on})"

@@ -1,0 +1,56 @@
+"""dbt's manifest as the engine's graph."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from dbt.contracts.graph.manifest import Manifest
+
+from firn.adapter.sources import meta_of
+from firn.engine.graph import Graph, Node
+
+
+def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
+    built = [node for node in manifest.nodes.values() if node.resource_type in ("model", "seed", "snapshot", "test")]
+    nodes = [_built(manifest, node) for node in built]
+    for source in manifest.sources.values():
+        table, columns = f"{source.schema}.{source.identifier}", _columns(source)
+        nodes.append(Node(source.unique_id, source.name, "source", table, meta=meta_of(source), columns=columns))
+    for test in manifest.unit_tests.values():
+        if test.config.enabled:
+            model = tuple(test.depends_on.nodes[:1])
+            nodes.append(Node(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
+    return Graph(nodes, makes_iceberg)
+
+
+def _built(manifest: Manifest, node: Any) -> Node:
+    called = node.depends_on.macros
+    macros = _reached(manifest, called) if node.config.materialized == "incremental" else called
+    return Node(
+        node.unique_id,
+        node.name,
+        str(node.resource_type),
+        f"{node.schema}.{node.alias}",
+        tuple(dict.fromkeys(getattr(node.depends_on, "nodes", ()))),
+        manifest.flat_graph["nodes"][node.unique_id]["config"],
+        meta_of(node),
+        frozenset(macro.removeprefix("macro.") for macro in macros),
+        node.raw_code,
+        str(getattr(node, "language", "sql")),
+        node.description,
+        _columns(node),
+    )
+
+
+def _reached(manifest: Manifest, macros: Iterable[str]) -> set[str]:
+    """A model may call is_incremental() through a macro of its own."""
+    found, waiting = set(macros), list(macros)
+    while waiting:
+        macro = manifest.macros.get(waiting.pop())
+        new = set(macro.depends_on.macros if macro else ()) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def _columns(node: Any) -> dict[str, str]:
+    return {column.name: column.description for column in node.columns.values()}

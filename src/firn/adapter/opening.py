@@ -1,0 +1,35 @@
+"""Opens the engine on an adapter that has a parsed project."""
+
+from functools import cache, partial
+from typing import Any
+
+from dbt.clients.jinja import get_rendered
+from dbt.context.target import TargetContext
+
+from firn.adapter.connection import DbtConnection
+from firn.adapter.nodes import graph_of
+from firn.catalog.connection import Connection
+from firn.engine.lakehouse import Lakehouse, Say, Settings
+
+
+def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:
+    connection = DbtConnection(adapter)
+    graph = graph_of(adapter.get_macro_resolver(), cache(partial(_makes_iceberg, connection)))
+    return Lakehouse(connection, graph, adapter.config.credentials.schema, settings_of(adapter), say, warn)
+
+
+def settings_of(adapter: Any) -> Settings:
+    """A var may stand by itself, under the project's name or under Firn's, and dbt renders its text as it is read."""
+    config = adapter.config
+    variables = dict(config.vars.to_dict())
+    for scope in ("firn", config.project_name):
+        variables |= scoped if isinstance(scoped := variables.get(scope), dict) else {}
+    context = TargetContext(config.to_target_dict(), config.cli_vars).to_dict()
+    ours = {key: value for key, value in (variables | config.cli_vars).items() if key.startswith("firn_")}
+    return Settings.of({key: get_rendered(v, context) if isinstance(v, str) else v for key, v in ours.items()})
+
+
+def _makes_iceberg(connection: Connection) -> bool:
+    """Iceberg's session catalog hands a table that names no format to Hive."""
+    catalog = connection.show("select current_catalog()")[0][0]
+    return connection.setting(f"spark.sql.catalog.{catalog}").endswith(".iceberg.spark.SparkCatalog")

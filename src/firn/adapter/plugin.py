@@ -1,0 +1,43 @@
+"""The two ways in which dbt comes to use Firn's adapter."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dbt.adapters.base.plugin import AdapterPlugin
+from dbt.adapters.factory import FACTORY
+from dbt.adapters.spark.connections import SparkConnectionManager, SparkCredentials
+from dbt.adapters.spark.impl import SparkAdapter
+
+from dbt.adapters import spark
+from firn.adapter.impl import FirnAdapter
+
+
+def stand_in_for_spark() -> None:
+    """Leaves another package's subclass where it is; the macros then ask for `type: firn`."""
+    stock: Any = spark.Plugin
+    if stock.adapter is SparkAdapter:
+        stock.adapter = FirnAdapter
+    # sqlfluff makes its adapter before it starts dbt's plugins.
+    made: Any = FACTORY.adapters.get("spark")
+    if type(made) is SparkAdapter:
+        made.__class__ = FirnAdapter
+
+
+@dataclass
+class _Credentials(SparkCredentials):
+    @property
+    def type(self) -> str:
+        return "firn"
+
+
+class _Connections(SparkConnectionManager):
+    TYPE = "firn"
+
+
+class _OwnType(FirnAdapter):
+    ConnectionManager = _Connections
+
+
+_INCLUDE = str(Path(__file__).with_name("include"))
+OWN_TYPE = AdapterPlugin(_OwnType, _Credentials, _INCLUDE, ["spark"], "dbt_firn_adapter")  # type: ignore[arg-type]

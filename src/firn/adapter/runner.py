@@ -1,0 +1,112 @@
+"""Runs dbt in this process, keeping the parsed project between commands."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dbt.adapters.factory import FACTORY
+from dbt.cli.main import dbtRunner, dbtRunnerResult
+from dbt.contracts.graph.manifest import Manifest
+from dbt_common.context import set_invocation_context
+
+from firn.adapter import startup
+from firn.adapter.opening import lakehouse_of, settings_of
+from firn.catalog.stored import known_fields
+from firn.core.errors import FirnError, explained, without_trace
+from firn.engine.lakehouse import Lakehouse, Say, Settings
+from firn.engine.releases.publish import Published
+
+
+@dataclass(frozen=True)
+class NodeResult:
+    unique_id: str
+    status: str
+    message: str
+    seconds: float
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("error", "fail", "runtime error")
+
+
+@dataclass(frozen=True)
+class DbtResult:
+    success: bool
+    nodes: tuple[NodeResult, ...]
+    outcome: Published = field(default_factory=Published)
+    maintenance_is_due: bool = False
+
+
+class Dbt:
+    def __init__(self, root: Path, target: str | None, cache: Path) -> None:
+        self._root, self._target = root, target
+        self.manifest: Manifest | None = None
+        self._adapter: Any = None
+        startup.shorten(cache)
+
+    def parse(self) -> Manifest:
+        self.manifest = None
+        parsed = self._run(["parse", "--no-write-json"], quiet=True).result
+        assert isinstance(parsed, Manifest)
+        self.manifest, self._adapter = parsed, _last_adapter()
+        return parsed
+
+    def invoke(self, manifest: Manifest, *args: str, quiet: bool = False) -> DbtResult:
+        _forget_compilation(manifest)
+        ran = self._run(list(args), quiet=quiet)
+        nodes = tuple(
+            NodeResult(each.node.unique_id, str(each.status), without_trace(each.message or ""), each.execution_time)
+            for each in getattr(ran.result, "results", ())
+        )
+        # Macros of format 1, installed from git or the hub, leave what they released in dbt's `graph`.
+        if earlier := manifest.flat_graph.pop("firn", {}).get("reply"):
+            outcome = Published(**known_fields(Published, earlier))
+            return DbtResult(ran.success, nodes, outcome, earlier["maintenance_is_due"])
+        bridge = _last_adapter().firn()
+        return DbtResult(ran.success, nodes, bridge.published, bridge.maintenance_is_due)
+
+    def settings(self) -> Settings:
+        set_invocation_context(os.environ)
+        return settings_of(self._adapter)
+
+    @contextmanager
+    def lakehouse(self, say: Say) -> Iterator[Lakehouse]:
+        set_invocation_context(os.environ)
+        with self._adapter.connection_named("firn"):
+            yield lakehouse_of(self._adapter, say, say)
+
+    def _run(self, args: list[str], *, quiet: bool) -> dbtRunnerResult:
+        if self._target:
+            args += ["--target", self._target]
+        file_level = os.environ.get("DBT_LOG_LEVEL_FILE", "debug")
+        args += ["--log-level", "none", "--log-level-file", file_level, "--no-use-colors"]
+        with chdir(self._root):
+            ran = dbtRunner(self.manifest, [] if quiet else [_show]).invoke(args)
+        if ran.exception is not None:
+            if not isinstance(ran.exception, Exception):
+                raise ran.exception
+            raise FirnError(f"dbt could not run: {explained(ran.exception)}") from ran.exception
+        return ran
+
+
+def _last_adapter() -> Any:
+    [adapter] = FACTORY.adapters.values()
+    return adapter
+
+
+def _show(event: Any) -> None:
+    """dbt's own progress lines, but for the JVM's traces, which stay in dbt's log file."""
+    if event.info.level != "debug":
+        print(without_trace(event.info.msg, limit=100_000), flush=True)
+
+
+def _forget_compilation(manifest: Manifest) -> None:
+    """dbt adds ephemeral models to a node's SQL once per manifest; a second command needs them added again."""
+    for node in manifest.nodes.values():
+        if getattr(node, "extra_ctes_injected", False):
+            vars(node).update(compiled=False, extra_ctes_injected=False, extra_ctes=[])

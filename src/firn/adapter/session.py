@@ -1,0 +1,14 @@
+"""dbt-spark in session mode, inside spark-submit."""
+
+from dbt.adapters.spark.connections import SparkCredentials
+
+
+def keep_ansi_mode() -> None:
+    """dbt-spark turns ANSI mode off in session mode, where a bad cast would then give null. Over Thrift it stays on."""
+    validate = SparkCredentials.__post_init__
+
+    def validate_only(credentials: SparkCredentials) -> None:
+        validate(credentials)
+        credentials.server_side_parameters.pop("spark.sql.ansi.enabled", None)
+
+    SparkCredentials.__post_init__ = validate_only  # type: ignore[method-assign, assignment]

@@ -1,0 +1,164 @@
+"""Finds the tables that a user's SQL names, and puts other rows in their place. The rest of its text stays as it is."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+from sqlglot.dialects.spark import Spark
+from sqlglot.errors import ParseError, SqlglotError
+
+from firn.core.sql import identifier
+from firn.engine.analysis.contract import Unprovable
+from firn.engine.analysis.spans import Edit, Span, edited, swapped
+
+# What sqlglot cannot read becomes a reason to recompute, and need not reach the terminal as well.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_VOLATILE_WORDS = {"current_date", "current_time", "current_timestamp", "current_user", "session_user", "tablesample"}
+_VOLATILE_CALLS = {
+    *("curdate", "now", "localtimestamp", "user", "rand", "randn", "random", "randstr", "uniform", "uuid", "shuffle"),
+    *("identifier", "java_method", "reflect", "try_reflect", "read_files"),
+}
+
+
+@dataclass(frozen=True)
+class Reference:
+    parts: tuple[str, ...]
+    start: int
+    end: int
+    needs_alias: bool
+    is_pinned: bool
+    """Whether the SQL reads it as of a version or a time of its own."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.parts)
+
+
+@dataclass(frozen=True)
+class Reading:
+    sql: str
+    references: tuple[Reference, ...]
+    """All but those to its own CTEs."""
+    qualifiers: tuple[tuple[str, int, int], ...]
+    """For each column written as schema.table.column: the table's name, and where its schema stands."""
+    volatile: str | None
+    """The first thing that may give another value each time."""
+
+    def replaced(self, rows: Callable[[Reference], str | None], alias: Callable[[Reference], str] | None = None) -> str:
+        """Each table replaced by its `rows`, or left as it is for None. Its columns can still be named after it."""
+        edits: list[Edit] = []
+        names = set()
+        for each in self.references:
+            if not each.is_pinned and (new := rows(each)) is not None:
+                name = identifier(alias(each) if alias else each.parts[-1])
+                edits.append((each.start, each.end, f"{new} as {name}" if each.needs_alias else new))
+                names.add(each.name.lower())
+        return edited(self.sql, edits + [(start, end, "") for name, start, end in self.qualifiers if name in names])
+
+
+def tokens_of(sql: str) -> list[tuple[int, int]]:
+    """Where each token starts and ends. SQL with a quote or a comment left open is one token."""
+    try:
+        return [(token.start, token.end + 1) for token in Spark().tokenize(sql)]
+    except SqlglotError:
+        return [(0, len(sql))]
+
+
+def read(sql: str) -> Reading | Unprovable:
+    dialect = Spark()
+    try:
+        tokens = dialect.tokenize(sql)
+        statements = [each for each in dialect.parser().parse(tokens, sql) if each]
+    except ParseError as error:
+        return Unprovable(f'Firn cannot parse its SQL at "{error.errors[0]["highlight"] if error.errors else ""}"')
+    except (SqlglotError, RecursionError):
+        return Unprovable("Firn cannot parse its SQL")
+    if len(statements) != 1 or not isinstance(tree := statements[0], exp.Query | exp.Values):
+        return Unprovable("Firn cannot parse its SQL as one query")
+
+    own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    references = [
+        Reference(
+            tuple(part.name for part in table.parts),
+            table.parts[0].meta["start"],
+            table.parts[-1].meta["end"] + 1,
+            needs_alias=_needs_alias(table),
+            is_pinned=bool(table.args.get("version") or table.args.get("when")),
+        )
+        for table in tree.find_all(exp.Table)
+        if all(isinstance(part, exp.Identifier) and "start" in part.meta for part in table.parts)
+        and table.parts
+        and (table.db or table.name.lower() not in own)
+        and not table.find_ancestor(exp.Hint)
+    ]
+    qualifiers = [
+        (f"{column.parts[0].name}.{column.parts[1].name}".lower(), *(part.meta["start"] for part in column.parts[:2]))
+        for column in tree.find_all(exp.Column)
+        if len(column.parts) > 2 and all("start" in part.meta for part in column.parts[:2])
+    ]
+    words = [sql[token.start : token.end + 1].lower() for token in tokens]
+    return Reading(sql, tuple(references), tuple((n, a, b) for n, a, b in qualifiers), _first_volatile(words))
+
+
+def with_aliases(statement: str, spans: Sequence[Span]) -> str:
+    """Gives its table's name to each of these spans that has no alias. The statement need not be a query."""
+    names = edited(statement, ((span.start, span.end, f"`firn span`.`{at}`") for at, span in enumerate(spans)))
+    try:
+        tables = [table for tree in Spark().parse(names) if tree for table in tree.find_all(exp.Table)]
+    except SqlglotError:
+        return statement
+    bare = (spans[int(table.name)] for table in tables if table.db == "firn span" and _needs_alias(table))
+    return edited(statement, ((s.end, s.end, f" as {identifier(s.request['table'].rpartition('.')[2])}") for s in bare))
+
+
+def columns_in(expression: str) -> set[str] | None:
+    """In lower case; None if it cannot be parsed."""
+    try:
+        [tree] = Spark().parse(expression)
+    except (SqlglotError, ValueError):
+        return None
+    return {column.parts[0].name.lower() for column in tree.find_all(exp.Column)} if tree else None
+
+
+def items_of(text: str) -> list[str]:
+    """The parts of a list, such as `a, bucket(4, b)`, between its outer commas."""
+    cuts, depth = [-1], 0
+    for start, end in tokens_of(text):
+        depth += {"(": 1, ")": -1}.get(text[start:end], 0)
+        if text[start:end] == "," and depth == 0:
+            cuts.append(start)
+    return [item for cut, end in zip(cuts, [*cuts[1:], None], strict=True) if (item := text[cut + 1 : end].strip())]
+
+
+def words_of(text: str) -> list[str]:
+    """Its tokens, in lower case and with no quotes round names."""
+    return [text[start:end].strip("`").lower() for start, end in tokens_of(text)]
+
+
+def fingerprint(sql: str, key: Sequence[str], *, is_data: bool = False) -> str:
+    """The same for SQL that differs only in its spacing, its comments, and what Firn wrote inside its spans."""
+    tokens = [sql]
+    if not is_data:
+        asked = swapped(sql, lambda span: f"'{json.dumps(span.request, sort_keys=True).encode().hex()}'")
+        tokens = [asked[start:end] for start, end in tokens_of(asked)]
+    listed = json.dumps([tokens, [name.lower() for name in key]])
+    return hashlib.md5(listed.encode(), usedforsecurity=False).hexdigest()
+
+
+def _needs_alias(table: exp.Table) -> bool:
+    """A sample stands between a table and its alias."""
+    return not (table.args.get("alias") or table.args.get("sample"))
+
+
+def _first_volatile(words: list[str]) -> str | None:
+    for at, word in enumerate(words):
+        after = words[at + 1 : at + 3]
+        if word in _VOLATILE_WORDS:
+            return word
+        if (word in _VOLATILE_CALLS and after[:1] == ["("]) or (word == "unix_timestamp" and after == ["(", ")"]):
+            return f"{word}()"
+    return None

@@ -1,0 +1,1 @@
+"""One model: choose the way, stage its rows, check them, commit."""

@@ -1,0 +1,137 @@
+"""Applies a plan's batch: evaluates it once into the model's log, checks those rows, and merges them."""
+
+from dataclasses import dataclass, replace
+
+from firn.catalog import commits
+from firn.catalog.layouts import Layout
+from firn.catalog.states import State
+from firn.catalog.tables import Table
+from firn.core.names import counted
+from firn.core.sql import column_list, identifier, identifiers
+from firn.core.types import type_sql
+from firn.engine.analysis.contract import Batch, as_keys, key_columns
+from firn.engine.build import drafts, logs, merges
+from firn.engine.build.drafts import Outcome
+from firn.engine.build.keysets import SMALL_BATCH, Keyset, Summary, cast_all, gathered, keyset_of, summarise
+from firn.engine.build.recompute import check_keys, require_sound_keys
+from firn.engine.build.runtime import SparkRuntime, keyset
+from firn.engine.build.spec import Spec
+from firn.engine.lakehouse import Lakehouse
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A batch that is in the log and has passed its checks."""
+
+    state: State
+    slices: int
+    summary: Summary
+
+
+@dataclass(frozen=True)
+class Merge:
+    lake: Lakehouse
+    spec: Spec
+    table: Table
+    layout: Layout
+    state: State
+    """Of the commit to come."""
+
+    def stage(self, batch: Batch, runtime: SparkRuntime) -> Staged:
+        state = replace(self.state, log=self.lake.log_of(self.table.name))
+        if self.state.log is None:
+            logs.prepare(
+                self.lake.catalog, state.log or "", (*self.layout.columns, (logs.ACTION, "string")), state.shape
+            )
+        types = [dict(self.layout.columns)[name] for name in batch.slices]
+        touched = f"(select {as_keys(cast_all(key_columns(len(types)), types))} from {batch.touched})"
+        source = runtime.scans.get(batch.copied_from or "")
+        known = keyset(batch.keys).summary if batch.keys else source.known_summary() if source else None
+        # A hash depends on the types of its values.
+        summary = known if known and known.types == types else None
+        most = known.size if known else (source and source.size) or SMALL_BATCH
+        if state.key and sorted(batch.slices) == sorted(state.key):
+            return self._stage_keys(state, batch, touched, summary if batch.slices == state.key else None, most)
+        slices = Keyset(touched, summary) if summary else keyset_of(self.lake.connection, touched, len(types), most)
+        return self._stage_groups(state, batch, slices) if state.key else self._stage_keyless(state, batch, slices)
+
+    def commit(self, staged: Staged) -> Outcome:
+        state = staged.state
+        if state.written + state.removed == 0:
+            return self.commit_position()
+        rows = f"(select * from {self._logged(state)} where {commits.still_at(self.table)})"
+        statement = (merges.keyed_merge if state.key else merges.keyless_merge)(
+            self.table.name, state.columns, state.grain, rows, staged.summary
+        )
+        after = commits.add(self.lake.catalog, self.table, statement, state)
+        self.lake.last_merges[self.table.name] = (state.version, staged.summary)
+        return _outcome(staged.slices, state.written, after.draft.figures.removed)
+
+    def commit_position(self) -> Outcome:
+        """With no rows to apply, a commit still records how far the inputs were read."""
+        commits.note(self.lake.catalog, self.table, self.state)
+        return _outcome(0, 0, 0)
+
+    def commit_whole(self, batch: Batch) -> Outcome:
+        """For a table that is one slice, such as a total that kept sums give."""
+        rows = self._rows(batch)
+        if self.state.key:
+            check_keys(self.lake, self.spec, rows, self.state)
+        after = drafts.overwrite(
+            self.lake.catalog, self.spec, f"select * from {rows}", self.layout.columns, self.state, None
+        )
+        return drafts.replaced("incremental", self.table.draft, after)
+
+    def _stage_keys(self, state: State, batch: Batch, touched: str, summary: Summary | None, most: int) -> Staged:
+        """Where a slice is one key, the touched slices are the keys to expect, and the table need not be read."""
+        expected = f"(select {as_keys([f'_key_{batch.slices.index(name)}' for name in state.key])} from {touched})"
+        state, summary = self._log_keyed(state, batch, expected, summary, most)
+        return Staged(state, summary.size, summary)
+
+    def _stage_groups(self, state: State, batch: Batch, slices: Keyset) -> Staged:
+        stored = self.table.rows_at(self.table.draft)
+        expected = f"(select {as_keys(identifiers(state.key))} from {slices.within(stored, identifiers(batch.slices))})"
+        state, summary = self._log_keyed(state, batch, expected, None, max(slices.size, SMALL_BATCH))
+        if summary.size and not set(batch.slices) <= set(state.key):
+            taken = merges.taken_key(self._logged(state), summary, stored, state.key, batch.slices, slices.sql)
+            for fault in self.lake.connection.fetch(taken):
+                require_sound_keys(self.spec, fault)
+        return Staged(state, slices.size, summary)
+
+    def _stage_keyless(self, state: State, batch: Batch, slices: Keyset) -> Staged:
+        if slices.size:
+            self._log(state, merges.keyless_batch(self._rows(batch), self.layout.columns, batch.slices, slices.sql))
+            written = self.lake.connection.count(self._logged(state)) - slices.size
+            state = replace(state, slices=batch.slices, written=written, removed=slices.size)
+        return Staged(state, slices.size, slices.summary)
+
+    def _log_keyed(
+        self, state: State, batch: Batch, expected: str, summary: Summary | None, most: int
+    ) -> tuple[State, Summary]:
+        self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
+        keys = merges.checked_keys(gathered(self._logged(state), most), state.key, state.nullable, logged=True)
+        wanted, connection = merges.FAULTS | merges.COUNTS, self.lake.connection
+        if summary is None:
+            summary, found = summarise(connection, keys, len(state.key), most, wanted)
+        else:
+            [found] = connection.fetch(merges.totals(keys, wanted))
+        require_sound_keys(self.spec, found)
+        return replace(state, written=found["write_rows"] or 0, removed=found["remove_rows"] or 0), summary
+
+    def _rows(self, batch: Batch) -> str:
+        columns = self.layout.columns
+        values = ", ".join(
+            f"cast({identifier(name)} as {type_sql(kind)}) as {identifier(name)}" for name, kind in columns
+        )
+        return f"(select {values} from {batch.rows} as planned ({column_list(name for name, _ in columns)}))"
+
+    def _log(self, state: State, select: str) -> None:
+        self.lake.connection.run(logs.insert_sql(state.log or "", state.version, select))
+
+    def _logged(self, state: State) -> str:
+        return logs.attempt_rows(state.log or "", state.version)
+
+
+def _outcome(slices: int, written: int, removed: int) -> Outcome:
+    message = f"incremental: {counted(slices, 'slice')}, {counted(written, 'row')} written, {removed:,} removed"
+    return Outcome(message, written + removed)

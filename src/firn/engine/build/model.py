@@ -1,0 +1,130 @@
+"""Makes a table equal its SELECT, by the least work that is sure to be right."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from firn.catalog import layouts
+from firn.catalog.tables import Table
+from firn.core.errors import SparkError
+from firn.engine.analysis import text
+from firn.engine.analysis.contract import WEIGHT, Unprovable
+from firn.engine.analysis.planner import Plan
+from firn.engine.build import choice, costs, drafts, settings
+from firn.engine.build.changes import Change, Landed, Merged, Replaced, change_of
+from firn.engine.build.choice import Recompute
+from firn.engine.build.drafts import Outcome
+from firn.engine.build.follow import Merge
+from firn.engine.build.inputs import pin, positions_of
+from firn.engine.build.query import Query
+from firn.engine.build.recompute import Select, recompute
+from firn.engine.build.runtime import SparkRuntime, TooCostly
+from firn.engine.build.scans import Scan
+from firn.engine.build.scratch import Scratch
+from firn.engine.build.spec import Refresh, Spec
+from firn.engine.lakehouse import Lakehouse
+
+MOST_WASTED = 0.2
+"""Of a recompute's cost, what `auto` may spend on comparing inputs before it knows whether that pays."""
+MOST_KEYS = 0.25
+"""Of the largest input's rows, the touched keys at which `auto` gives up."""
+
+
+def build(lake: Lakehouse, spec: Spec, query: Query) -> Outcome:
+    select = Select(query, pin(lake, query.tables, also=[spec.table]))
+    table = drafts.on_compacted(lake.catalog, lake.catalog.table(spec.table))
+    fingerprint = _fingerprint(lake, spec, query, table)
+    with Scratch(lake.connection) as scratch:
+        way = choice.check_table(spec, table, lake.catalog.layout(spec.table), fingerprint)
+        outcome = way or _build_on(lake, scratch, spec, select, table)
+        if isinstance(outcome, Outcome):
+            return outcome
+        return drafts.replaced(
+            f"full ({outcome.reason})", table.draft, recompute(lake, scratch, spec, select, fingerprint)
+        )
+
+
+def _fingerprint(lake: Lakehouse, spec: Spec, query: Query, table: Table) -> str:
+    """The stored one stands while the SQL stored under it means the same, however that fingerprint was made."""
+    own, state = text.fingerprint(query.sql, spec.key, is_data=spec.node.kind == "seed"), table.draft.state
+    if state and state.fingerprint and state.fingerprint != own:
+        stored = layouts.stored_sql(lake.catalog.properties(spec.table), state.fingerprint)
+        if stored is not None and text.fingerprint(stored, state.key) == own:
+            return state.fingerprint
+    return own
+
+
+def _build_on(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, table: Table) -> Outcome | Recompute:
+    earlier = table.draft.state
+    assert earlier is not None
+    if select.query.obstacle:
+        return Recompute(select.query.obstacle)
+    found = {name: change_of(name, now, earlier.inputs.get(name)) for name, now in select.inputs.items()}
+    changes = {name: change for name, change in found.items() if change}
+    scans = select.scans(lake, changes)
+    real = {name: change for name, change in changes.items() if _has_rows(change, name, select, scans)}
+    if way := choice.check_changes(spec, table, real):
+        return way
+    layout = settings.apply(lake.catalog, spec)
+    if not changes:
+        return drafts.UNCHANGED
+    state = drafts.next_state(table, replace(earlier, inputs=positions_of(select.inputs)), adds=True)
+    merge = Merge(lake, spec, table, layout, state)
+    if not real:
+        return merge.commit_position()
+    if others := real.keys() & set(select.query.others):
+        return Recompute(f"{min(others)} changed, which it depends on without reading")
+    plan = select.plan(scans, layout.columns, state.key)
+    if isinstance(plan, Unprovable):
+        return Recompute(plan.reason)
+    runtime = SparkRuntime(lake, scratch, scans, spec.table, earlier, state.version)
+    with lake.connection.set_to("spark.sql.join.preferSortMergeJoin", "false"):
+        return _follow(merge, plan, runtime)
+
+
+def _has_rows(change: Change, table: str, select: Select, scans: Mapping[str, Scan]) -> bool:
+    sizes = [scans[use.name].size for use in select.query.uses.values() if use.table == table]
+    return any(size != 0 for size in sizes or [change.size if isinstance(change, Merged | Landed) else None])
+
+
+def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Outcome | Recompute:
+    try:
+        weighed = _weigh(merge, plan, runtime)
+        if isinstance(weighed, Recompute):
+            return weighed
+        batch = plan.follow(runtime)
+        merge = replace(merge, state=replace(merge.state, kept=runtime.sums))
+        staged = merge.stage(batch, runtime) if batch and batch.slices else None
+    except TooCostly as reason:
+        return Recompute(str(reason))
+    except SparkError as error:
+        # A plan evaluates expressions on rows that the SELECT would have filtered out, so let a recompute decide.
+        return Recompute(f"following its changes failed: {str(error).splitlines()[0][:200]}")
+    outcome = merge.commit(staged) if staged else merge.commit_whole(batch) if batch else merge.commit_position()
+    return replace(outcome, message=f"{outcome.message}; {weighed}") if weighed else outcome
+
+
+def _weigh(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Recompute | costs.Costs | None:
+    """The costs, where they decided for following."""
+    refresh, scans, figures = merge.spec.refresh, runtime.scans, merge.table.draft.figures
+    replaced = {name: scan.change for name, scan in scans.items() if isinstance(scan.change, Replaced)}
+    for name in replaced:
+        if type(scans[name]) is Scan and scans[name].describe(old=True) != scans[name].columns:
+            return Recompute(f"the columns of {name} changed")
+    if refresh is Refresh.INCREMENTAL or (refresh is Refresh.LOGGED and not replaced):
+        return None
+
+    sizes = {name: scan.size or 0 for name, scan in scans.items() if scan.size != 0}
+    checks_key = bool(merge.state.key) and not plan.proves_key
+    budget = MOST_WASTED * costs.recompute_cost(plan.estimate(sizes).recompute_bytes, figures, checks_key=checks_key)
+    for name, change in replaced.items():
+        budget -= costs.comparison_cost(scans[name].figures)
+        if budget < 0:
+            return Recompute(change.cause)
+    for name in replaced:
+        images = runtime.images(name, [column for column, _ in scans[name].columns])
+        sizes[name] = int(
+            merge.lake.connection.fetch(f"select coalesce(sum(abs({WEIGHT})), 0) as n from {images}")[0]["n"]
+        )
+    found = costs.costs_of(plan.estimate(sizes), figures, checks_key=checks_key)
+    runtime.most_keys = max(10_000, int(MOST_KEYS * max(scan.figures.rows for scan in scans.values())))
+    return found if found.favour_following else Recompute(str(found))

@@ -1,0 +1,112 @@
+"""Runs a plan's requests on Spark."""
+
+from collections.abc import Mapping, Sequence
+
+from firn.catalog.states import State
+from firn.core.sql import column_list, identifier, identifiers, row_text
+from firn.core.types import as_stored, groups_exactly
+from firn.engine.analysis.contract import WEIGHT, Keys, Restriction
+from firn.engine.build import logs
+from firn.engine.build.keysets import SMALL_BATCH, Keyset, gathered, keyset_of
+from firn.engine.build.scans import Scan, Where
+from firn.engine.build.scratch import Scratch
+from firn.engine.lakehouse import Lakehouse
+
+
+class TooCostly(Exception):
+    """The touched keys show that a recompute is cheaper."""
+
+
+class SparkRuntime:
+    def __init__(
+        self, lake: Lakehouse, scratch: Scratch, scans: Mapping[str, Scan], table: str, earlier: State, attempt: int
+    ) -> None:
+        self._lake, self._scratch, self.scans = lake, scratch, scans
+        self._table, self._earlier, self._attempt = table, earlier, attempt
+        self.most_keys: int | None = None
+        self.sums: dict[str, int] = {}
+        """What the next build may add to."""
+
+    def has_changed(self, table: str) -> bool:
+        return self.scans[table].size != 0
+
+    def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
+        return self.scans[table].rows(_where(where) if where else None, old=old)
+
+    def touched(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        scan = self.scans[table]
+        wanted = column_list(columns) or "1 as _firn_row"
+        reads_all = _lower(read) >= _lower([name for name, _ in scan.columns])
+        if reads_all and _lower(columns) <= _lower(scan.key) and (logged := scan.logged()):
+            return f"(select {wanted} from {logged})"
+        # Where every column counts, any logged row is a change, and the old rows are read for the wanted ones alone.
+        if reads_all and scan.logged():
+            return f"(select {wanted} from {self._scratch.cached(self._signed(scan, columns))})"
+        return f"(select {wanted} from {self.images(table, [*read, *columns])})"
+
+    def images(self, table: str, columns: Sequence[str]) -> str:
+        scan, wanted = self.scans[table], _lower(columns)
+        chosen = [(name, kind) for name, kind in scan.columns if name.lower() in wanted]
+        values = [
+            identifier(n) if groups_exactly(kind) else f"first({identifier(n)}) as {identifier(n)}"
+            for n, kind in chosen
+        ]
+        groups = [identifier(name) if groups_exactly(kind) else row_text([name]) for name, kind in chosen]
+        net = f"""(
+            select {", ".join([*values, f"sum({WEIGHT}) as {WEIGHT}"])}
+            from {self._signed(scan, [name for name, _ in chosen])}
+            {f"group by {', '.join(groups)}" if groups else ""}
+        )"""
+        view = self._scratch.cached(f"(select * from {net} where {WEIGHT} <> 0)")
+        return f"(select {', '.join([*identifiers(dict.fromkeys(columns)), WEIGHT])} from {view})"
+
+    def written(self, table: str) -> str | None:
+        return self.scans[table].written()
+
+    def keys(self, rows: str, width: int) -> Keyset:
+        view = self._scratch.cached(f"(select distinct * from {rows})")
+        keyset = Keyset(view, keyset_of(self._lake.connection, gathered(view, SMALL_BATCH), width).summary)
+        if self.most_keys is not None and keyset.size > self.most_keys:
+            raise TooCostly(f"its changes reach {keyset.size:,} keys, so a recompute is cheaper")
+        return keyset
+
+    def within(self, rows: str, where: Restriction) -> str:
+        keyset, expressions = _where(where)
+        return keyset.within(rows, expressions)
+
+    def kept(self, name: str) -> str | None:
+        table = self._lake.sums_of(self._table, name)
+        if table not in self._earlier.kept or not self._lake.catalog.exists(table):
+            return None
+        self.sums.setdefault(table, self._earlier.kept[table])
+        return logs.attempt_rows(table, self._earlier.kept[table])
+
+    def keep(self, name: str, select: str) -> str:
+        table, connection = self._lake.sums_of(self._table, name), self._lake.connection
+        if table not in self._earlier.kept or not self._lake.catalog.exists(table):
+            columns = tuple((column, as_stored(kind)) for column, kind in connection.columns_of(select))
+            logs.prepare(self._lake.catalog, table, columns, "|".join(kind for _, kind in columns).encode().hex())
+        connection.run(logs.insert_sql(table, self._attempt, select))
+        self.sums[table] = self._attempt
+        return logs.attempt_rows(table, self._attempt)
+
+    def _signed(self, scan: Scan, columns: Sequence[str]) -> str:
+        """The old rows with -1 and the new with 1: of the logged keys, or without a log, all of them."""
+        where = (scan.logged_keys, identifiers(scan.key)) if scan.logged() else None
+        sides = ((scan.rows(where, old=True), -1), (scan.written() or scan.rows(where), 1))
+        listed = "".join(f"{name}, " for name in identifiers(columns))
+        return "(" + " union all ".join(f"select {listed}{sign}L as {WEIGHT} from {rows}" for rows, sign in sides) + ")"
+
+
+def keyset(keys: Keys) -> Keyset:
+    """Plans only hand back what this runtime gave them."""
+    assert isinstance(keys, Keyset)
+    return keys
+
+
+def _where(restriction: Restriction) -> Where:
+    return keyset(restriction.keys), restriction.expressions
+
+
+def _lower(names: Sequence[str]) -> set[str]:
+    return {name.lower() for name in names}

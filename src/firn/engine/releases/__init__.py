@@ -1,0 +1,1 @@
+"""What readers see: the gate, and the releases and rollbacks that pass it."""
