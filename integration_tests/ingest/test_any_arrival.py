@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pytest
 from harness import in_any_order
-from ingest.zone import lines, parquet
+from unit.feeds.reading import lines, parquet
 
 ROUNDS = 3
 

@@ -6,9 +6,10 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from ingest.zone import Case, check, parquet, play
+from ingest.zone import Case, check, play
+from unit.feeds.reading import parquet
 
-from firn.ingest.feed import LOG_COLUMNS
+from firn.catalog.feed_log import LOG_COLUMNS
 
 EARLY, MIDDLE, LATE = "20290102-080000000", "20290102-081500000", "20290102-093000000"
 STAMPED = "id int, v string, at timestamp"

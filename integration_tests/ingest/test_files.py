@@ -5,9 +5,9 @@ import shutil
 
 import boto3
 import pytest
-from ingest.zone import lines, parquet
 from moto.server import ThreadedMotoServer
 from pyspark.sql.connect.client.core import SparkConnectClient
+from unit.feeds.reading import lines, parquet
 
 from firn.ingest.transports.folder import Folder
 

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
-from ingest.zone import Case, check, lines, parquet, play
+from ingest.zone import Case, check, play
+from unit.feeds.reading import lines, parquet
 
 TOAST = "__debezium_unavailable_value"
 

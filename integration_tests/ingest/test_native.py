@@ -5,53 +5,37 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from ingest.zone import parquet
+from unit.feeds.reading import parquet
 
 from firn.ingest.landing import exact
 from firn.ingest.log import order
 
 COLUMNS = "id int, big bigint, fee decimal(6,2), rate double, ok boolean, "
 COLUMNS += "day date, at timestamp, wall timestamp_ntz, v string"
-ROWS = (
-    "1,-899999999999999999,-0.5,0.1,true,1500-02-28,1582-10-10 01:02:03.4,2029-01-02T03:04:05,é \\N\r\n"
-    "\n"
-    '2,NULL,9999.99,-3,false,2028-02-29,2029-01-02 03:04:05.000006,NULL,"a,""b"""\n'
-    '3,,,,,,,,""\n'
-    "4,,,,,,,,"
-)
 FILES = {
-    "dms_csv": {
-        "LOAD00000001.csv": ROWS,
-        "a b/LOAD00000001.csv.gz": "Op,ID,big,fee,rate,ok,day,at,wall,v\nI,5,,,,,,,,x\n",
-        "20290102-030405678.csv": "U,1,,,,,,,,NULL\nD,2,,,,,,,,\n",
-        "late/20290102-030405678.csv": "I,6,,,,,,,,\n",
-    },
-    "dms_parquet": {
-        "LOAD00000001.parquet": parquet(
-            id=[1, 2],
-            big=pa.array([7, None], pa.int16()),
-            fee=pa.array([Decimal("1.500"), None], pa.decimal128(9, 3)),
-            day=[date(1500, 2, 28), None],
-            at=[datetime(1582, 10, 10, 1), None],
-            wall=pa.array([datetime(2029, 1, 2), None], pa.timestamp("ms")),
-        ),
-        "20290102-030405678.parquet": parquet(Op=["U", "D"], at=["2029-01-02 03:04:05.000006", None], id=[1, 2]),
-        "id=9/20290102-040000000.parquet": parquet(Op=["I"], id=[3], at=[datetime(2029, 1, 2, tzinfo=UTC)], v=["é"]),
-    },
+    "LOAD00000001.parquet": parquet(
+        id=[1, 2],
+        big=pa.array([7, None], pa.int16()),
+        fee=pa.array([Decimal("1.500"), None], pa.decimal128(9, 3)),
+        day=[date(1500, 2, 28), None],
+        at=[datetime(1582, 10, 10, 1), None],
+        wall=pa.array([datetime(2029, 1, 2), None], pa.timestamp("ms")),
+    ),
+    "20290102-030405678.parquet": parquet(Op=["U", "D"], at=["2029-01-02 03:04:05.000006", None], id=[1, 2]),
+    "batch=9/20290102-040000000.parquet": parquet(Op=["I"], id=[3], at=[datetime(2029, 1, 2, tzinfo=UTC)], v=["é"]),
 }
 
 
-@pytest.mark.parametrize("format", FILES)
-def test_both_readers_agree(zone, monkeypatch, format):
+def test_both_readers_agree(zone, monkeypatch):
     def landed(**options):
-        name = zone.new(format, COLUMNS, order_by="at,fee", key=None, **options)
-        zone.land(name, FILES[format])
+        name = zone.new("dms_parquet", COLUMNS, order_by="at,fee", **options)
+        zone.land(name, FILES)
         return sorted((row | {"_landed_at": None} for row in zone.log(name) if row["_kind"] == "change"), key=repr)
 
     expected = landed(native=False)
     monkeypatch.setattr(exact, "of_files", None)
     assert landed() == expected
-    assert len(expected) == {"dms_csv": 8, "dms_parquet": 5}[format]
+    assert len(expected) == 5
 
 
 RISING = {

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from ingest.zone import lines, parquet
+from unit.feeds.reading import lines, parquet
 
 from firn.ingest.landing import repair
 from firn.ingest.log.erased import erase_from_feed

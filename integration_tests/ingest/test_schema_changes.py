@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from ingest.zone import lines, parquet
+from unit.feeds.reading import lines, parquet
 
 
 def test_new_column_reaches_the_log_and_widens(zone):

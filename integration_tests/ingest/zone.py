@@ -1,55 +1,15 @@
 """Feeds with a landing folder each, and what their logs mean, worked out here without Firn's macros."""
 
-import gzip
-import io
 import json
 import os
 import uuid
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import partial
-from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from harness import in_any_order
+from unit.feeds.reading import ID_V, as_bytes, declare, plain
 
-from firn.ingest.feed import LOG_COLUMNS, Feed
-from firn.ingest.formats import format_named
-from firn.ingest.log import evolution
-from firn.ingest.log.state import Head
-from firn.ingest.reading import tasks
-from firn.ingest.reading.model import Spec
-from firn.ingest.reading.records import Origin
-from firn.ingest.reading.types import parse_columns
+from firn.catalog.feed_log import LOG_COLUMNS
 from firn.ingest.run import ingest_feeds
-from firn.ingest.transports import names
-
-ID_V = "id int, v string"
-
-
-def declare(format, columns=ID_V, name="feed", root=Path(), schema="raw", **meta):
-    meta = {"format": format, "path": f"landing/{name}", "key": "id", **meta}
-    return Feed.declare(name, meta, parse_columns(columns) if columns else [], schema=schema, root=root)
-
-
-def lines(*values):
-    return "".join(json.dumps(value) + "\n" for value in values)
-
-
-def parquet(**columns):
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
-    return file.getvalue()
-
-
-def as_bytes(name, content):
-    data = content if isinstance(content, bytes) else content.encode()
-    return gzip.compress(data, mtime=0) if name.endswith(".gz") else data
-
-
-def plain(value):
-    return value.replace(tzinfo=None) if isinstance(value, datetime) else value
 
 
 def replayed(log, key, columns):
@@ -61,7 +21,7 @@ def replayed(log, key, columns):
             table.clear()
         elif row["_op"] == "D":
             table.pop(identity, None)
-        else:
+        elif row["_kind"] == "change":
             earlier = table.get(identity, {})
             table[identity] = row | {name: earlier.get(name) for name in row["_unchanged"] or ()}
     return in_any_order([plain(row[name]) for name in columns] for row in table.values())
@@ -144,47 +104,3 @@ def check(zone, name, case, reports):
     assert sum(report.rejected for report in reports) == case.rejected
     if case.rejected:
         assert len(zone.rejected(name)) == case.rejected
-
-
-@dataclass
-class Read:
-    records: list
-    columns: list
-    fault: str | None
-    stops_feed: bool
-
-    @property
-    def changes(self):
-        return [record for record in self.records if record["_op"] in ("L", "I", "U", "D")]
-
-    @property
-    def rows(self):
-        assert self.fault is None, self.fault
-        return [tuple(plain(record[name]) for name in self.columns) for record in self.changes]
-
-    @property
-    def ops(self):
-        return "".join(record["_op"] for record in self.changes)
-
-    @property
-    def rejects(self):
-        found = [
-            (record["_row"], json.loads(record["_detail"])) for record in self.records if record["_op"] == "reject"
-        ]
-        return sorted((line, detail["text"], detail["reason"]) for line, detail in found)
-
-
-def read(format, content, columns=ID_V, file="20310307-100000000.csv", **meta):
-    """One file through the reader that the executors run, in this process."""
-    feed = declare(format, columns, **meta)
-    source = tasks.File(Origin(file, names.place_of(file)), partial(io.BytesIO, as_bytes(file, content)))
-    typed = feed.columns
-    while True:
-        spec = Spec(feed, typed, evolution.layouts_of(feed, Head()), tuple(feed.options.table or ()))
-        batches = tasks.read_files(format_named(format), spec, [[source]], iter([pa.record_batch([[0]], ["id"])]))
-        records = [record for batch in batches for record in batch.to_pylist()]
-        notes = [json.loads(record["_detail"]) for record in records if record["_op"] == "note"]
-        fault = next((note for note in notes if "fault" in note), {})
-        typed = evolution.with_found(feed, typed, [tuple(each) for note in notes for each in note.get("columns", ())])
-        if fault or typed == spec.columns:
-            return Read(records, [column.name for column in typed], fault.get("fault"), fault.get("stops_feed", False))

@@ -6,10 +6,13 @@ import subprocess
 from contextlib import contextmanager
 
 import pyarrow.compute as pc
+import pytest
 from harness import REPOSITORY
 from kinesis.kinesalite import wait_for
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import NoSuchTableError
+
+pytestmark = pytest.mark.long
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """Reads a small CSV file that a person made for a command, such as a list of keys."""
 
-import codecs
-import csv
 import io
 import re
+import sys
 from pathlib import Path
 
 from firn.core.errors import FirnError
@@ -11,21 +10,23 @@ from firn.core.errors import FirnError
 
 def read_small_table(path: Path) -> tuple[list[str], list[list[str]]]:
     """The header and the rows. Empty lines, and a title above a header of several columns, are passed over."""
+    from firn.ingest.reading.delimited import DELIMITERS, Dialect, blocks, line_end_of
+    from firn.ingest.reading.text import detected_encoding, is_guess
+
     data = path.read_bytes()
-    try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        # A guess could turn a key into another one.
-        raise FirnError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
-    text = re.sub(r"\Asep=.\r?\n", "", text)
-    separator = max(",;\t|", key=text.count)
-    try:
-        lines = list(
-            enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), 1)
-        )
-    except csv.Error as error:
-        raise FirnError(f"{path} is not CSV ({error}). Save it as CSV in UTF-8.") from None
-    rows = [(number, [field.strip() for field in row]) for number, row in lines if "".join(row).strip()]
+    encoding = detected_encoding(data, is_by_hand=True)
+    if is_guess(encoding):
+        print(f"{path} is not UTF-8, and was read as {encoding}. If that is wrong, save it as UTF-8.", file=sys.stderr)
+    text = re.sub(r"\Asep=.\r?\n", "\n", data.decode(encoding, errors="replace"))
+    if "\ufffd" in text or "\0" in text:
+        raise FirnError(f"{path} is not text in {encoding}. Save it as CSV in UTF-8.")
+    dialect = Dialect(max(DELIMITERS, key=text.count), line_end_of(text), trims=True)
+    rows = []
+    for block in blocks(io.StringIO(text, newline=""), dialect):
+        for number, _, fault in block.broken:
+            raise FirnError(f"{path}: in line {number}, {fault}. Mend it.")
+        lines = zip(block.lines, block.fields.to_pylist(), strict=True)
+        rows += [(number, [(field or "").strip() for field in row]) for number, row in lines if any(row)]
     start = next((at for at, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), 0)
     if len(rows) < start + 2:
         raise FirnError(f"{path} has no rows. It needs a header that names its columns, then one line for each row.")

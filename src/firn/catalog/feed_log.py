@@ -46,6 +46,8 @@ class Head:
     columns: list[list[str]] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     truncated: bool = False
+    has_removals: bool = False
+    """Whether, with no key, a record's id can have later changes: a delete of its row, or a correction."""
 
     commit: str = ""
     landed_at: int | None = None
@@ -61,6 +63,8 @@ class Head:
     """The place of the last change file that the latest reload superseded."""
     has_unplaced_deletes: bool = False
     has_heirs: bool = False
+    source: dict[str, Any] = field(default_factory=dict)
+    """What ingest has learned of the source, as `firn.ingest.log.facts.Facts`."""
     rejected: int = 0
     rejected_from: int = 0
     """`reject` rows of earlier batches have been retried or discarded."""

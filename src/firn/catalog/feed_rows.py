@@ -24,14 +24,21 @@ class Shape:
     unchanged: tuple[str, ...] = ()
     """Those that a change may have left out."""
     truncated: bool = False
+    has_removals: bool = False
 
     @classmethod
     def of(cls, head: Head, key: tuple[str, ...]) -> "Shape":
-        return cls(key, tuple(name for name, _ in head.columns), tuple(head.unchanged), head.truncated)
+        columns = tuple(name for name, _ in head.columns)
+        return cls(key, columns, tuple(head.unchanged), head.truncated, head.has_removals)
 
     @property
     def is_keyless(self) -> bool:
         return self.key == (RECORD_ID,)
+
+    @property
+    def is_append_only(self) -> bool:
+        """Whether each key has one change."""
+        return self.is_keyless and not self.has_removals
 
 
 def changes(log: str) -> str:
@@ -55,7 +62,7 @@ def latest(changes: str, log: str, shape: Shape) -> str:
 
 def newest(changes: str, shape: Shape) -> str:
     """The newest change of each key, deletes included."""
-    if shape.is_keyless:
+    if shape.is_append_only:
         return changes
     return f"""(
         select * except (_firn_rank)
@@ -96,7 +103,7 @@ def newly_landed(changes: str, landed: str, is_new: str, low: str | None, shape:
     order, `low`, can hold one; so for a batch in order, give None, and no old file is read.
     """
     rows = landed
-    if low is not None and not shape.is_keyless:
+    if low is not None and not shape.is_append_only:
         same_key = same_values(identifiers(shape.key, "rivals."), identifiers(shape.key, "landed."))
         rows = (
             f"(select * from {changes} as rivals left semi join {landed} as landed on {same_key} "

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from firn.catalog.feed_log import REJECTED_SUFFIX
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
 from firn.engine.releases.rollback import resume
-from firn.ingest.feed import REJECTED_SUFFIX, Feed
+from firn.ingest.feed import Feed
 from firn.ingest.log.table import tables_in
 from firn.project.context import Project
 

@@ -9,28 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from firn.catalog.feed_log import LOG_COLUMNS, REJECTED_SUFFIX
 from firn.core.errors import FirnError
-from firn.ingest.options import FORMATS, JSON, Options, check_options, names
+from firn.ingest.formats import FORMATS, Format, format_named
+from firn.ingest.options import Options, check_options, names
 from firn.ingest.reading.types import Column, parse_type, settled
 
 MAX_COLUMNS = 4096
 MAX_TYPE_DEPTH = 24
 """Spark Connect cannot send the schema of a table much deeper."""
-REJECTED_SUFFIX = "__rejected"
-LOG_COLUMNS = {
-    "_record_id": "string",
-    "_kind": "string",
-    "_op": "string",
-    "_batch": "bigint",
-    "_order": "string",
-    "_position": "string",
-    "_changed_at": "timestamp",
-    "_unchanged": "array<string>",
-    "_source_file": "string",
-    "_row": "bigint",
-    "_landed_at": "timestamp",
-    "_detail": "string",
-}
 _ICEBERG_COLUMNS = ("_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number")
 # Keys of `meta` that are not options: the declaration's own, and those that dbt projects commonly carry.
 NOT_OPTIONS = ("format", "path", "key", "order_by", "custom", "owner", "description", "contains_pii")
@@ -59,6 +46,8 @@ class Feed:
     table: str
     source_id: str
     format: str
+    traits: Format = field(compare=False, repr=False)
+    """What the format's own file says of it."""
     location: str
     """An absolute local path, or a URL."""
     columns: tuple[Column, ...]
@@ -71,6 +60,11 @@ class Feed:
     @property
     def is_stream(self) -> bool:
         return self.location.startswith("kinesis://")
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether it follows a table with no key, whose rows are known only by their values."""
+        return not self.key and bool(self.traits.before_images)
 
     @classmethod
     def declare(
@@ -90,8 +84,9 @@ class Feed:
                 raise FirnError(f"a name takes letters, digits and _, and does not end in {REJECTED_SUFFIX}.")
             format, path = _format(meta), _path(meta)
             is_stream = path.startswith("kinesis://")
-            if is_stream and format not in JSON:
-                raise FirnError(f"a stream carries {', '.join(JSON)}, not {format}. Change the format.")
+            if is_stream and not format_named(format).interpret:
+                carried = ", ".join(each for each in FORMATS if format_named(each).interpret)
+                raise FirnError(f"a stream carries {carried}, not {format}. Change the format.")
             typed = _columns(columns)
             key, order_by = _column_list(meta, "key", typed), _column_list(meta, "order_by", typed)
             options = check_options({k: v for k, v in meta.items() if not _is_foreign(k)}, format, is_stream)
@@ -107,6 +102,7 @@ class Feed:
             table=table or name,
             source_id=source_id,
             format=format,
+            traits=format_named(format),
             location=locate(path, root),
             columns=typed,
             key=key,
@@ -180,6 +176,8 @@ def _column_list(meta: Mapping[str, Any], label: str, columns: tuple[Column, ...
     except ValueError:
         raise FirnError(f"{label} takes a list of columns, such as [id].") from None
     by_name = {column.name.lower(): column for column in columns}
+    folded = {fold(column.name): column.name for column in columns}
+    listed = [name if name.lower() in by_name else folded.get(fold(name), name) for name in listed]
     for name in listed:
         if name.lower() not in by_name:
             declared = ", ".join(column.name for column in columns) or "none"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +14,14 @@ import pyarrow as pa
 
 from firn.core.errors import FirnError
 from firn.ingest.feed import Feed, column_name
-from firn.ingest.formats import format_named
 from firn.ingest.landing import arrivals
 from firn.ingest.reading import arrow_types, types
 from firn.ingest.reading.model import Chunk, Source, Spec, Unreadable
 from firn.ingest.reading.style import Style
-from firn.ingest.reading.tasks import style_of
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
 from firn.ingest.transports import store_at, stream_at
+from firn.ingest.transports.names import folder_values
 
 if TYPE_CHECKING:
     from firn.ingest.host import Host
@@ -31,11 +31,20 @@ SAMPLE_VALUES = 5000
 SAMPLE_PAYLOADS = 500
 
 
+class NoRecords(FirnError):
+    """There is nothing to read the columns from yet."""
+
+
 @dataclass(frozen=True)
 class Inferred:
     columns: tuple[tuple[str, str], ...]
     key: tuple[str, ...]
     """Empty unless the files tell."""
+    stated: frozenset[str] = frozenset()
+    """The columns whose type the files give."""
+    samples: Mapping[str, list[Any]] = field(default_factory=dict)
+    """Values of the other columns, as they were read."""
+    tables: frozenset[str] = frozenset()
 
 
 def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None = None) -> Inferred:
@@ -48,12 +57,13 @@ def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None 
     values: dict[str, list[Any]] = {}
     key: tuple[str, ...] = ()
     tables: set[str] = set()
-    style, faults = style_of(spec), []
+    in_folders: dict[str, list[Any]] = {}
+    style, faults = Style.of(feed), []
     for source in _sources(feed):
         try:
-            pieces = islice(format_named(format).read(source, spec, style), SAMPLE_VALUES)
+            pieces = islice(feed.traits.read(source, spec, style), SAMPLE_VALUES)
             for chunk in islice((piece for piece in pieces if isinstance(piece, Chunk)), 3):
-                key, tables = chunk.key or key, tables | chunk.tables
+                key, tables = chunk.key or key, tables | chunk.found.tables
                 for name, type in chunk.types.items():
                     stated[column_name(name)] = types.unify(stated.get(column_name(name), types.UNKNOWN), type)
                     values.setdefault(column_name(name), [])
@@ -63,32 +73,44 @@ def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None 
                         values.setdefault(column_name(name), []).extend(
                             some if isinstance(some, list) else some.tolist()
                         )
+            if not feed.traits.before_images:
+                for name, value in folder_values(source.name).items():
+                    in_folders.setdefault(column_name(name), []).append(value)
         except Unreadable as error:
             faults.append(f"{source.name}: {error}")
     if len(tables) > 1 and not spec.tables:
         raise FirnError(f"{path} has records of several tables ({', '.join(sorted(tables))}). Add --option table=NAME.")
     left_out = {column_name(name) for name in (*(feed.options.ignore_columns or ()), *filter(None, [op_column]))}
     columns = [
-        (name, str(types.for_undeclared(stated.get(name) or _guessed(found, style))))
+        (name, str(types.for_undeclared(types.plainly_named(stated.get(name) or _guessed(found, style)))))
         for name, found in values.items()
         if name not in left_out
     ]
     if not columns:
         cause = faults[0] if faults else "it has no records yet."
-        raise FirnError(f"Cannot read the columns from {path}: {cause} List them with --columns 'id int, name string'.")
-    return Inferred(tuple(columns), tuple(map(column_name, key)))
+        raise (FirnError if faults else NoRecords)(
+            f"Cannot read the columns from {path}: {cause} List them with --columns 'id int, name string'."
+        )
+    as_text = Style(feed.options, is_text=True)
+    columns += [
+        (n, str(types.settled(_guessed(found, as_text))))
+        for n, found in in_folders.items()
+        if n not in {*values, *left_out}
+    ]
+    samples = {name: found for name, found in values.items() if name not in {*stated, *left_out}}
+    return Inferred(tuple(columns), tuple(map(column_name, key)), frozenset(stated), samples, frozenset(tables))
 
 
 def _sources(feed: Feed) -> Iterator[Source]:
     if feed.is_stream:
         for payload in stream_at(feed.location).sample(feed, SAMPLE_PAYLOADS):
-            yield Source(feed.location, lambda payload=payload: io.BytesIO(payload), is_whole=True)  # type: ignore[misc]
+            yield Source(feed.location, partial(io.BytesIO, payload), feed.options.encoding or "utf-8", is_whole=True)
         return
     store = store_at(feed.location)
     entries = arrivals.listing(feed, store)
     half = SAMPLE_FILES // 2
     for entry in dict.fromkeys([*entries[:half], *entries[-half:]]):
-        yield Source(entry.name, store.opener(entry))
+        yield Source(entry.name, store.opener(entry), arrivals.encoding_of(feed, store, entry))
 
 
 def _guessed(values: list[Any], style: Style) -> Type:

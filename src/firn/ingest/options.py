@@ -15,17 +15,18 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from firn.core.errors import FirnError
+from firn.ingest.formats import FORMATS, format_named
 
-FORMATS = ("dms_csv", "dms_parquet", "dms_json", "debezium", "csv", "json", "parquet")
-CSV = ("dms_csv", "csv")
-JSON = ("dms_json", "debezium", "json")
-DMS_FILES = ("dms_csv", "dms_parquet")
-PLAIN = ("csv", "json", "parquet")
+_EVERY_FORMAT = (
+    *("read", "pattern", "on_change", "max_rejected", "renamed", "ignore_columns"),
+    *("timezone", "cut_nanoseconds", "native", "epoch_unit"),
+)
+_STREAM = ("start", "accept_gap", "region", "endpoint_url", "max_records")
 
 
 def names(value: Any) -> list[str]:
     """A list, or its items with commas between them."""
-    items = value.split(",") if isinstance(value, str) else value
+    items = [] if value == "[]" else value.split(",") if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) and item.strip() for item in items):
         raise ValueError("a list of names")
     return [item.strip() for item in items]
@@ -123,8 +124,8 @@ def _start(value: Any) -> str:
         raise ValueError(f"earliest, latest or {expected}") from None
 
 
-def _option(default: Any, check: Callable[[Any], Any], formats: tuple[str, ...] = FORMATS, stream: bool = False) -> Any:
-    return field(default=default, metadata={"check": check, "formats": formats, "stream": stream})
+def _option(default: Any, check: Callable[[Any], Any]) -> Any:
+    return field(default=default, metadata={"check": check})
 
 
 @dataclass(frozen=True)
@@ -141,51 +142,54 @@ class Options:
     cut_nanoseconds: bool = _option(False, _flag)
     native: bool = _option(True, _flag)
 
-    delimiter: str | None = _option(None, _separator, CSV)
-    row_delimiter: str | None = _option(None, _separator, CSV)
-    header: bool | None = _option(None, _flag, CSV)
-    null_value: str | None = _option(None, _text, CSV)
-    rfc4180: bool = _option(True, _flag, CSV)
-    earlier_layouts: list[list[str]] | None = _option(None, _layouts, CSV)
-    encoding: str | None = _option(None, _encoding, CSV + JSON)
-    date_order: str | None = _option(None, _one_of("dmy", "mdy"), ("csv", "json"))
-    decimal_mark: str | None = _option(None, _one_of(".", ","), ("csv", "json"))
-    trim: bool = _option(True, _flag, ("csv",))
-    op_column: str | None = _option(None, _text, PLAIN)
+    delimiter: str | None = _option(None, _separator)
+    row_delimiter: str | None = _option(None, _separator)
+    header: bool | None = _option(None, _flag)
+    null_value: str | None = _option(None, _text)
+    rfc4180: bool = _option(True, _flag)
+    earlier_layouts: list[list[str]] | None = _option(None, _layouts)
+    encoding: str | None = _option(None, _encoding)
+    date_order: str | None = _option(None, _one_of("dmy", "mdy"))
+    decimal_mark: str | None = _option(None, _one_of(".", ","))
+    trim: bool = _option(True, _flag)
+    op_column: str | None = _option(None, _text)
 
-    change_op: bool | None = _option(None, _flag, ("dms_csv",))
-    timestamp_column: str | None = _option(None, _text, DMS_FILES)
-    before_prefix: str = _option("BI_", _text, DMS_FILES)
-    before_field: str | None = _option(None, _text, ("dms_json",))
-    table: list[str] | None = _option(None, names, (*DMS_FILES, "dms_json", "debezium"))
-    unchanged_value: str | None = _option(None, _text, ("dms_csv", "debezium"))
-    decimal_handling: str | None = _option(None, _one_of("precise", "string"), ("debezium",))
+    change_op: bool | None = _option(None, _flag)
+    timestamp_column: str | None = _option(None, _text)
+    before_prefix: str = _option("BI_", _text)
+    before_field: str | None = _option(None, _text)
+    table: list[str] | None = _option(None, names)
+    unchanged_value: str | None = _option(None, _text)
+    decimal_handling: str | None = _option(None, _one_of("precise", "string"))
+    binary_handling: str | None = _option(None, _one_of("bytes", "base64", "base64-url-safe", "hex"))
+    unsigned: list[str] | None = _option(None, names)
+    resnapshot: str | None = _option(None, _one_of("replace", "merge"))
     epoch_unit: str | dict[str, str] | None = _option(None, _units)
 
-    start: str = _option("earliest", _start, JSON, stream=True)
-    accept_gap: str | None = _option(None, _time, JSON, stream=True)
-    region: str | None = _option(None, _text, JSON, stream=True)
-    endpoint_url: str | None = _option(None, _text, JSON, stream=True)
-    max_records: int | None = _option(None, _count, JSON, stream=True)
+    start: str = _option("earliest", _start)
+    accept_gap: str | None = _option(None, _time)
+    region: str | None = _option(None, _text)
+    endpoint_url: str | None = _option(None, _text)
+    max_records: int | None = _option(None, _count)
 
 
 def check_options(given: Mapping[str, Any], format: str, is_stream: bool) -> dict[str, Any]:
     """The options among a feed's `meta`, each in its proper type."""
-    rules = {each.name: each.metadata for each in fields(Options)}
+    checks = {each.name: each.metadata["check"] for each in fields(Options)}
+    allowed = (*_EVERY_FORMAT, *format_named(format).options)
     checked = {}
     for name, value in given.items():
-        if name not in rules:
-            allowed = [each for each, rule in rules.items() if format in rule["formats"]]
-            close = get_close_matches(re.sub(r"[\s-]", "_", str(name).lower()), ["key", "order_by", *rules], 1)
+        if name not in checks:
+            close = get_close_matches(re.sub(r"[\s-]", "_", str(name).lower()), ["key", "order_by", *checks], 1)
             hint = f"Did you mean {close[0]}?" if close else f"The options of {format} are {', '.join(allowed)}."
             raise FirnError(f"{name} is not an option. {hint} Keys of your own go under `meta.custom`.")
-        rule = rules[name]
-        if format not in rule["formats"]:
-            raise FirnError(f"the option {name} is for {', '.join(rule['formats'])}, not for {format}. Remove it.")
-        if rule["stream"] and not is_stream:
+        if name in _STREAM and not is_stream:
             raise FirnError(f"the option {name} is for a kinesis:// path. Remove it.")
+        if name not in (*allowed, *_STREAM):
+            takers = ", ".join(each for each in FORMATS if name in format_named(each).options)
+            raise FirnError(f"the option {name} is for {takers}, not for {format}. Remove it.")
         try:
-            checked[name] = rule["check"](value)
+            checked[name] = checks[name](value)
         except ValueError as expected:
             raise FirnError(f"the option {name} is {json.dumps(value, default=str)}, but takes {expected}.") from None
     return checked

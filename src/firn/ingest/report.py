@@ -15,6 +15,8 @@ class FeedReport:
     committed: bool = False
     error: str | None = None
     notices: tuple[str, ...] = ()
+    missing: int = 0
+    """The records that this command or an earlier one rejected, and that are not mended yet."""
 
     @property
     def ok(self) -> bool:
@@ -32,6 +34,9 @@ class FeedReport:
             done.append(f"rejected {_counted(self.rejected, 'record')}")
         outcome = ", ".join(done) or ("failed" if self.error else "updated" if self.committed else "nothing new")
         details = [line for text in (*self.notices, self.error or "") for line in text.splitlines()]
+        if self.missing:
+            lacking = _counted(self.missing, "rejected record")
+            details.append(f"The table lacks {lacking}. Mend the declaration and run `firn retry {self.feed}`.")
         return "\n  ".join([f"{self.feed}: {outcome}", *details])
 
 

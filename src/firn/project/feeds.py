@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from firn.catalog.feed_log import is_feed
 from firn.core.errors import FirnError
 from firn.ingest.feed import NOT_OPTIONS, BrokenFeed, Feed
 from firn.ingest.landing.land import Progress
 from firn.ingest.landing.summary import FeedSummary, summarize_feeds
-from firn.ingest.options import FORMATS, Options
+from firn.ingest.options import Options
 from firn.ingest.report import FeedReport
 from firn.ingest.run import ingest_feeds
 from firn.project.context import Project
@@ -25,7 +26,7 @@ def summarize(project: Project, names: Iterable[str] = ()) -> tuple[FeedSummary,
 
 def declarations_of(project: Project, wanted: Iterable[str] = ()) -> list[Feed | BrokenFeed]:
     """The project's feeds, or the wanted ones, each named as NAME or SOURCE.NAME."""
-    sources = [source for source in sources_of(project) if _is_feed(source)]
+    sources = [source for source in sources_of(project) if is_feed(source.meta)]
     labels = {source.unique_id: {source.name, f"{source.group}.{source.name}"} for source in sources}
     wanted = set(wanted)
     if unknown := sorted(wanted.difference(*labels.values())):
@@ -50,11 +51,6 @@ def feed_named(project: Project, name: str) -> Feed:
     if others:
         raise FirnError(f"Several sources have a feed {name}. Name it as SOURCE.{name}.")
     return first
-
-
-def _is_feed(source: Source) -> bool:
-    # Other tools also put a `format` in meta.
-    return "format" in source.meta and ("path" in source.meta or source.meta["format"] in FORMATS[:4])
 
 
 def _declared(project: Project, source: Source) -> Feed | BrokenFeed:

@@ -1,25 +1,76 @@
-"""One module for each format, with the functions of `Format`. They run on Spark's executors."""
+"""One module for each format. Its `FORMAT` holds all in which the format differs from the others."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
+    from firn.ingest.feed import Feed
     from firn.ingest.reading.json_records import Interpret
     from firn.ingest.reading.model import Pieces, Source, Spec
     from firn.ingest.reading.style import Style
+    from firn.ingest.transports import Entry
+
+FORMATS = ("dms_csv", "dms_parquet", "dms_json", "debezium", "csv", "json", "parquet")
 
 
-class Format(Protocol):
-    def read(self, source: Source, spec: Spec, style: Style) -> Pieces:
-        """Every record of the source, in a chunk or rejected. Raises `Unreadable` if none may land."""
+class Naming:
+    """What the names of a format's files tell. By default, nothing."""
 
-    def read_again(self, text: str, context: dict[str, Any], spec: Spec) -> Pieces:
-        """A record that was rejected. The JSON formats have `interpret` in its place."""
+    has_loads = False
+    """Whether some files are a full load, and the others are named by their time."""
 
-    interpret: Interpret
+    def is_load(self, name: str) -> bool:
+        return False
+
+    def made_at(self, name: str) -> int | None:
+        return None
+
+    def of_feed(self, entries: list[Entry], feed: Feed) -> list[Entry]:
+        return entries
+
+    def notices(self, entries: list[Entry], new: set[str]) -> list[str]:
+        """About the new ones among the listed files."""
+        return []
+
+
+@dataclass(frozen=True)
+class Format:
+    """It travels to Spark's executors, where the readers run."""
+
+    read: Callable[[Source, Spec, Style], Pieces]
+    """Every record of the source, in a chunk or rejected. Raises `Unreadable` if none may land."""
+    read_again: Callable[[str, dict[str, Any], Spec], Pieces]
+    """A record that was rejected, from its text and context."""
+    options: tuple[str, ...]
+    """Besides those of every format."""
+    interpret: Interpret | None = None
+    """For JSON: the meaning of one value. Such a format can come on a stream."""
+    naming: Naming = Naming()  # noqa: RUF009
+    is_op_field: Callable[[str, Spec], bool] | None = None
+    """For Parquet, which Spark's own reader may take: whether a field holds the operation."""
+    is_by_hand: bool = False
+    """Whether people and spreadsheets write it, so that its encoding and its spelling of dates and numbers vary."""
+    is_text: bool = False
+    """Whether every value is text, as in CSV."""
+    is_connect: bool = False
+    """Whether values are spelled as Kafka Connect does: dates in days, decimals in base64."""
+    has_positions: bool = False
+    """Whether records say where they stand in the source's log."""
+    splits_moves: bool = False
+    """Whether a key change is a delete and an insert at one position, in either order."""
+    before_images: str = ""
+    """For a database's changes: how to make the source send each row as it was before."""
+    table_notices: Callable[[Feed, dict[str, list[int]], dict[str, list[int]]], list[str]] = lambda *_: []
+    """From the `times` that the reader found in earlier batches, and in this one."""
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.is_op_field is not None
 
 
 def format_named(name: str) -> Format:
-    return cast(Format, import_module(f"{__name__}.{name}"))
+    return cast(Format, import_module(f"{__name__}.{name}").FORMAT)

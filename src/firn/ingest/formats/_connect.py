@@ -7,9 +7,11 @@ from typing import Any
 
 from firn.ingest.reading import types
 from firn.ingest.reading.numbers import unscaled
+from firn.ingest.reading.stated import Base64, Bits, Text
 from firn.ingest.reading.times import NANOS_IN, Moment
 from firn.ingest.reading.types import Column, Type
 
+UNSIGNED_BIGINT = Type("decimal", 20)
 _MOMENTS = {"Date": "day", "Timestamp": "ms", "MicroTimestamp": "us", "NanoTimestamp": "ns"}
 _TIMES = {"Time": "ms", "MicroTime": "us", "NanoTime": "ns"}
 _LOGICAL = {
@@ -41,6 +43,10 @@ def types_of(schema: dict[str, Any]) -> dict[str, Type]:
     return {name: _type(field) for name, field in _fields(schema).items() if not name.startswith("__")}
 
 
+def defaults_of(schema: dict[str, Any]) -> list[str]:
+    return [name for name, field in _fields(schema).items() if field.get("default") is not None]
+
+
 def _fields(schema: dict[str, Any]) -> dict[str, dict[str, Any]]:
     listed = schema.get("fields")
     return {str(f.get("field")): f for f in listed if isinstance(f, dict)} if isinstance(listed, list) else {}
@@ -55,18 +61,42 @@ def _parameters(field: dict[str, Any]) -> dict[str, Any]:
     return given if isinstance(given, dict) else {}
 
 
+def _is_unsigned(field: dict[str, Any]) -> bool:
+    named = str(_parameters(field).get("__debezium.source.column.type")).upper()
+    return field.get("type") == "int64" and (named.startswith("BIGINT UNSIGNED") or named == "SERIAL")
+
+
+def _of_text(text: str, field: dict[str, Any]) -> Any:
+    match _logical(field), field.get("type"):
+        case "Decimal", _:
+            return unscaled(text, _parameters(field).get("scale", 0))
+        case "Bits", _:
+            return Bits.of(text, _parameters(field).get("length"))
+        case "IsoTime", _:
+            return text.removesuffix("Z")
+        case _, "string":
+            return Text(text)
+        case _, "bytes":
+            return Base64(text)
+    return text
+
+
 def _value(value: Any, field: Any) -> Any:
     if value is None or not isinstance(field, dict):
         return value
     logical = _logical(field)
     if isinstance(value, str):
-        return unscaled(value, _parameters(field).get("scale", 0)) if logical == "Decimal" else value
+        return _of_text(value, field)
     if isinstance(value, list):
         return [_value(item, field.get("items")) for item in value]
     if isinstance(value, dict):
         if logical == "VariableScaleDecimal":
             return unscaled(value.get("value"), value.get("scale"))
+        if field.get("type") == "map":
+            return {key: _value(item, field.get("values")) for key, item in value.items()}
         return decoded(value, field)
+    if value.__class__ is int and value < 0 and _is_unsigned(field):
+        return value + (1 << 64)
     if value.__class__ is int and logical in _MOMENTS:
         return Moment.counted(value, _MOMENTS[logical])
     if value.__class__ is int and logical in _TIMES:
@@ -86,6 +116,8 @@ def _type(field: Any) -> Type:
             if scale <= precision <= types.MAX_PRECISION and precision:
                 return Type("decimal", precision, scale)
         return types.STRING
+    if _is_unsigned(field):
+        return UNSIGNED_BIGINT
     if _logical(field) in _LOGICAL:
         return _LOGICAL[_logical(field)]
     match field.get("type"):

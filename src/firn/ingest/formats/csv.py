@@ -7,15 +7,15 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from firn.ingest.formats import Format
 from firn.ingest.formats._plain import with_op_column
 from firn.ingest.reading import csv_table
 from firn.ingest.reading.csv_table import Layout
-from firn.ingest.reading.delimited import Dialect, blocks, first_records, line_end_of
+from firn.ingest.reading.delimited import DELIMITERS, Dialect, blocks, first_records, line_end_of
 from firn.ingest.reading.model import Pieces, Reject, Source, Spec, StopFeed, half_written
 from firn.ingest.reading.style import Style
-from firn.ingest.reading.text import find_encoding, open_text
+from firn.ingest.reading.text import open_text
 
-DELIMITERS = ",;\t|"
 SAMPLE_CHARS = 1 << 18
 SAMPLE_RECORDS = 100
 
@@ -32,9 +32,8 @@ class _Record:
 
 
 def read(source: Source, spec: Spec, style: Style) -> Pieces:
-    encoding = find_encoding(source, spec.options.encoding, is_by_hand=True)
-    with open_text(source, encoding) as file:
-        sample = file.read(SAMPLE_CHARS)
+    with open_text(source) as file:
+        sample = file.read(SAMPLE_CHARS).removeprefix("\ufeff")
     readings = {dialect: _records(sample, dialect) for dialect in _dialects(sample, spec)}
     if not any(readings.values()) and not re.search('["\ud800-\udfff]', sample) and len(sample) < SAMPLE_CHARS:
         return
@@ -43,7 +42,7 @@ def read(source: Source, spec: Spec, style: Style) -> Pieces:
     for above in readings[layout.dialect]:
         if above.line < layout.first_line - 1 and above.filled >= len(layout.names) > 2:
             yield Reject(above.line, above.line, above.text, "stands above the header", asdict(layout))
-    with open_text(source, encoding) as file:
+    with open_text(source) as file:
         for block in blocks(file, layout.dialect):
             yield from with_op_column(csv_table.pieces_of(block, layout, source.is_whole), spec)
 
@@ -126,3 +125,12 @@ def _width(records: list[_Record]) -> int:
 def _regularity(records: list[_Record]) -> tuple[int, int]:
     width = _width(records)
     return (sum(len(record.fields) == width for record in records) if width > 1 else 0), width
+
+
+FORMAT = Format(
+    read,
+    read_again,
+    (*csv_table.OPTIONS, "date_order", "decimal_mark", "trim", "op_column"),
+    is_by_hand=True,
+    is_text=True,
+)

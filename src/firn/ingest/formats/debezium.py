@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import base64
-import re
+import hashlib
 from typing import Any
+from uuid import UUID
 
-from firn.ingest.formats._connect import decoded, types_of
-from firn.ingest.reading import json_text
-from firn.ingest.reading.json_records import Foreign, Message, gather, items_of, object_at
-from firn.ingest.reading.model import Pieces, Source, Spec
-from firn.ingest.reading.style import Style
-from firn.ingest.reading.times import Moment
+from firn.ingest.formats import Format, _positions
+from firn.ingest.formats._connect import UNSIGNED_BIGINT, decoded, defaults_of, types_of
+from firn.ingest.reading import json_records, json_text
+from firn.ingest.reading.before_images import no_before_image
+from firn.ingest.reading.findings import Snapshot
+from firn.ingest.reading.json_records import Foreign, Message, object_at
+from firn.ingest.reading.model import Spec
 
 PLACEHOLDER = "__debezium_unavailable_value"
+_SPELLINGS: dict[str, tuple[Any, ...]] = {}
 _OPS = {"c": "I", "r": "L", "u": "U", "d": "D", "t": "truncate"}
-
-
-def read(source: Source, spec: Spec, style: Style) -> Pieces:
-    return gather(items_of(source, spec), spec, interpret)
 
 
 def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
@@ -29,10 +28,14 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
         return None  # A tombstone.
     if not isinstance(value, dict):
         raise ValueError("is not a JSON object")
-    if _is_about_no_row(value, spec):
+    is_flat = _is_flat(value, spec)
+    if not is_flat and _is_about_no_row(value):
         return None
-    is_envelope = "op" in value and any(isinstance(value.get(name), dict) for name in ("source", "before", "after"))
-    message, source, row_schema = _from_envelope(value, schema) if is_envelope else _from_flat(value, schema, spec)
+    has_sides = any(isinstance(value.get(name), dict) for name in ("source", "before", "after"))
+    is_envelope = not is_flat and "op" in value and has_sides
+    message, source, row_schema = (
+        _from_envelope(value, schema, spec) if is_envelope else _from_flat(value, schema, spec)
+    )
     names = [str(source.get(part) or "") for part in ("db", "schema", "table")]
     message.table = ".".join(filter(None, names)) if names[2] else ""
     if message.table and not spec.takes_table(*names):
@@ -41,26 +44,61 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
     if row_schema:
         message.row, message.types = decoded(message.row, row_schema), types_of(row_schema)
         message.before = message.before and decoded(message.before, row_schema)
-    if position := _position(source):
-        # A snapshot's row holds what was there before any change at the same position.
-        message.position = position + ("" if message.op == "L" else ",")
-    message.changed_at = _commit_time(source)
+        message.defaults = defaults_of(row_schema)
+    if message.op != "truncate" and (row_schema or message.op != "D"):
+        message.fields = tuple(message.types or message.row)
+    if source.get("file") or spec.options.unsigned:
+        _unwrap(message, spec)
+    _place(message, source)
+    if message.op == "D" and not source.get("file") and any(_is_image(*each, spec) for each in message.row.items()):
+        message.marks["image"] = True
     return message
 
 
-def _is_about_no_row(value: dict[str, Any], spec: Spec) -> bool:
+def _is_flat(value: dict[str, Any], spec: Spec) -> bool:
+    """Whether it is surely a row, though its columns may be called source, op or ddl."""
+    if any(name.startswith("__") for name in value):
+        return True
+    columns = [spec.column_for(name) for name in value]
+    return all(columns) and {column.name for column in columns if column}.issuperset(spec.feed.key)
+
+
+def _is_about_no_row(value: dict[str, Any]) -> bool:
     """Logical messages, schema changes, transaction marks and heartbeats."""
-    if "source" in value and (value.get("op") == "m" or "ddl" in value):
+    if isinstance(value.get("source"), dict) and (value.get("op") == "m" or "ddl" in value):
         return True
     if value.get("status") in ("BEGIN", "END") and "event_count" in value:
         return True
-    return value.keys() == {"ts_ms"} and not spec.column_for("ts_ms")
+    return value.keys() == {"ts_ms"}
 
 
-def _from_envelope(value: dict[str, Any], schema: dict[str, Any]) -> tuple[Message, dict[str, Any], dict[str, Any]]:
+def _is_image(name: str, item: Any, spec: Spec) -> bool:
+    """Whether a delete tells more of its row than the key. Only then can a key be held by two rows at once."""
+    return len(spec.columns) == len(spec.key) or (item is not None and name.lower() not in spec.key)
+
+
+def _unwrap(message: Message, spec: Spec) -> None:
+    """MySQL's unsigned bigint arrives as a signed one."""
+    for row in (message.row, message.before or {}):
+        for name, item in row.items():
+            if item.__class__ is int and item < 0 and (column := spec.column_for(name)):
+                if column.name.lower() in (each.lower() for each in spec.options.unsigned or ()):
+                    row[name] = item + (1 << 64)
+                elif spec.options.unsigned is None and column.type == UNSIGNED_BIGINT:
+                    raise ValueError(
+                        f"{column.name}: {item} may be an unsigned bigint that has wrapped: list the column in the "
+                        "option unsigned, or set that to [] if it is signed"
+                    )
+
+
+def _from_envelope(
+    value: dict[str, Any], schema: dict[str, Any], spec: Spec
+) -> tuple[Message, dict[str, Any], dict[str, Any]]:
     op = _op(value["op"])
     side = "before" if op == "D" else "after"
     row = {} if op == "truncate" else object_at(value, side)
+    if not row and op == "D" and spec.feed.counts_rows and spec.columns:
+        raise no_before_image(spec, "it deletes a row")
     if not row and op != "truncate":
         raise ValueError(f"has no row in `{side}`")
     parts = schema.get("fields") if isinstance(schema.get("fields"), list) else []
@@ -88,9 +126,17 @@ def _op(code: Any) -> str:
     return _OPS[code]
 
 
-def _take_unchanged(message: Message, marker: str) -> tuple[str, ...]:
+def _spellings(marker: str) -> tuple[Any, ...]:
+    """Each type has its own: text, bytes in every binary mode, arrays of these, of numbers and of UUIDs, and hstore."""
     raw = marker.encode()
-    spellings = (marker, base64.b64encode(raw).decode(), [marker], list(raw), {marker: marker})
+    uuid = str(UUID(bytes=hashlib.md5(raw, usedforsecurity=False).digest(), version=3))
+    texts = (marker, base64.b64encode(raw).decode(), base64.urlsafe_b64encode(raw).decode(), raw.hex())
+    maps = ({marker: marker}, json_text.dumps({marker: marker}))
+    return (*texts, *([text] for text in (*texts, uuid)), list(raw), *maps)
+
+
+def _take_unchanged(message: Message, marker: str) -> tuple[str, ...]:
+    spellings = _SPELLINGS.get(marker) or _SPELLINGS.setdefault(marker, _spellings(marker))
     names = [name for name, item in message.row.items() if isinstance(item, str | list | dict) and item in spellings]
     for name in names:
         earlier = (message.before or {}).get(name)
@@ -98,60 +144,39 @@ def _take_unchanged(message: Message, marker: str) -> tuple[str, ...]:
     return tuple(name for name in names if message.row[name] is None)
 
 
-def _position(source: dict[str, Any]) -> str | None:
-    """The place in the database's log, as text that sorts. The fields tell the connector."""
-    if source.get("commit_lsn") or source.get("change_lsn"):
-        commit, change = (_lsn(source, name) for name in ("commit_lsn", "change_lsn"))
-        return _joined(commit or change, change, _whole(source, "event_serial_no"))
-    if source.get("scn") or source.get("commit_scn"):
-        scn = _whole(source, "scn")
-        within = (_whole(source, "txSeq"), _lsn(source, "rs_id"), _whole(source, "ssn"))
-        return _joined(_whole(source, "commit_scn") or scn, scn, *within)
+def _place(message: Message, source: dict[str, Any]) -> None:
+    position, message.changed_at = _positions.position_of(source), _positions.commit_time(source)
+    if message.op == "L":
+        # A snapshot's row holds what was there before any change at the same position.
+        message.position = position or None
+        marker = str(source.get("snapshot")).lower()
+        if position and message.changed_at and marker != "incremental":
+            at, is_postgres = message.changed_at.nanos // 1000, _positions.is_postgres(source)
+            name = str(source.get("txId") or (f"@{at}" if marker.startswith("first") else "")) if is_postgres else ""
+            message.snapshot = Snapshot(message.table, position, name, at, is_postgres)
+            if source.get("file"):
+                message.marks = {"server": "snapshot"}
+        return
+    message.position = position and f"{position},"
+    if position:
+        # The commit before a change is not known after a restart, so it is no part of what tells a repeat.
+        message.event = str(source.get("lsn") or position)
     if source.get("file"):
-        suffix = re.search(r"\d{1,18}$", str(source["file"]))
-        return _joined(int(suffix[0]) if suffix else 0, _whole(source, "pos"), _whole(source, "row"))
-    if source.get("lsn") is not None or source.get("sequence"):
-        committed, lsn = _sequence(source)
-        # Changes to one row rise in both numbers. The commit's is the larger where a transaction began before a
-        # snapshot or another change and ended after it.
-        return _joined(max(committed, lsn), lsn) if committed or lsn else None
-    if source.get("connector") in ("postgresql", "mysql", "mariadb", "sqlserver", "oracle"):
-        return None
-    moment = _commit_time(source)
-    return _joined(max(moment.nanos, 0), _whole(source, "ord")) if moment else None
+        message.marks = _positions.binlog_marks(source)
+    elif message.op in ("I", "D") and (transaction := source.get("txId")) is not None:
+        message.marks = {"tx": str(transaction)}
 
 
-def _sequence(source: dict[str, Any]) -> tuple[int, int]:
-    pair = source.get("sequence") or [None, None]
-    if isinstance(pair, str):
-        pair = json_text.loads(pair) if pair.startswith("[") else None
-    if not isinstance(pair, list) or len(pair) != 2:
-        raise ValueError("source.sequence is not a pair of log positions")
-    committed, own = (_whole({"sequence": each}, "sequence") for each in pair)
-    return committed, _whole(source, "lsn") or own
-
-
-def _whole(source: dict[str, Any], name: str) -> int:
-    given = source.get(name)
-    if given is not None and not re.fullmatch(r"[0-9]{1,30}", str(given)):
-        raise ValueError(f"source.{name} is not a whole number")
-    return int(given or 0)
-
-
-def _lsn(source: dict[str, Any], name: str) -> int:
-    digits = re.sub(r"0x|[:. ]", "", str(source.get(name) or "0")).replace("NULL", "0")
-    if not re.fullmatch(r"[0-9a-fA-F]{1,32}", digits):
-        raise ValueError(f"source.{name} is not a log position")
-    return int(digits, 16)
-
-
-def _joined(*numbers: int) -> str:
-    """Each number after its length, so that a longer one sorts later."""
-    return "".join(f"{chr(64 + len(digits))}{digits}" for digits in (f"{number:x}" for number in numbers))
-
-
-def _commit_time(source: dict[str, Any]) -> Moment | None:
-    for name, unit in (("ts_us", "us"), ("ts_ms", "ms")):
-        if source.get(name).__class__ is int and 0 < source[name] < 10**18:
-            return Moment.counted(source[name], unit, 0)
-    return None
+FORMAT = Format(
+    json_records.read,
+    json_records.read_again,
+    ("encoding", "table", "unchanged_value", "decimal_handling", "binary_handling", "unsigned", "resnapshot"),
+    interpret,
+    is_connect=True,
+    has_positions=True,
+    splits_moves=True,
+    before_images=(
+        "set REPLICA IDENTITY FULL on the table in PostgreSQL, or binlog_row_image=FULL in MySQL, "
+        "and send the envelope in place of flattened rows"
+    ),
+)

@@ -11,14 +11,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firn.ingest.formats import _dms
+from firn.ingest.formats import Format, _dms
 from firn.ingest.reading import csv_table
 from firn.ingest.reading.csv_table import Layout
 from firn.ingest.reading.delimited import Block, Dialect, blocks
+from firn.ingest.reading.findings import Findings
 from firn.ingest.reading.model import Chunk, Pieces, Source, Spec, half_written
 from firn.ingest.reading.style import Style
-from firn.ingest.reading.text import find_encoding, open_text
-from firn.ingest.transports.names import is_load, is_transactions
+from firn.ingest.reading.text import open_text
 
 _TRANSACTION_FIELDS = (_dms.OP_FIELD, "_firn_table", "_firn_schema")
 
@@ -28,9 +28,9 @@ def read(source: Source, spec: Spec, style: Style) -> Pieces:
     dialect = Dialect(
         options.delimiter or ",", options.row_delimiter or "\n", options.rfc4180, False, options.null_value
     )
-    with open_text(source, find_encoding(source, options.encoding, is_by_hand=False)) as file:
+    with open_text(source) as file:
         found = blocks(file, dialect)
-        if is_transactions(source.name):
+        if _dms.is_transactions(source.name):
             yield from _with_fields(_of_transactions(found, dialect, source, spec), spec)
             return
         first = next(found)
@@ -48,7 +48,7 @@ def _with_fields(pieces: Pieces, spec: Spec) -> Pieces:
     for piece in _dms.with_dms_fields(pieces, spec):
         if isinstance(piece, Chunk) and _TRANSACTION_FIELDS[1] in piece.values:
             table, schema = (piece.values.pop(name) for name in _TRANSACTION_FIELDS[1:])
-            piece.tables = set(pc.unique(pc.binary_join_element_wise(schema, table, ".")).drop_null().to_pylist())
+            piece.found.tables = set(pc.unique(pc.binary_join_element_wise(schema, table, ".")).drop_null().to_pylist())
         yield piece
 
 
@@ -59,7 +59,7 @@ def _stamp_field(spec: Spec) -> list[str]:
 
 
 def _layout(block: Block, dialect: Dialect, source: Source, spec: Spec) -> Layout:
-    op = "L" if is_load(source.name) else "I"
+    op = "L" if _dms.NAMING.is_load(source.name) else "I"
     records = [record for record in block.fields[:1000].to_pylist() if record != [None]]
     stamp = _stamp_field(spec)
     if records and _has_header(records[0], spec):
@@ -119,7 +119,8 @@ def _of_transactions(found: Iterator[Block], dialect: Dialect, source: Source, s
     for block in found:
         heads = pc.list_slice(block.fields, 1, 3).to_pylist()
         is_mine = {head: len(head) < 2 or mine.takes_table(*reversed(head)) for head in set(map(tuple, heads))}
-        yield Chunk.telling(skipped_tables={f"{head[1]}.{head[0]}" for head in is_mine if not is_mine[head]})
+        others = {f"{head[1]}.{head[0]}" for head in is_mine if not is_mine[head]}
+        yield Chunk.telling(found=Findings(skipped=others))
         by_width: dict[int, list[int]] = {}
         for place, width in enumerate(pc.list_value_length(block.fields).to_pylist()):
             if is_mine[tuple(heads[place])] and block.texts[place].strip():
@@ -135,3 +136,13 @@ def _of_transactions(found: Iterator[Block], dialect: Dialect, source: Source, s
             lines, texts = [block.lines[at] for at in places], [block.texts[at] for at in places]
             part = Block(lines, texts, block.fields.take(pa.array(places)), [], block.open_line)
             yield from csv_table.pieces_of(part, layouts.get(width, usual), source.is_whole)
+
+
+FORMAT = Format(
+    read,
+    read_again,
+    (*csv_table.OPTIONS, *_dms.OPTIONS, "change_op", "unchanged_value"),
+    naming=_dms.NAMING,
+    is_text=True,
+    before_images=_dms.BEFORE_IMAGES,
+)

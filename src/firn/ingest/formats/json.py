@@ -3,14 +3,11 @@
 from typing import Any
 
 from firn.ingest.feed import fold
+from firn.ingest.formats import Format
 from firn.ingest.formats._plain import op_of
-from firn.ingest.reading.json_records import Message, gather, items_of
-from firn.ingest.reading.model import Pieces, Source, Spec
-from firn.ingest.reading.style import Style
-
-
-def read(source: Source, spec: Spec, style: Style) -> Pieces:
-    return gather(items_of(source, spec), spec, interpret)
+from firn.ingest.reading import json_records
+from firn.ingest.reading.json_records import Message
+from firn.ingest.reading.model import Spec
 
 
 def interpret(value: Any, spec: Spec) -> Message:
@@ -23,3 +20,12 @@ def interpret(value: Any, spec: Spec) -> Message:
             if fold(name) == fold(wanted):
                 return Message(op_of(value[name] if spec.column_for(name) else value.pop(name)), value)
     return Message("I", value)
+
+
+FORMAT = Format(
+    json_records.read,
+    json_records.read_again,
+    ("encoding", "date_order", "decimal_mark", "op_column"),
+    interpret,
+    is_by_hand=True,
+)

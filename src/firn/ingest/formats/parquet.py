@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from firn.ingest.formats import Format
 from firn.ingest.formats._plain import with_op_column
 from firn.ingest.reading import parquet_table
 from firn.ingest.reading.model import Pieces, Source, Spec
@@ -14,3 +15,6 @@ def read(source: Source, spec: Spec, style: Style) -> Pieces:
 
 def read_again(text: str, context: dict[str, Any], spec: Spec) -> Pieces:
     return with_op_column(iter([parquet_table.read_again(text, "I")]), spec)
+
+
+FORMAT = Format(read, read_again, ("op_column",), is_op_field=lambda _name, _spec: False)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from firn.core.errors import Failure
 from firn.ingest.feed import Feed
 from firn.ingest.log.state import Control, State, Version
-from firn.ingest.options import DMS_FILES
 from firn.ingest.transports import Entry, Store, names
 
 
@@ -26,6 +25,7 @@ class Arrival:
     replaces_from: int | None = None
     """The first batch whose rows of this file must go."""
     status: str = "landed"
+    encoding: str = "utf-8"
 
     @property
     def control(self) -> Control:
@@ -34,25 +34,23 @@ class Arrival:
         return Control("file", {**known, "number": self.number, "status": self.status}, self.entry.name)
 
 
-def is_load(feed: Feed, name: str) -> bool:
-    return feed.format in DMS_FILES and names.is_load(name)
-
-
 def listing(feed: Feed, store: Store) -> list[Entry]:
     """The feed's data files, in source order."""
-    entries = [entry for entry in store.entries() if entry.size and names.is_data(entry.name)]
+    found = {entry.name: entry for entry in store.entries()}
+    entries = [entry for entry in found.values() if entry.size and names.is_data(entry.name, found)]
     if patterns := feed.options.pattern:
         entries = [
             entry
             for entry in entries
             if any(fnmatchcase(name, each) for each in patterns for name in (entry.name, entry.name.split("/")[-1]))
         ]
-    if feed.format in DMS_FILES and (feed.options.table or any(names.is_transactions(e.name) for e in entries)):
-        entries = [entry for entry in entries if _is_of_table(entry.name, feed.options.table or [feed.name])]
+    entries = feed.traits.naming.of_feed(entries, feed)
     for entry in entries:
         if not entry.name.isascii() and entry.name.encode(errors="replace").decode() != entry.name:
             raise Failure(f"the name of the file {entry.name!a} is not UTF-8. Rename it.")
-    return sorted(entries, key=lambda entry: (not is_load(feed, entry.name), entry.name.rpartition("/")[::-1]))
+    return sorted(
+        entries, key=lambda entry: (not feed.traits.naming.is_load(entry.name), entry.name.rpartition("/")[::-1])
+    )
 
 
 def unknown(entries: list[Entry], state: State, stamps: dict[str, list[Any]]) -> list[Entry]:
@@ -93,22 +91,51 @@ def plan(feed: Feed, store: Store, entries: list[Entry], state: State, stamps: d
         landed = [each for each in versions if each.status == "landed" and each.generation == state.head.generation]
         if _is_settled(versions, digest):
             stamps[entry.name] = [entry.size, entry.stamp, digest]
-        elif is_load(feed, entry.name) and any(version.status in ("landed", "superseded") for version in versions):
+        elif landed and (grown := as_grown(feed, store, Arrival(entry, digest), landed, state)):
+            arrivals.append(grown)
+        elif feed.traits.naming.is_load(entry.name) and any(
+            version.status in ("landed", "superseded") for version in versions
+        ):
             raise Failure(
                 f"the full-load file {entry.name} was replaced, as happens when DMS reloads a table. Once the new "
                 f"load is complete, run `firn reload {feed.name}`: it also removes the rows that have vanished."
             )
         elif landed:
-            arrivals.append(_rewritten(feed, store, entry, digest, landed))
-        elif feed.format in DMS_FILES and is_before_reload(entry.name, state.head.reloaded_after):
+            arrivals.append(_rewritten(feed, entry, digest, landed[-1]))
+        elif is_before_reload(feed, entry.name, state.head.reloaded_after):
             arrivals.append(Arrival(entry, digest, status="superseded"))
         else:
             arrivals.append(Arrival(entry, digest))
     return arrivals
 
 
-def is_before_reload(name: str, last_superseded: str) -> bool:
-    return not names.is_load(name) and names.place_of(name) <= last_superseded
+def encoding_of(feed: Feed, store: Store, entry: Entry) -> str:
+    from firn.ingest.reading.text import detected_encoding, head_of
+
+    if feed.options.encoding or feed.traits.is_parquet:
+        return feed.options.encoding or "utf-8"
+    try:
+        with store.open(entry) as file:
+            return detected_encoding(head_of(file), feed.traits.is_by_hand)
+    except FileNotFoundError:
+        return "utf-8"  # It has gone since the listing, which its reader reports.
+
+
+def is_before_reload(feed: Feed, name: str, last_superseded: str) -> bool:
+    naming = feed.traits.naming
+    return naming.has_loads and not naming.is_load(name) and names.place_of(name) <= last_superseded
+
+
+def as_grown(feed: Feed, store: Store, arrival: Arrival, landed: list[Version], state: State) -> Arrival | None:
+    """If the file starts with what landed. Its rows are replaced unless that surely ended with a whole record:
+    a file that was cut inside a quoted value had a record rejected, and the lines after the quote read as rows."""
+    last = landed[-1]
+    if (lines := _lines_if_grown(store, arrival.entry, last)) is None:
+        return None
+    if lines and not feed.options.row_delimiter and state.head.rejected_until < last.batch:
+        return replace(arrival, number=last.number, landed_lines=lines)
+    first = min(version.batch for version in landed if version.number == last.number)
+    return replace(arrival, number=last.number, replaces_from=first)
 
 
 def _is_settled(versions: list[Version], digest: str | None) -> bool:
@@ -117,14 +144,7 @@ def _is_settled(versions: list[Version], digest: str | None) -> bool:
     return any(version.digest == digest for version in (*standing[-1:], *retracted))
 
 
-def _rewritten(feed: Feed, store: Store, entry: Entry, digest: str, landed: list[Version]) -> Arrival:
-    last = landed[-1]
-    lines = _lines_if_grown(store, entry, last)
-    if lines and not feed.options.row_delimiter:
-        return Arrival(entry, digest, last.number, landed_lines=lines)
-    if lines is not None:
-        first = min(version.batch for version in landed if version.number == last.number)
-        return Arrival(entry, digest, last.number, replaces_from=first)
+def _rewritten(feed: Feed, entry: Entry, digest: str, last: Version) -> Arrival:
     choice = feed.options.on_change or ("add" if feed.key else "stop")
     if choice == "stop":
         raise Failure(
@@ -147,11 +167,3 @@ def _lines_if_grown(store: Store, entry: Entry, landed: Version) -> int | None:
     if digest.hexdigest() != landed.digest:
         return None
     return lines if is_plain and piece.endswith(b"\n") else 0
-
-
-def _is_of_table(name: str, tables: list[str]) -> bool:
-    """Where the path is above many tables' folders, as it is for transaction files."""
-    folders = f".{'.'.join(name.lower().split('/')[:-1])}."
-    if names.is_transactions(name) or not any(character.isalpha() for character in folders):
-        return True
-    return any(fnmatchcase(folders, f"*.{table.lower()}.*") for table in tables)

@@ -9,9 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from firn.ingest.feed import Feed
-from firn.ingest.formats import format_named
-from firn.ingest.landing.arrivals import Arrival, is_load
-from firn.ingest.options import DMS_FILES
+from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.reading import tasks
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.records import READ_COLUMNS, Origin
@@ -24,20 +22,23 @@ TASK_BYTES = 16 << 20
 TASK_FILES = 200
 
 
-def origin_of(feed: Feed, arrival: Arrival) -> Origin:
-    name = arrival.entry.name
-    is_stamped = feed.format in DMS_FILES and not is_load(feed, name)
-    return Origin(name, names.place_of(name, arrival.number), names.made_at(name) if is_stamped else None)
+def origin_of(feed: Feed, arrival: Arrival, folders_after: str | None) -> Origin:
+    name, naming = arrival.entry.name, feed.traits.naming
+    return Origin(
+        name, names.place_of(name, arrival.number, None if naming.has_loads else folders_after), naming.made_at(name)
+    )
 
 
-def of_files(spark: SparkSession, store: Store, arrivals: list[Arrival], spec: Spec) -> DataFrame:
+def of_files(
+    spark: SparkSession, store: Store, arrivals: list[Arrival], origins: list[Origin], spec: Spec
+) -> DataFrame:
     shares: list[list[tasks.File]] = []
     size = 0
-    for arrival in arrivals:
+    for arrival, origin in zip(arrivals, origins, strict=True):
         if not shares or size + arrival.entry.size > TASK_BYTES or len(shares[-1]) == TASK_FILES:
             shares.append([])
             size = 0
-        shares[-1].append(tasks.File(origin_of(spec.feed, arrival), store.opener(arrival.entry), arrival.landed_lines))
+        shares[-1].append(tasks.File(origin, store.opener(arrival.entry), arrival.encoding, arrival.landed_lines))
         size += arrival.entry.size
     return _mapped(spark.range(0, len(shares), 1, len(shares)), spec, tasks.read_files, shares)
 
@@ -54,7 +55,7 @@ def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterato
     """The function with its code inside it, so that executors need no Firn and never run a stale one."""
     from pyspark import cloudpickle
 
-    for package in ("firn.ingest", "firn.core.errors", "firn.core.sql"):
+    for package in ("firn.ingest", "firn.core", "firn.catalog"):
         cloudpickle.register_pickle_by_value(sys.modules[package])  # type: ignore[no-untyped-call]
     # Pickled once: Spark finds a cached result by the bytes of its plan.
     frozen = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]
@@ -63,5 +64,5 @@ def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterato
 
 def _mapped(source: DataFrame, spec: Spec, task: Callable[..., tasks.Batches], *arguments: Any) -> DataFrame:
     schema = ", ".join(f"{column.sql} {column.type}" for column in (*spec.columns, *READ_COLUMNS))
-    function = shipped(partial(task, format_named(spec.feed.format), spec, *arguments))
+    function = shipped(partial(task, spec, *arguments))
     return source.mapInArrow(function, schema).selectExpr("*", "true as _firn_clean")

@@ -6,15 +6,19 @@ import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from firn.core.errors import FirnError, without_trace
-from firn.ingest.landing import arrivals
+from firn.core import errors
+from firn.core.errors import Failure, FirnError
+from firn.ingest.landing import arrivals, notices
 from firn.ingest.landing.arrivals import Arrival
+from firn.ingest.landing.completion import replaces_snapshots
 from firn.ingest.log import evolution, removal
+from firn.ingest.log.facts import Facts
+from firn.ingest.log.history import History
 from firn.ingest.log.state import Control
 from firn.ingest.log.table import Log, Overtaken, spark_errors
 from firn.ingest.reading.types import Column
@@ -69,6 +73,7 @@ def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
         committed=is_new,
         error="\n".join(filter(None, (*faults, error))) or None,
         notices=tuple(dict.fromkeys(tally.notices)),
+        missing=log.head.rejected,
     )
 
 
@@ -77,12 +82,18 @@ def explained(error: Exception) -> str:
         return str(error)
     # A Python worker's error comes with its traceback first.
     text = re.sub(r"(?s)^.*?Traceback \(most recent call last\):\n(?:  [^\n]*\n)+", "", str(error))
-    return without_trace(text) if isinstance(error, spark_errors()) else f"{type(error).__name__}: {error}"
+    return (
+        errors.explained(text)
+        if isinstance(error, spark_errors())
+        else errors.explained(f"{type(error).__name__}: {error}")
+    )
 
 
 def land(log: Log, progress: Progress, tally: Tally) -> None:
     feed = log.feed
     columns = None if log.followed == evolution.fingerprint(feed) else evolution.follow_declaration(log)
+    _refuse_stored_updates(log)
+    _follow_resnapshot(log)
     if feed.is_stream:
         _land_stream(log, tally)
         return
@@ -90,14 +101,45 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
     entries = arrivals.listing(feed, store)
     if not entries and not log.state.files and "://" not in feed.location and not Path(feed.location).exists():
         tally.notices.append(f"{feed.location} does not exist yet.")
+    if feed.traits.naming.has_loads:
+        told, until = notices.of_vanished_files(feed.name, log.state, {each.name for each in entries}, log.gone_until)
+        tally.notices += told
+        if until != log.gone_until:
+            log.gone_until = until
+            log.save()
     if unknown := arrivals.unknown(entries, log.state, log.stamps):
         planned = arrivals.plan(feed, store, unknown, log.state, log.stamps)
         if not planned:
             log.save()
             return
+        tally.notices += feed.traits.naming.notices(entries, {arrival.entry.name for arrival in planned})
         size = sum(arrival.entry.size for arrival in planned)
         progress(f"{feed.name}: reading {len(planned):,} file{'s' * (len(planned) > 1)}, {size / 1e6:,.1f} MB")
         land_files(log, store, planned, columns or evolution.follow_declaration(log), tally)
+
+
+def _refuse_stored_updates(log: Log) -> None:
+    """An earlier Firn, or the feed while it had a key, stored each update as a row."""
+    if log.feed.counts_rows and log.head.batch and not Facts.of(log.head).counts_rows:
+        history = History.of(log.feed, log.table(), log.head.generation, 0)
+        is_old = "_op = 'U'" if log.head.has_removals else "_op in ('U', 'D')"
+        if not history.standing.where(is_old).isEmpty():
+            raise Failure(
+                "it has no key, and its log holds updates or deletes as rows of their own. Declare `key`; or "
+                f"{log.feed.traits.before_images}, and run `firn reload {log.feed.name}`."
+            )
+
+
+def _follow_resnapshot(log: Log) -> None:
+    """The option also applies to the snapshots that have landed."""
+    facts = Facts.of(log.head)
+    if facts.snapshots and replaces_snapshots(log.feed) and not facts.replaces_snapshots:
+        from firn.ingest.landing import exact
+        from firn.ingest.landing.batch import Batch
+
+        batch = Batch(log, evolution.follow_declaration(log))
+        with batch.reading(partial(exact.of_rejected, log.rejects().limit(0)), cache=False):
+            batch.commit([])
 
 
 def land_files(
@@ -112,6 +154,13 @@ def land_files(
     """Commits the files that can be read whole. With `controls`, as for a reload, it is all of them or none."""
     from firn.ingest.landing.batch import Batch, Held
 
+    def with_encoding(each: Arrival) -> Arrival:
+        return (
+            replace(each, encoding=arrivals.encoding_of(log.feed, store, each.entry))
+            if each.status == "landed"
+            else each
+        )
+
     def commit(batch: Batch) -> None:
         with ThreadPoolExecutor(8) as pool:
             is_still = list(pool.map(store.is_unchanged, (arrival.entry for arrival in planned)))
@@ -123,7 +172,10 @@ def land_files(
         count_in(tally, log, batch, columns)
         tally.files += sum(arrival.status == "landed" for arrival in planned)
         tally.notices += [notice for arrival in planned if (notice := _notice(arrival))][:MAX_FAULTS_SHOWN]
+        tally.notices += [] if log.feed.options.encoding else _guesses(planned)
 
+    with ThreadPoolExecutor(8) as pool:
+        planned = list(pool.map(with_encoding, planned))
     while planned or controls:
         to_read = [arrival for arrival in planned if arrival.status == "landed"]
         try:
@@ -143,26 +195,34 @@ def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Call
 
     if not files:
         return then(batch)
-    before = log.head.commit
+    before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.folders_after) for each in files]
     try:
-        if (rows := native.of_files(log.spark, store, files, batch.spec)) is not None:
+        if (rows := native.of_files(log.spark, store, files, origins, batch.spec)) is not None:
             with suppress(Unclean), batch.reading(lambda _: rows, cache=False):
                 return then(batch)
     except spark_errors():
         # If Spark could not read a file, the exact reader says which and why.
         if log.head.commit != before:
             raise
-    limit = MAX_CACHED_PARQUET_BYTES if log.feed.format.endswith("parquet") else MAX_CACHED_TEXT_BYTES
+    limit = MAX_CACHED_PARQUET_BYTES if log.feed.traits.is_parquet else MAX_CACHED_TEXT_BYTES
     is_cached = sum(arrival.entry.size for arrival in files) <= limit
-    with batch.reading(partial(exact.of_files, log.spark, store, files), cache=is_cached):
+    with batch.reading(partial(exact.of_files, log.spark, store, files, origins), cache=is_cached):
         return then(batch)
 
 
 def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -> None:
     tally.rows += batch.survey.rows
     tally.rejected += batch.survey.rejected
+    tally.notices += batch.notices
     if changed := [f"{column.name} {column.type}" for column in batch.spec.columns if column not in before]:
         tally.notices.append(f"New or widened: {', '.join(changed)[:500]}. Declare a column to fix its type.")
+    is_added = log.head.batch > 1 and len(batch.spec.columns) > len(before)
+    if (
+        is_added
+        and log.feed.traits.before_images
+        and not any("appeared" in each or "default" in each for each in batch.notices)
+    ):
+        tally.notices.append("Earlier rows have null there. If the source gave them a default, load the table again.")
     if log.head.high is None and (others := batch.survey.skipped_tables):
         tally.notices.append(f"No record so far is of the table that the option table names. There are: {others}.")
     if batch.survey.rejected:
@@ -185,6 +245,17 @@ def _land_stream(log: Log, tally: Tally) -> None:
             delivery.release()
         if not delivery.has_more:
             return
+
+
+def _guesses(planned: list[Arrival]) -> list[str]:
+    from firn.ingest.reading.text import is_guess
+
+    guessed = {arrival.encoding: arrival.entry.name for arrival in planned if is_guess(arrival.encoding)}
+    return [
+        f"{name} is not UTF-8, and was read as {encoding}, which is a guess. Set the option encoding to be sure; "
+        "`firn reload` then reads the files again."
+        for encoding, name in guessed.items()
+    ]
 
 
 def _notice(arrival: Arrival) -> str | None:

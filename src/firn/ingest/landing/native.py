@@ -1,4 +1,4 @@
-"""The fast way for clean files: Spark's own readers, with no Python on the executors.
+"""The fast way for clean Parquet: Spark's own reader, with no Python on the executors.
 
 Each row says in `_firn_clean` whether it is spelled so plainly that the exact readers would give the same. If one is
 not, or the files have a shape that is not handled here, the exact readers take the whole batch.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import io
 import re
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
@@ -18,13 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from firn.core.sql import identifier, literal
-from firn.ingest.formats import _dms
-from firn.ingest.landing.arrivals import Arrival, is_load
-from firn.ingest.landing.exact import origin_of
+from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.log import per_batch
 from firn.ingest.reading import arrow_types, types
 from firn.ingest.reading.model import Spec
-from firn.ingest.reading.text import GZIP_MAGIC
+from firn.ingest.reading.records import Origin
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import canonical_pattern
 from firn.ingest.transports import Store, names
@@ -32,17 +29,12 @@ from firn.ingest.transports import Store, names
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-MAX_CSV_BYTES = 64 << 20
-MAX_CSV_COLUMNS = 100
 FILES_IN_A_SCAN = 64
 MAX_SCANS = 32
 SMALL_FILE_BYTES = 256 << 10
 """Spark pays more than Python for each file, so a backlog of small ones is not read here."""
-# Splitting would hide bytes that are not UTF-8, so a file that has any becomes lines that fit no pattern.
-_LINES = r"""split(replace(if(is_valid_utf8(value), value, '"\n"'), '\r\n', '\n'), '\n')"""
 # Spark reads other characters in a path as a pattern or an escape.
 _PLAIN_PATH = re.compile(r"\w+://[\w./=+@ -]+", re.ASCII)
-_QUOTED = '"(?:[^"]++|"")*+"'
 
 
 @dataclass(frozen=True)
@@ -50,51 +42,58 @@ class Shape:
     """What files must share to be read in one scan."""
 
     is_load: bool
-    fields: tuple[Column, ...] = ()
-    has_op: bool = False
-    has_header: bool = False
+    fields: tuple[Column, ...]
 
 
 class _NotHandled(Exception):
     pass
 
 
-def of_files(spark: SparkSession, store: Store, arrivals: list[Arrival], spec: Spec) -> DataFrame | None:
+def of_files(
+    spark: SparkSession, store: Store, arrivals: list[Arrival], origins: list[Origin], spec: Spec
+) -> DataFrame | None:
     feed, options = spec.feed, spec.options
     stamp = spec.column_for(options.timestamp_column or "")
     if (
-        feed.format not in ("dms_csv", "dms_parquet", "parquet")
+        not feed.traits.is_parquet
         or not options.native
         or spec.erased
         or options.op_column
         or options.ignore_columns
         or (options.timestamp_column and (not stamp or stamp.type != types.TIMESTAMP))
+        or any(_takes_folders(each.entry.name, spec) for each in arrivals)
         or len(arrivals) > FILES_IN_A_SCAN * MAX_SCANS
         or sum(each.entry.size for each in arrivals) < (len(arrivals) - FILES_IN_A_SCAN) * SMALL_FILE_BYTES
         or any(each.landed_lines or not _PLAIN_PATH.fullmatch(store.spark_path(each.entry)) for each in arrivals)
     ):
         return None
-    shape_of, scan = (_csv_shape, _csv) if feed.format == "dms_csv" else (_parquet_shape, _parquet)
+    origin_of = {origin.file: origin for origin in origins}
     try:
         by_shape: dict[Shape, list[Arrival]] = {}
         with ThreadPoolExecutor(8) as pool:
-            for arrival, shape in zip(arrivals, pool.map(lambda a: shape_of(store, a, spec), arrivals), strict=True):
+            for arrival, shape in zip(
+                arrivals, pool.map(lambda a: _parquet_shape(store, a, spec), arrivals), strict=True
+            ):
                 by_shape.setdefault(shape, []).append(arrival)
         if len(by_shape) > MAX_SCANS:
             return None
         scans = [
-            _with_origins(scan(spark, [store.spark_path(each.entry) for each in part], shape, spec), store, part, spec)
+            _scan(spark, {store.spark_path(each.entry): origin_of[each.entry.name] for each in part}, shape, spec)
             for shape, alike in by_shape.items()
             for part in (alike[at : at + FILES_IN_A_SCAN] for at in range(0, len(alike), FILES_IN_A_SCAN))
         ]
-    except (_NotHandled, pa.ArrowException, OSError, UnicodeError, zlib.error):
+    except (_NotHandled, pa.ArrowException, OSError, UnicodeError):
         return None
     return reduce(lambda one, other: one.union(other), scans)
 
 
-def _with_origins(rows: DataFrame, store: Store, arrivals: list[Arrival], spec: Spec) -> DataFrame:
-    origins = [origin_of(spec.feed, arrival) for arrival in arrivals]
-    paths = [store.spark_path(each.entry).split("://")[1].replace(" ", "%20") for each in arrivals]
+def _takes_folders(name: str, spec: Spec) -> bool:
+    return any(not spec.feed.traits.before_images or spec.column_for(each) for each in names.folder_values(name))
+
+
+def _scan(spark: SparkSession, files: dict[str, Origin], shape: Shape, spec: Spec) -> DataFrame:
+    rows, origins = _parquet(spark, list(files), shape, spec), list(files.values())
+    paths = [path.split("://")[1].replace(" ", "%20") for path in files]
     # Longest first, in case one path ends in another.
     cases = sorted(enumerate(paths, 1), key=lambda case: -len(case[1]))
     which = " ".join(f"when endswith(_firn_path, {literal(path)}) then {number}" for number, path in cases)
@@ -134,7 +133,8 @@ def _typed(rows: DataFrame, values: dict[Column, str], op: str, checks: list[str
 
 def _column_of(field: str, spec: Spec) -> Column:
     column = spec.column_for(field)
-    if column is None or (spec.feed.format != "parquet" and _dms.before_image_of(field, spec)):
+    prefix = spec.options.before_prefix.lower() if spec.feed.traits.before_images else ""
+    if column is None or (prefix and field.lower().startswith(prefix)):
         raise _NotHandled
     return column
 
@@ -147,64 +147,6 @@ def _pattern(type: Type, spec: Spec) -> str:
 
 def _from_text(text: str, type: Type) -> str:
     return f"try_cast(concat({text}, 'Z') as {type})" if type == types.TIMESTAMP else f"try_cast({text} as {type})"
-
-
-def _csv_shape(store: Store, arrival: Arrival, spec: Spec) -> Shape:
-    entry, options = arrival.entry, spec.options
-    is_gzip, is_full = entry.name.endswith(".gz"), is_load(spec.feed, entry.name)
-    unusual = (options.delimiter, options.row_delimiter, options.encoding, options.unchanged_value, options.change_op)
-    if (
-        any(option is not None for option in (*unusual, options.header))
-        or not options.rfc4180
-        or not 1 < len(spec.feed.columns) <= MAX_CSV_COLUMNS
-        or entry.size * (10 if is_gzip else 1) > MAX_CSV_BYTES
-        or names.is_transactions(entry.name)
-    ):
-        raise _NotHandled
-    with store.open(entry) as file:
-        head = file.read(1 << 16)
-    if head.startswith(GZIP_MAGIC) != is_gzip:
-        raise _NotHandled
-    head = zlib.decompressobj(31).decompress(head, 1 << 16) if is_gzip else head
-    first = head.decode(errors="replace").partition("\n")[0].removesuffix("\r").split(",")
-    has_op = not is_full or first[0] in ("I", _dms.OP_FIELD)
-    is_header = [name.lower() for name in first[has_op:]] == [column.name.lower() for column in spec.feed.columns]
-    might_be_header = first[0] not in ("I", "U", "D") and any(spec.column_for(name) for name in first)
-    if not first[0].isascii() or (might_be_header and not is_header) or (is_header and first[0] in ("I", "U", "D")):
-        raise _NotHandled
-    return Shape(is_full, has_op=has_op, has_header=is_header)
-
-
-def _csv(spark: SparkSession, paths: list[str], shape: Shape, spec: Spec) -> DataFrame:
-    is_full, has_op = shape.is_load, shape.has_op
-    null_value = spec.options.null_value or ""
-    patterns, values, checks = ["I" if is_full else "[IUD]"] * has_op, {}, []
-    for place, declared in enumerate(spec.feed.columns, has_op):
-        column, field = _column_of(declared.name, spec), f"get(fields, {place})"
-        is_null = f"{field} in ('', {literal(null_value)})"
-        if column.type == types.STRING:
-            patterns.append(f'(?:{_QUOTED}|[^",\\r]*+)')
-            unquoted = f"""replace(substring({field}, 2, length({field}) - 2), '""', '"')"""
-            values[column] = f"""if({is_null}, null, if(startswith({field}, '"'), {unquoted}, {field}))"""
-            continue
-        if re.search(r"\d|true|false", null_value):
-            raise _NotHandled
-        patterns.append(f"(?:{_pattern(column.type, spec)}|NULL|)")
-        values[column] = _from_text(f"nullif({field}, '')", column.type)
-        if column.type.name == "date" or column.type.is_timestamp:
-            checks.append(f"{field} in ('', 'NULL') or {values[column]} is not null")
-    whole_line = rf"^{','.join(patterns)}\z"
-    checks.append(f"line rlike {literal(whole_line)}")
-    quoted = f"regexp_extract_all(concat(line, ','), {literal(f'({_QUOTED}|[^,]*+),')}, 1)"
-    rows = (
-        spark.read.schema("value string")
-        .text(paths, wholetext=True)
-        .selectExpr("_metadata.file_path as _firn_path", f"posexplode({_LINES}) as (place, line)")
-        .selectExpr("_firn_path", "place + 1L as _row", "line")
-        .where(f"line != '' and _row > {int(shape.has_header)}")
-        .selectExpr("*", f"""if(contains(line, '"'), {quoted}, split(line, ',')) as fields""")
-    )
-    return _typed(rows, values, "'L'" if is_full else "get(fields, 0)", checks, spec)
 
 
 def _parquet_shape(store: Store, arrival: Arrival, spec: Spec) -> Shape:
@@ -224,17 +166,18 @@ def _parquet_shape(store: Store, arrival: Arrival, spec: Spec) -> Shape:
         elif not is_alike and not pa.types.is_signed_integer(field.type) and not arrow_types.is_text(field.type):
             raise _NotHandled
         fields.append(Column(field.name, found))
-    return Shape(is_load(spec.feed, arrival.entry.name), tuple(fields))
+    return Shape(spec.feed.traits.naming.is_load(arrival.entry.name), tuple(fields))
 
 
 def _parquet(spark: SparkSession, paths: list[str], shape: Shape, spec: Spec) -> DataFrame:
-    is_full, fields = shape.is_load, shape.fields
+    is_full, fields, is_op_field = shape.is_load, shape.fields, spec.feed.traits.is_op_field
     op, checks = "'L'" if is_full else "'I'", []
     values: dict[Column, str] = {}
     for field in fields:
         value = field.sql
-        if spec.feed.format == "dms_parquet" and _dms.is_op_field(field.name, spec) and field.type == types.STRING:
-            checks.append(f"coalesce({value}, 'I') = 'I'" if is_full else f"{value} in ('I', 'U', 'D')")
+        if is_op_field and is_op_field(field.name, spec) and field.type == types.STRING:
+            plain = "'I', 'U', 'D'" if spec.feed.key else "'I'"
+            checks.append(f"coalesce({value}, 'I') = 'I'" if is_full else f"{value} in ({plain})")
             op = op if is_full else value
             continue
         column = _column_of(field.name, spec)

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firn.core.errors import Failure, FirnError
+from firn.core.times import micros_of
 from firn.ingest.feed import Feed
 from firn.ingest.landing import arrivals, exact
 from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.landing.batch import Batch
 from firn.ingest.landing.land import Tally, count_in, land, land_files, reported
 from firn.ingest.log import evolution, order, removal
+from firn.ingest.log.facts import Facts
 from firn.ingest.log.state import Control
 from firn.ingest.log.table import Log, open_log
-from firn.ingest.options import DMS_FILES
 from firn.ingest.report import FeedReport
 from firn.ingest.transports import Entry, Store, names, store_at
 
 if TYPE_CHECKING:
     from firn.ingest.host import Host
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def reload(host: Host, feed: Feed, *, since: datetime | None = None, all_loads: bool = False) -> FeedReport:
@@ -40,7 +39,7 @@ def retract(host: Host, feed: Feed, file: str) -> FeedReport:
 
 def retract_landed(host: Host, feed: Feed, start: datetime, end: datetime | None = None) -> FeedReport:
     """Takes out all that landed from `start` up to but not including `end`. A time without a zone is UTC."""
-    landed = (_micros(start), _micros(end or datetime.now(UTC)))
+    landed = (micros_of(start), micros_of(end or datetime.now(UTC)))
     if landed[0] >= landed[1]:
         raise FirnError("The range ends before it starts. Times are UTC unless they have an offset.")
     return _on_log(host, feed, partial(_retract_range, landed))
@@ -57,10 +56,6 @@ def _on_log(host: Host, feed: Feed, work: Callable[[Log, Tally], None]) -> FeedR
         return reported(log, partial(work, log))
 
 
-def _micros(moment: datetime) -> int:
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
-
-
 def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> None:
     feed, generation = log.feed, log.head.generation + 1
     columns = evolution.follow_declaration(log)
@@ -71,31 +66,35 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
         tally.notices.append("The table is empty, and fills from where the stream was last read.")
         return
     store = store_at(feed.location)
-    planned, cut = _present(log, store), ""
-    if loads := [each for each in planned if arrivals.is_load(feed, each.entry.name)]:
+    planned, cut, naming = _present(log, store), "", feed.traits.naming
+    if loads := [each for each in planned if naming.is_load(each.entry.name)]:
         gone = log.state.files.keys() - {each.entry.name for each in loads}
-        rewritten = [each for each in loads if not _is_untouched(log, each.entry)]
-        if not (rewritten or since or all_loads or any(names.is_load(n) and _is_standing(log, n) for n in gone)):
+        rewritten = [each for each in loads if not (_is_untouched(log, each.entry) or _has_grown(log, store, each))]
+        is_replaced = rewritten or any(naming.is_load(name) and _is_standing(log, name) for name in gone)
+        if not (is_replaced or since or all_loads):
+            if feed.counts_rows and not Facts.of(log.head).counts_rows:
+                land_files(log, store, planned, columns, tally, (truncate,), **changes)
+                return
             tally.notices.append("Its full load is the one that has landed, so there was nothing to reload.")
             land(log, lambda _: None, tally)
             return
-        taken = loads if all_loads or not rewritten else rewritten
+        taken = loads if all_loads or not rewritten else [e for e in loads if not _is_untouched(log, e.entry)]
         cut = _last_superseded(log, planned, min(each.entry.modified for each in taken), since)
         old = {each.entry.name for each in loads} - {each.entry.name for each in taken}
         if old:
             tally.notices.append("Load files that were not written again are left out; --all-loads takes them too.")
-        late = {each.entry.name for each in planned if arrivals.is_before_reload(each.entry.name, cut)}
+        late = {each.entry.name for each in planned if arrivals.is_before_reload(feed, each.entry.name, cut)}
         planned = [
             replace(each, status="superseded") if each.entry.name in old or each.entry.name in late else each
             for each in planned
             if not (each.entry.name in late and _is_untouched(log, each.entry))
         ]
-    elif since and feed.format not in DMS_FILES:
+    elif since and not naming.has_loads:
         planned = [
-            each if each.entry.modified * 1e6 >= _micros(since) else replace(each, status="superseded")
+            each if each.entry.modified * 1e6 >= micros_of(since) else replace(each, status="superseded")
             for each in planned
         ]
-    elif feed.format in DMS_FILES:
+    elif naming.has_loads:
         tally.notices.append("There is no full-load file, so the table starts again from the change files alone.")
     land_files(log, store, planned, columns, tally, (truncate,), reloaded_after=cut, **changes)
 
@@ -125,15 +124,22 @@ def _is_untouched(log: Log, entry: Entry) -> bool:
     )
 
 
+def _has_grown(log: Log, store: Store, arrival: Arrival) -> bool:
+    """A load that was still being copied when it first landed is no new load."""
+    versions = log.state.files.get(arrival.entry.name)
+    return bool(versions and arrivals.as_grown(log.feed, store, arrival, versions, log.state))
+
+
 def _last_superseded(log: Log, present: list[Arrival], load_written: float, since: datetime | None) -> str:
     """The place of the last change file whose changes the new load already holds."""
+    naming = log.feed.traits.naming
     modified = {each.entry.name: each.entry.modified for each in present}
     if since:
         known = {*log.state.files, *modified}
-        older = [name for name in known if (names.made_at(name) or 0) < _micros(since)]
+        older = [name for name in known if (naming.made_at(name) or 0) < micros_of(since)]
     else:
         older = [name for name in log.state.files if modified.get(name, 0) <= load_written]
-    return max((names.place_of(name) for name in older if not names.is_load(name)), default="")
+    return max((names.place_of(name) for name in older if not naming.is_load(name)), default="")
 
 
 def _retract_file(file: str, log: Log, tally: Tally) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from firn.core.errors import FirnError
+from firn.core.times import moment
 from firn.ingest.feed import BrokenFeed, Feed
 from firn.ingest.landing import arrivals
 from firn.ingest.log.table import Log, tables_in
@@ -65,4 +66,4 @@ def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[Fee
 
 
 def _moment(micros: int | None) -> datetime | None:
-    return None if micros is None else datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=micros)
+    return None if micros is None else moment(micros)

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from firn.catalog.feed_log import LOG_COLUMNS, Head
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
-from firn.ingest.feed import LOG_COLUMNS, MAX_COLUMNS, Feed, fold
+from firn.ingest.feed import MAX_COLUMNS, Feed, fold
 from firn.ingest.log import order
-from firn.ingest.log.state import Head
+from firn.ingest.log.facts import Facts
 from firn.ingest.log.table import LOG_PROPERTIES, Log
 from firn.ingest.reading import types
+from firn.ingest.reading.findings import Findings
 from firn.ingest.reading.types import Column, Type
 
 
-def wanted_columns(feed: Feed, present: Iterable[Column]) -> tuple[Column, ...]:
+def wanted_columns(feed: Feed, present: Iterable[Column], widened: Mapping[str, list[str]]) -> tuple[Column, ...]:
     """The present columns as they are declared, then the declared ones that are new. None is dropped unless ignored."""
     declared = {column.name.lower(): column for column in feed.columns}
+    for name, (then, wider) in widened.items():
+        if (column := declared.get(_renamed(feed, name).lower())) and str(column.type) == then:
+            declared[column.name.lower()] = Column(column.name, types.parse_type(wider))
     ignored = {fold(name) for name in feed.options.ignore_columns or ()}
     wanted = {}
     for column in present:
@@ -30,11 +36,17 @@ def wanted_columns(feed: Feed, present: Iterable[Column]) -> tuple[Column, ...]:
     return (*wanted.values(), *(column for name, column in declared.items() if name not in wanted))
 
 
-def with_found(feed: Feed, columns: tuple[Column, ...], found: Iterable[tuple[str, str]]) -> tuple[Column, ...]:
+def with_found(feed: Feed, columns: tuple[Column, ...], found: Findings) -> tuple[Column, ...]:
     """The columns, with room for the fields and values that a reader came across."""
     declared = {column.name for column in feed.columns}
     by_name = {column.name if column.name in declared else fold(column.name): column for column in columns}
-    for name, text in found:
+    for name, text in found.announced.items():
+        if column := next((each for each in by_name.values() if fold(each.name) == fold(name)), None):
+            wider = Column(column.name, types.widened(column.type, types.parse_type(text)))
+            # Another type in order_by would need every change's place worked out again.
+            if column.name not in feed.order_by or types.widens_in_place(column.type, wider.type):
+                by_name[column.name if column.name in declared else fold(name)] = wider
+    for name, text in found.columns.items():
         seen = types.parse_type(text)
         slot = name if name in by_name else fold(name)
         column = by_name.get(slot, Column(name, types.UNKNOWN))
@@ -66,7 +78,7 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
     if not head.batch and present != feed.columns:
         log.refresh()
         head = log.head
-    wanted = wanted_columns(feed, present) if head.batch else feed.columns
+    wanted = wanted_columns(feed, present, Facts.of(head).widened) if head.batch else feed.columns
     is_reordered = bool(head.batch) and _is_reordered(feed, head, wanted)
     if is_reordered or (head.batch and list(feed.key) != [_renamed(feed, name) for name in head.key]):
         _rewrite(log, present, wanted, is_reordered)
@@ -76,6 +88,8 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
         changes: dict[str, Any] = {"columns": listed(wanted), "key": list(feed.key), "order_by": list(feed.order_by)}
         kept = {column.name for column in wanted}
         changes["unchanged"] = sorted({_renamed(feed, name) for name in head.unchanged} & kept)
+        if len(feed.key) != len(head.key):
+            changes["source"] = replace(Facts.of(head), counts_rows=False).to_dict()
         if is_reordered:
             changes["high"] = log.table().selectExpr("max(_order)").collect()[0][0]
         log.commit(log.next_head(epoch=head.batch + 1, **changes), [])
@@ -142,7 +156,7 @@ def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], 
     from pyspark.sql import functions
 
     feed, sources = log.feed, _sources(log.feed, present, wanted)
-    if is_reordered and not feed.order_by and feed.format in ("debezium", "dms_json"):
+    if is_reordered and not feed.order_by and feed.traits.has_positions:
         raise Failure("order_by was removed, but the log did not keep the source's own positions. Put it back.")
     checks = {
         f"some landed values of {old.name} do not fit {new.type}. Declare it as {old.type} again, or as string.": (
@@ -167,8 +181,12 @@ def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], 
     renames = "".join(f"when {literal(old.name)} then {literal(new.name)} " for new in sources for old in sources[new])
     own = {name: name for name in LOG_COLUMNS}
     own["_unchanged"] = f"transform(_unchanged, name -> case name {renames} else name end)" if renames else "_unchanged"
-    own["_record_id"] = f"if(_kind = 'change', {order.record_id_sql(feed, 'left(_order, 4)', order.PLACE)}, null)"
-    rows = log.table().selectExpr(*(f"{value} as {name}" for name, value in (values | own).items()))
+    if feed.key or log.head.key:
+        own["_record_id"] = f"if(_kind = 'change', {order.record_id_sql(feed, 'left(_order, 4)', order.PLACE)}, null)"
+    rows = log.table()
+    if feed.key and not log.head.key:
+        rows = rows.where(f"not {order.mark_sql('derived')} <=> 'counted'")
+    rows = rows.selectExpr(*(f"{value} as {name}" for name, value in (values | own).items()))
     if is_reordered:
         position = order.position_sql(feed) if feed.order_by else "cast(null as string)"
         rows = rows.withColumn("_position", functions.expr(f"if(_kind = 'change', {position}, _position)"))

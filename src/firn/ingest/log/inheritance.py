@@ -46,7 +46,7 @@ def _carriers(history: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame
     key = [identifier(name) for name in feed.key]
     # Debezium sends the two halves as two events at one position; elsewhere they come from one record.
     event = f"concat({_UP_TO_NUMBER}, {_NUMBER} div 2)"
-    link = f"coalesce(_position, {event})" if feed.format == "debezium" else event
+    link = f"coalesce(_position, {event})" if feed.traits.splits_moves else event
     heirs = history.where(IS_HEIR)
     deletes = history.where("_op = 'D'").selectExpr(f"{link} as _firn_link", *key, "_order as _firn_left")
     moves = heirs.selectExpr(f"{link} as _firn_link", "_order as _firn_heir").join(deletes, "_firn_link")
@@ -71,6 +71,7 @@ def _carriers(history: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame
     before_heir = f"{_UP_TO_NUMBER}, lpad(hex({_NUMBER} - 1), {NUMBER_DIGITS}, '0')"
     changed = {name: f"coalesce({each}.value, {identifier(name)})" for name, each in taken.items()} | {
         "_op": "'U'",
+        "_detail": "to_json(named_struct('derived', 'inherited', 'table', get_json_object(_detail, '$.table')))",
         "_order": f"concat({before_heir}, '!', concat_ws('!', {sources}))",
         "_unchanged": f"nullif(array_except(_unchanged, array({left})), array())",
     }

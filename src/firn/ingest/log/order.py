@@ -1,16 +1,17 @@
 """`_order`: one ASCII value that sorts a feed's changes as the source made them.
 
-It is the generation (4 hex digits), 0 for a full load or else 1, the position, `!`, and the record's place in its
-file or stream. `!` sorts below every character of a position or a name.
+It is the generation (4 hex digits); 0 for a full load, 1, or 2 and the start of a later era; the position; `!`; and
+the record's place in its file or stream. `!` sorts below every character of a position or a name.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from firn.core.sql import literal
 from firn.ingest.feed import Feed
 from firn.ingest.log import per_batch
-from firn.ingest.options import DMS_FILES
+from firn.ingest.log.facts import Facts
 from firn.ingest.reading.types import MAX_PRECISION, Column, Type
 
 if TYPE_CHECKING:
@@ -18,7 +19,15 @@ if TYPE_CHECKING:
 
 NUMBER_DIGITS = 10
 PLACE = "substring(_order, instr(_order, '!') + 1)"
+RANK = "substring_index(_order, '!', 1)"
 IS_UNPLACED = "(_op = 'D' and _position is null)"
+HAS_STAND_IN = "(_op in ('I', 'U', 'D') and _position <=> '')"
+MICROS = "unix_micros(_changed_at)"
+
+
+def mark_sql(name: str) -> str:
+    """One of the things that a reader noted in a change's `_detail`."""
+    return f"get_json_object(_detail, '$.{name}')"
 
 
 def generation_prefix(generation: int) -> str:
@@ -35,7 +44,7 @@ def as_log_rows(read: DataFrame, feed: Feed, columns: tuple[Column, ...], genera
         f"if({is_change}, {record_id_sql(feed, prefix, place)}, null) as _record_id",
         f"if({is_change}, 'change', 'control') as _kind",
         "_op",
-        f"if(_op in ('reject', 'note'), null, {order_sql(prefix, '_firn_position', place)}) as _order",
+        f"if(_op in ('reject', 'note', 'fault'), null, {order_sql(prefix, '_firn_position', place)}) as _order",
         "_firn_position as _position",
         f"{_changed_at_sql(feed, now)} as _changed_at",
         *("_unchanged", "_source_file", "_row", "_detail", "_firn_clean"),
@@ -44,6 +53,46 @@ def as_log_rows(read: DataFrame, feed: Feed, columns: tuple[Column, ...], genera
 
 def order_sql(prefix: str, position: str, place: str) -> str:
     return f"concat({prefix}, if(_op = 'L' and {position} is null, '0', '1'), coalesce({position}, ''), '!', {place})"
+
+
+def era_sql(facts: Facts) -> str:
+    cases = []
+    for era in sorted(facts.eras, reverse=True):
+        is_in = f"{MICROS} >= {era.at}"
+        if era.server:
+            is_in = f"{MICROS} > {era.at} or ({is_in} and {mark_sql('server')} = {literal(era.server)})"
+        if era.series:
+            by_number = f"cast({mark_sql('number')} as bigint) >= {era.number}"
+            is_in = f"if({mark_sql('series')} <=> {literal(era.series)}, {by_number}, {is_in})"
+        cases.append(f"when {is_in} then '2{era.at:016x}'")
+    return f"case {' '.join(cases)} else '1' end" if cases else "'1'"
+
+
+def timeline_sql(facts: Facts) -> str:
+    """A row's order, given its source's eras and snapshots. Learning of another one only ever raises it.
+
+    A transaction that was open across a PostgreSQL snapshot has a lower position than the snapshot's rows, and is
+    lifted to just after them: `+` sorts below the `,` that ends a change's position.
+    """
+    eras = {era.at for era in facts.eras}
+    by_time = {(each.position, each.at) for each in facts.snapshots if each.is_by_time and each.at not in eras}
+    lifts = [
+        f"when _op != 'L' and _position < {literal(position)} and ({MICROS} > {at} "
+        f"or startswith(_position, {literal(position[: ord(position[0]) - 63])})) "
+        f"then concat({literal(position)}, '+', _position)"
+        for position, at in sorted(by_time, reverse=True)
+    ]
+    if not (lifts or eras):
+        return "_order"
+    position = f"case {' '.join(lifts)} else _position end" if lifts else "_position"
+    return f"if(_position > '', concat(left(_order, 4), {era_sql(facts)}, {position}, '!', {PLACE}), _order)"
+
+
+def in_timeline(rows: DataFrame, feed: Feed, facts: Facts) -> DataFrame:
+    from pyspark.sql.functions import expr
+
+    sql = timeline_sql(facts)
+    return rows if feed.order_by or sql == "_order" else rows.withColumn("_order", expr(sql))
 
 
 def record_id_sql(feed: Feed, prefix: str, place: str) -> str:
@@ -59,32 +108,36 @@ def position_sql(feed: Feed) -> str:
     return f"if(_op = 'L' or ({is_empty}), null, concat_ws(',', {parts}))"
 
 
-def with_deletes_placed(rows: DataFrame, log: DataFrame, feed: Feed, generation: int) -> DataFrame:
-    """Deletes often carry only the key. One with no `order_by` value takes the highest position that its key has in
-    earlier files and rows, and is written again if a late file raises that."""
+def with_unplaced_placed(rows: DataFrame, log: DataFrame, feed: Feed, generation: int) -> DataFrame:
+    """A change with no position takes the highest that its key has before it, and is written again if a late file
+    raises that. Deletes often have no `order_by` value, and go by their file; one whose LSN is a stand-in goes by time.
+    """
     key = [column.sql for column in feed.columns if column.name in feed.key]
     prefix, by_key = generation_prefix(generation), f"partition by {', '.join(key)}"
-    changes = rows.where("_op in ('I', 'U', 'D')")
+    is_unplaced, before, tie = IS_UNPLACED, PLACE, "''"
+    if not feed.order_by:
+        is_unplaced, before, tie = HAS_STAND_IN, f"_changed_at, {PLACE}", f"'#', lpad(hex({MICROS}), 16, '0')"
+    changes = rows.where("_op in ('L', 'I', 'U', 'D')")
     earlier = (
         log.where(f"_kind = 'change' and _order >= '{prefix}1'")
         .join(changes.select(*key), list(feed.key), "left_semi")
         .selectExpr("*", "true as _firn_clean", "_order as _firn_landed")
         .drop("_batch", "_landed_at")
     )
-    borrowed = f"max(_position) over ({by_key} order by {PLACE})"
+    borrowed = f"max(if(_position > '', {RANK}, null)) over ({by_key} order by {before})"
     placed = (
         changes.selectExpr("*", "cast(null as string) as _firn_landed")
         .unionByName(earlier)
         .selectExpr(
             "*",
-            f"{order_sql(repr(prefix), borrowed, PLACE)} as _firn_order",
+            f"concat(coalesce({borrowed}, '{prefix}1'), {tie}, '!', {PLACE}) as _firn_order",
             f"max(_firn_landed) over ({by_key}, {PLACE}) as _firn_last",
         )
-        .where(f"{IS_UNPLACED} and _firn_landed <=> _firn_last and coalesce(_firn_order > _firn_last, true)")
+        .where(f"{is_unplaced} and _firn_landed <=> _firn_last and coalesce(_firn_order > _firn_last, true)")
         .drop("_order", "_firn_landed", "_firn_last")
         .withColumnRenamed("_firn_order", "_order")
     )
-    return rows.where(f"not {IS_UNPLACED}").unionByName(placed)
+    return rows.where(f"not {is_unplaced}").unionByName(placed)
 
 
 def _order_columns(feed: Feed) -> list[Column]:
@@ -93,7 +146,7 @@ def _order_columns(feed: Feed) -> list[Column]:
 
 def _changed_at_sql(feed: Feed, now: int) -> str:
     stamps = [f"timestamp_micros({_micros_sql(column)})" for column in _order_columns(feed) if column.type.is_timestamp]
-    is_commit_time = feed.format not in DMS_FILES or feed.options.timestamp_column
+    is_commit_time = not feed.traits.naming.has_loads or feed.options.timestamp_column
     known = ["_changed_at", *stamps[:1]] if is_commit_time else [*stamps[:1], "_changed_at"]
     landed = per_batch.value_sql(f"timestamp_micros({now})")
     return f"coalesce({', '.join(known)}, if(_op = 'L', null, {landed}))"

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firn.core.sql import literal
+from firn.ingest.log import counting, cuts, displaced
+from firn.ingest.log.facts import Facts
+from firn.ingest.log.history import History
 from firn.ingest.log.state import Control
 from firn.ingest.log.table import Log
 
-_IS_RECORD = "(_kind = 'change' or _op in ('reject', 'truncate')) and _source_file is not null"
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+_IS_RECORD = "(_kind = 'change' or _op in ('reject', 'truncate', 'cut')) and _source_file is not null"
 
 
 def remove(
@@ -44,7 +50,20 @@ def close(log: Log) -> None:
     batch = log.head.batch + 1
     rejected = {"rejected": log.rejects().count(), "rejected_until": batch} if log.head.rejected_until else {}
     log.refresh()
-    log.commit(log.next_head(is_removing=False, epoch=log.head.batch + 1, **rejected), [])
+    log.commit(log.next_head(is_removing=False, epoch=log.head.batch + 1, **rejected), [], _corrections(log))
+
+
+def _corrections(log: Log) -> DataFrame | None:
+    """Those that were made for the sake of the removed rows, or that these made needless."""
+    facts = Facts.of(log.head)
+    if not (facts.last_cut or facts.has_pairs or log.head.has_removals):
+        return None
+    history = History.of(log.feed, log.table(), log.head.generation, log.head.batch + 1)
+    if log.head.has_removals and not log.feed.key:
+        history = history.plus(counting.corrections(history, None, is_whole=True))
+    elif facts.has_pairs:
+        history = history.plus(displaced.corrections(history, None))
+    return (history.plus(cuts.deletes(history)) if facts.last_cut else history).new
 
 
 def _condition(removal: dict[str, Any]) -> str:

@@ -2,59 +2,10 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from firn.core.errors import FirnError
-
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Head:
-    """The JSON of a `batch` row and of the snapshot property `firn.feed`. The macros read down to `truncated`."""
-
-    format: int = FORMAT
-    batch: int = 0
-    epoch: int = 0
-    rows: int = 0
-    low: str | None = None
-    high: str | None = None
-    columns: list[list[str]] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    truncated: bool = False
-
-    commit: str = ""
-    landed_at: int | None = None
-    newest_change: int | None = None
-    key: list[str] = field(default_factory=list)
-    order_by: list[str] = field(default_factory=list)
-    layouts: list[list[str]] = field(default_factory=list)
-    table: str | None = None
-    """The one source table that a feed without the option `table` has been taking."""
-    generation: int = 0
-    """The number of reloads."""
-    reloaded_after: str = ""
-    """The place of the last change file that the latest reload superseded."""
-    has_unplaced_deletes: bool = False
-    has_heirs: bool = False
-    rejected: int = 0
-    rejected_from: int = 0
-    """`reject` rows of earlier batches have been retried or discarded."""
-    rejected_until: int = 0
-    """The last batch that changed the rejected records."""
-    is_removing: bool = False
-    """Whether a retraction or an erasure has begun and not ended."""
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Head:
-        if stored["format"] > FORMAT:
-            raise FirnError(f"its log has format {stored['format']}, from a newer Firn. Upgrade dbt-firn.")
-        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+from firn.catalog.feed_log import Head
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,14 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
+from firn.catalog.feed_log import LOG_COLUMNS, PROPERTY, REJECTED_SUFFIX, Head
+from firn.catalog.properties import HOUSEKEEPING, QUICK_PARQUET, unless_written_since
 from firn.core.errors import Failure
-from firn.core.sql import identifier, literal, table_name
-from firn.ingest.feed import LOG_COLUMNS, REJECTED_SUFFIX, Feed
+from firn.core.sql import identifier, properties_sql, table_name
+from firn.core.times import now
+from firn.ingest.feed import Feed
 from firn.ingest.log import per_batch
-from firn.ingest.log.state import Control, Head, State
+from firn.ingest.log.state import Control, State
 from firn.ingest.reading.types import Column, parse_type
 
 if TYPE_CHECKING:
@@ -28,13 +31,9 @@ if TYPE_CHECKING:
 TRUST_SECONDS = 300
 TRUST_COMMITS = 10
 PROPERTIES = {
-    "format-version": "2",
+    **HOUSEKEEPING,
+    **QUICK_PARQUET,
     "write.parquet.compression-codec": "zstd",
-    "write.parquet.compression-level": "1",
-    "write.parquet.dict-size-bytes": "32768",
-    "write.metadata.delete-after-commit.enabled": "true",
-    "write.metadata.previous-versions-max": "5",
-    "commit.manifest.min-count-to-merge": "8",
     "write.delete.mode": "copy-on-write",
     "write.distribution-mode": "none",
     "write.spark.fanout.enabled": "true",
@@ -118,7 +117,7 @@ class Log:
         return self.table().where(f"_kind = 'control' and _op = 'reject' and _batch >= {self.head.rejected_from}")
 
     def next_head(self, **changes: Any) -> Head:
-        fresh = {"rows": 0, "low": None, "commit": uuid.uuid4().hex[:16], "landed_at": time.time_ns() // 1000}
+        fresh = {"rows": 0, "low": None, "commit": uuid.uuid4().hex[:16], "landed_at": now()}
         return replace(self.head, **{**fresh, "batch": self.head.batch + 1, **changes})
 
     def commit(self, head: Head, controls: list[Control], rows: DataFrame | None = None) -> None:
@@ -146,9 +145,9 @@ class Log:
         if rows is not None:
             stamps = _stamps(head, "_row")
             batch = rows.selectExpr(*(f"{stamps.get(name, name)} as {name}" for name in (source | own))).union(batch)
-        writer = batch.writeTo(self.name).option("snapshot-property.firn.feed", head.to_json())
+        writer = batch.writeTo(self.name).option(f"snapshot-property.{PROPERTY}", head.to_json())
         try:
-            writer.options(**_unless_written_since(self._snapshot)).overwrite(functions.expr(f"_batch >= {head.batch}"))
+            writer.options(**unless_written_since(self._snapshot)).overwrite(functions.expr(f"_batch >= {head.batch}"))
         except spark_errors() as error:
             before = (self._snapshot, self.head.commit)
             self.refresh()
@@ -176,7 +175,7 @@ class Log:
                 "get_json_object(_detail, '$.reason') as reason",
                 "_batch as batch",
                 "_landed_at as landed_at",
-            ).writeTo(self.rejected_name).options(**_unless_written_since(found.get("current-snapshot-id"))).overwrite(
+            ).writeTo(self.rejected_name).options(**unless_written_since(found.get("current-snapshot-id"))).overwrite(
                 functions.lit(True)
             )
             mark = f"'firn.batch' = '{self.head.rejected_until}'"
@@ -192,6 +191,7 @@ class Log:
             "copied_until": self._copied_until,
             "stamps": self.stamps,
             "followed": self.followed,
+            "gone_until": self.gone_until,
         }
         self._path.parent.mkdir(parents=True, exist_ok=True)
         draft = self._path.with_suffix(".tmp")
@@ -206,6 +206,8 @@ class Log:
         """The size, stamp and digest of files that were hashed and did not land."""
         self.followed = ""
         """The fingerprint of the declaration that the table is known to match."""
+        self.gone_until = 0
+        """The last batch of whose vanished files the user was told."""
         self._snapshot: str | None = None
         self._copied_until = self._commits = 0
 
@@ -218,6 +220,7 @@ class Log:
                 State.from_dict(kept["state"]),
                 *(kept[name] for name in ("snapshot", "commits", "copied_until", "stamps", "followed")),
             )
+            self.gone_until = kept["gone_until"]
 
     def _file_time(self) -> int:
         try:
@@ -257,7 +260,7 @@ class Log:
         return {key: value for key, value in self.spark.sql(f"show tblproperties {table}").collect() if value != "none"}
 
     def _create(self, table: str, columns: str, layout: str, properties: dict[str, str]) -> None:
-        listed = ", ".join(f"{literal(key)} = {literal(value)}" for key, value in properties.items())
+        listed = properties_sql(properties)
         self.spark.sql(
             f"create table if not exists {table} ({columns}) using iceberg {layout} tblproperties ({listed})"
         )
@@ -301,10 +304,6 @@ def _stamps(head: Head, number: str) -> dict[str, str]:
 def _definitions(columns: tuple[Column, ...]) -> str:
     own = [f"{name} {type}" for name, type in LOG_COLUMNS.items()]
     return ", ".join([*(f"{column.sql} {column.type}" for column in columns), *own])
-
-
-def _unless_written_since(snapshot: str | None) -> dict[str, str]:
-    return {"isolation-level": "serializable"} | ({"validate-from-snapshot-id": snapshot} if snapshot else {})
 
 
 def _type_text(found: Any) -> str:

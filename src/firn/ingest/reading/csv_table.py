@@ -16,6 +16,7 @@ from firn.ingest.feed import MAX_COLUMNS, fold
 from firn.ingest.reading.delimited import Block, Dialect, blocks
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Spec, StopFeed, Unreadable, cut_off
 
+OPTIONS = ("delimiter", "row_delimiter", "header", "null_value", "rfc4180", "earlier_layouts", "encoding")
 _TOTALS = re.compile(r"(grand )?totals?:?[,;\t|]", re.IGNORECASE)
 
 
@@ -49,7 +50,7 @@ def check_header(names: Sequence[str], spec: Spec) -> None:
     columns = Counter(column.name if (column := spec.column_for(name)) else fold(name) for name in names if name)
     if twice := [name for name, count in columns.items() if count > 1]:
         raise Unreadable(f"it has the column {twice[0]} twice. Rename or remove one.")
-    if missing := [name for name in spec.feed.key if name not in columns]:
+    if missing := [name for name in spec.feed.key if name not in columns and name not in spec.folder_columns]:
         raise Unreadable(
             f"it has no column {missing[0]}, which is in the key; it has {', '.join(filter(None, names))[:300]}. "
             f"If the column has another name there, declare `renamed: {{THAT_NAME: {missing[0]}}}`."
@@ -85,11 +86,11 @@ def pieces_of(block: Block, layout: Layout, is_whole: bool) -> Pieces:
         if line >= layout.first_line:
             yield Reject(line, line, text, fault, context)
     filler = f" \t\r\x1a{layout.dialect.delimiter}"
-    header = layout.dialect.delimiter.join(layout.names) if layout.is_named else None
+    headers = _headers_in(block, layout) if layout.is_named else ()
     kept = []
     for place, found in enumerate(pc.list_value_length(block.fields).to_pylist()):
         line, text = block.lines[place], block.texts[place]
-        if line < layout.first_line or text == header:
+        if line < layout.first_line or place in headers:
             continue
         if layout.dialect.trims and (not text.strip(filler + '"') or text.startswith("```")):
             continue
@@ -126,6 +127,20 @@ def read_again(text: str, context: dict[str, Any], spec: Spec, own_fields: int =
             if names := next((names for names in spec.layouts if len(names) == width), None):
                 layout = replace(layout, names=[*layout.names[:own_fields], *names])
         yield from pieces_of(block, layout, is_whole=True)
+
+
+def _headers_in(block: Block, layout: Layout) -> set[int]:
+    """Where the header comes again, as it does in files that were joined."""
+    names = [name.lower() for name in layout.names if name]
+    firsts = pc.utf8_lower(pc.list_element(block.fields, 0))
+    places = set()
+    for place in pc.indices_nonzero(pc.is_in(firsts, pa.array([*names, None], pa.string()))).to_pylist():
+        found = [field.lower() for field in block.fields[place].as_py() if field]
+        if found == names:
+            places.add(place)
+        elif sorted(found) == sorted(names) and block.lines[place] >= layout.first_line:
+            raise Unreadable(f"line {block.lines[place]} is a second header, in another order. Split the file there.")
+    return places
 
 
 def _is_totals_row(block: Block, place: int, filler: str) -> bool:

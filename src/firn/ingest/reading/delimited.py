@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from firn.ingest.reading.model import MAX_RECORD_CHARS, Unreadable
 
+DELIMITERS = ",;\t|"
 BLOCK_CHARS = 8 << 20
 _INSIDE_QUOTES = '(?:[^"]++|"")*+'
 
@@ -56,9 +57,10 @@ def blocks(file: IO[str], dialect: Dialect) -> Iterator[Block]:
         text = carried + more
         lines = text.split(dialect.line_end)
         rest = lines.pop()
-        if len(rest) > MAX_RECORD_CHARS:
+        if len(text) > MAX_RECORD_CHARS and len(longest := max([*lines, rest], key=len)) > MAX_RECORD_CHARS:
+            at = line + [*lines, rest].index(longest)
             raise Unreadable(
-                f"the record at line {line + len(lines)} is over the limit of {MAX_RECORD_CHARS >> 20} MiB. "
+                f"the record at line {at} is over the limit of {MAX_RECORD_CHARS >> 20} MiB. "
                 "If the rows end in something else than a line break, set the option row_delimiter."
             )
         if is_final and rest.strip("\r\n\x1a"):
@@ -89,7 +91,9 @@ class _Splitter:
         has_bad_bytes = not text.isascii() and re.search("[\ud800-\udfff]", text) is not None
         block, at = Block(), 0
         while at < len(lines):
-            record, end, fault = lines[at], at + 1, None
+            # Files that were joined each bring their byte order mark.
+            record = lines[at] = lines[at].removeprefix("\ufeff")
+            end, fault = at + 1, None
             if has_quotes and '"' in record and not self._complete.fullmatch(record):
                 last = self._last_line(lines, at, is_final)
                 if last == len(lines):

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import io
+import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from firn.ingest.feed import MAX_COLUMNS
 from firn.ingest.reading import json_text
+from firn.ingest.reading.findings import Findings, Shape, Snapshot, merged_snapshots, merged_times
 from firn.ingest.reading.json_text import Item
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Source, Spec, Unreadable
-from firn.ingest.reading.text import find_encoding, open_text
-from firn.ingest.reading.types import Type
+from firn.ingest.reading.style import Style
+from firn.ingest.reading.text import open_text
+from firn.ingest.reading.types import UNKNOWN, Type, unify
 
 CHUNK_RECORDS = 10_000
 CHUNK_CHARS = 16 << 20
@@ -27,7 +32,17 @@ class Message:
     changed_at: Any = None
     unchanged: tuple[str, ...] = ()
     types: dict[str, Type] = field(default_factory=dict)
+    defaults: list[str] = field(default_factory=list)
+    fields: tuple[str, ...] = ()
+    """All of the table's, where a message names them all."""
     table: str = ""
+    event: str = ""
+    """The same for a change that is sent twice. Rows that one statement copies in may share it."""
+    marks: dict[str, Any] = field(default_factory=dict)
+    """For `_detail`."""
+    snapshot: Snapshot | None = None
+    time: tuple[str, int] | None = None
+    """For `Findings.times`."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,7 @@ class Described:
 
     types: dict[str, Type]
     key: tuple[str, ...]
+    found: Findings
 
 
 @dataclass(frozen=True)
@@ -49,15 +65,24 @@ Interpret = Callable[[Any, Spec], Message | Described | Foreign | None]
 """A JSON value's meaning: None to skip it, or a ValueError with the reason to reject it."""
 
 
-def items_of(source: Source, spec: Spec) -> Iterator[Item]:
-    encoding = find_encoding(source, spec.options.encoding, spec.feed.format == "json" and not source.is_whole)
-    with open_text(source, encoding) as file:
+def read(source: Source, spec: Spec, style: Style) -> Pieces:
+    return gather(items_of(source), spec)
+
+
+def read_again(text: str, context: dict[str, Any], spec: Spec) -> Pieces:
+    items = list(json_text.items(io.StringIO(text), is_whole=True))
+    return gather(items if len(items) == 1 else [Item(1, 1, text, None, "not valid JSON")], spec)
+
+
+def items_of(source: Source) -> Iterator[Item]:
+    with open_text(source) as file:
         yield from json_text.items(file, source.is_whole)
 
 
-def gather(items: Iterable[Item], spec: Spec, interpret: Interpret) -> Pieces:
+def gather(items: Iterable[Item], spec: Spec) -> Pieces:
+    interpret = cast(Interpret, spec.feed.traits.interpret)
     gathered: list[tuple[Item, Message]] = []
-    size, skipped = 0, set()
+    size, skipped, copies = 0, set(), _Copies()
     for item in items:
         try:
             if item.fault:
@@ -69,10 +94,14 @@ def gather(items: Iterable[Item], spec: Spec, interpret: Interpret) -> Pieces:
             yield Reject(item.line, item.number, item.text, str(error))
             continue
         if isinstance(message, Described):
-            yield Chunk.telling(types=message.types, key=message.key)
+            yield Chunk.telling(types=message.types, key=message.key, found=message.found)
         elif isinstance(message, Foreign):
             skipped.add(message.table)
         elif message:
+            if spec.feed.counts_rows and message.event:
+                message.marks["event"] = copies.numbered(message)
+            if spec.options.table and message.table:
+                message.marks["table"] = message.table
             gathered.append((item, message))
             size += len(item.text)
         if len(gathered) >= CHUNK_RECORDS or size > CHUNK_CHARS:
@@ -81,7 +110,21 @@ def gather(items: Iterable[Item], spec: Spec, interpret: Interpret) -> Pieces:
     if gathered:
         yield _chunk(gathered, spec)
     if skipped:
-        yield Chunk.telling(skipped_tables=skipped)
+        yield Chunk.telling(found=Findings(skipped=skipped))
+
+
+class _Copies:
+    """Tells the equal rows of one COPY, which share a position and follow each other, from a row that is sent again."""
+
+    def __init__(self) -> None:
+        self._event = ""
+        self._seen: Counter[str] = Counter()
+
+    def numbered(self, message: Message) -> str:
+        if message.event != self._event:
+            self._event, self._seen = message.event, Counter()
+        self._seen[row := repr(message.row)] += 1
+        return f"{message.event} {self._seen[row] if message.op == 'I' else 1}"
 
 
 def object_at(parent: dict[str, Any], name: str) -> dict[str, Any]:
@@ -97,7 +140,11 @@ def _chunk(gathered: list[tuple[Item, Message]], spec: Spec) -> Chunk:
     if len(names) > MAX_COLUMNS:
         raise Unreadable(f"its records have {len(names):,} different fields, and the limit is {MAX_COLUMNS:,}.")
     earlier = {name for message in messages for name in message.before or ()}
-    key = [name for name in earlier if (column := spec.column_for(name)) and column.name in spec.feed.key]
+    if spec.feed.key:
+        earlier = {name for name in earlier if (column := spec.column_for(name)) and column.name in spec.feed.key}
+    stated: dict[str, Type] = {}
+    for name, type in dict.fromkeys(each for message in messages for each in message.types.items()):
+        stated[name] = unify(stated.get(name, UNKNOWN), type)
     unchanged: dict[str, list[int]] = {}
     for place, message in enumerate(messages):
         for name in message.unchanged:
@@ -109,10 +156,30 @@ def _chunk(gathered: list[tuple[Item, Message]], spec: Spec) -> Chunk:
         numbers=[item.number for item in items],
         text=lambda place: items[place].text,
         positions=[message.position for message in messages],
-        ties=[message.tie for message in messages] if spec.feed.format == "dms_json" else None,
+        ties=[message.tie for message in messages] if any(message.tie for message in messages) else None,
         changed_at=[message.changed_at for message in messages],
         unchanged=unchanged,
-        before={name: [(message.before or {}).get(name) for message in messages] for name in key},
-        types={name: type for each in {id(m.types): m.types for m in messages}.values() for name, type in each.items()},
+        before={name: [(message.before or {}).get(name) for message in messages] for name in earlier},
+        has_before=[bool(message.before) for message in messages],
+        marks=[json.dumps(each.marks, separators=(",", ":")) if each.marks else None for each in messages],
+        types=stated,
+        announced=stated,
+        found=_findings(messages),
+    )
+
+
+def _findings(messages: list[Message]) -> Findings:
+    times: dict[str, list[int]] = {}
+    shapes: dict[tuple[str, ...], Shape] = {}
+    for message in messages:
+        if message.time:
+            times.setdefault(message.time[0], []).append(message.time[1])
+        if message.fields and message.fields not in shapes:
+            since = f"{max(message.changed_at.nanos, 0):020}{message.position or ''}" if message.changed_at else ""
+            shapes[message.fields] = Shape(since, list(message.fields), message.defaults)
+    return Findings(
         tables={message.table for message in messages if message.table},
+        times=merged_times(times, {}),
+        snapshots=merged_snapshots({message.snapshot for message in messages if message.snapshot}),
+        shapes=list(shapes.values()),
     )

@@ -90,10 +90,11 @@ def items(file: IO[str], is_whole: bool) -> Iterator[Item]:
                 raise half_written(f"the JSON from line {line + text.count(chr(10), start, at)} never ends") from None
             if is_final or not _runs_out(text, error):
                 end = _next_start(text, at)
+        if end - at > MAX_RECORD_CHARS:
+            line += text.count("\n", start, at)
+            raise Unreadable(f"the record at line {line} is over the limit of {MAX_RECORD_CHARS >> 20} MiB.")
         if end == len(text) and not is_final:
-            if end - at > MAX_RECORD_CHARS:
-                raise Unreadable(f"the record at line {line} is over the limit of {MAX_RECORD_CHARS >> 20} MiB.")
-            more = file.read(max(BLOCK_CHARS, end - at))
+            more = file.read(max(BLOCK_CHARS, min(end - at, MAX_RECORD_CHARS - (end - at))))
             text, start, is_final = text[start:] + more, 0, not more
             continue
         if is_in_array and needs_comma and "," not in text[start:at]:

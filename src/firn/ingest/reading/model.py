@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from firn.ingest.feed import Feed, column_name, fold
 from firn.ingest.options import Options
+from firn.ingest.reading.findings import Findings
 from firn.ingest.reading.subjects import Subjects
 from firn.ingest.reading.types import Column, Type
 
@@ -49,6 +50,8 @@ class Spec:
     tables: tuple[str, ...] = ()
     """The source tables to take where records of several are mixed; every table if empty."""
     erased: Subjects | None = None
+    folders: tuple[tuple[str, str | None], ...] = ()
+    """While one file is read: the fields that its folders' names hold."""
     _by_name: dict[str, Column] = field(init=False, default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
@@ -60,6 +63,15 @@ class Spec:
     @property
     def options(self) -> Options:
         return self.feed.options
+
+    @property
+    def key(self) -> list[str]:
+        """In lower case."""
+        return [name.lower() for name in self.feed.key]
+
+    @property
+    def folder_columns(self) -> set[str]:
+        return {column.name for name, _ in self.folders if (column := self.column_for(name))}
 
     def column_for(self, field_name: str) -> Column | None:
         known = self._by_name.get
@@ -83,6 +95,7 @@ class Source:
 
     name: str
     open: Callable[[], IO[bytes]]
+    encoding: str = "utf-8"
     is_whole: bool = False
     """Known to be complete, so that a cut-off end is a bad record and not a writer at work."""
 
@@ -117,11 +130,16 @@ class Chunk:
     unchanged: dict[str, list[int]] = field(default_factory=dict)
     """For each field, the records that left it out."""
     before: dict[str, Values] = field(default_factory=dict)
-    """Earlier values, from which key changes are found."""
+    """Earlier values: of the key, or with none, of the whole row."""
+    has_before: list[bool] | None = None
+    """Which records have a before image, where the values alone do not tell."""
+    marks: list[str | None] | None = None
+    """Each record's `_detail`: what else the source tells of its place among the others."""
     types: dict[str, Type] = field(default_factory=dict)
     """What the source says of its fields, for those that are not columns yet."""
-    tables: set[str] = field(default_factory=set)
-    skipped_tables: set[str] = field(default_factory=set)
+    announced: dict[str, Type] = field(default_factory=dict)
+    """The types that the source's columns have. A column that is too narrow follows them."""
+    found: Findings = field(default_factory=Findings)
     key: tuple[str, ...] = ()
     """The primary key, where the source tells."""
 

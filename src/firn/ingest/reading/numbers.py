@@ -11,6 +11,7 @@ from decimal import Context, Decimal, InvalidOperation
 from typing import Any
 
 from firn.ingest.reading.model import Unreadable
+from firn.ingest.reading.stated import Base64, Bits, Text
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.types import Type
 
@@ -23,8 +24,12 @@ _BITS = {"int": 31, "bigint": 63}
 
 def to_number(value: Any, type: Type, style: Style) -> int | float | Decimal:
     if isinstance(value, str):
+        if style.is_connect and type.name == "decimal" and _is_encoded(value, type, style):
+            return _fit(unscaled(value, type.scale), type)
         return _from_text(value.strip(), type, style)
-    if isinstance(value, dict) and style.is_debezium and value.keys() == {"scale", "value"}:
+    if isinstance(value, Bits):
+        value = value.number
+    if isinstance(value, dict) and style.is_connect and value.keys() == {"scale", "value"}:
         return _fit(unscaled(value["value"], value["scale"]), type)
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise ValueError("is not a number")
@@ -79,8 +84,6 @@ def _fit_float(number: Decimal, type: Type) -> float:
 
 
 def _from_text(text: str, type: Type, style: Style) -> int | float | Decimal:
-    if style.is_debezium and type.name == "decimal" and _is_encoded(text, type, style):
-        return _fit(unscaled(text, type.scale), type)
     if _NOT_FINITE.fullmatch(text):
         return _fit(Decimal(text), type)
     if style.is_by_hand:
@@ -91,15 +94,18 @@ def _from_text(text: str, type: Type, style: Style) -> int | float | Decimal:
 
 
 def _is_encoded(text: str, type: Type, style: Style) -> bool:
+    if isinstance(text, Text | Base64):
+        return isinstance(text, Base64)
     if style.options.decimal_handling:
         return style.options.decimal_handling == "precise"
     if not text or not _BASE64.fullmatch(text):
         return False
-    # Debezium's string mode always writes the scale, so only whole numbers can be read both ways.
-    if type.scale or not text.isdecimal():
-        return True
+    if not _NUMBER.fullmatch(text):
+        return not _NOT_FINITE.fullmatch(text)
     if unscaled(text, 0).adjusted() >= type.precision:
         return False
+    if Decimal(text) and Decimal(text).adjusted() >= type.precision - type.scale:
+        return True
     raise ValueError("is both a number and base64: set the option decimal_handling to string or precise")
 
 

@@ -33,7 +33,8 @@ def chunks(source: Source, spec: Spec, op: str) -> Iterator[Chunk]:
                 batch.validate(full=True)
                 values = {name: _plain(column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
                 rows = range(first, first + batch.num_rows)
-                yield Chunk(dict(values), pa.repeat(op, len(rows)), rows, rows, partial(_as_json, values), {"op": op})
+                text = partial(_as_json, values)
+                yield Chunk(dict(values), pa.repeat(op, len(rows)), rows, rows, text, {"op": op}, types=types)
                 first += batch.num_rows
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Unreadable(f"it is damaged after row {first - 1} ({str(error)[:200]}). Replace the file.") from None

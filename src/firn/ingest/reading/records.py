@@ -5,21 +5,22 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.ingest.feed import MAX_COLUMNS, column_name
-from firn.ingest.reading import arrow_types, types
+from firn.ingest.reading import arrow_types, before_images, types
+from firn.ingest.reading.findings import Findings, Shape
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Spec, Unreadable, Values
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.subjects import TELLING_LENGTH
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
+from firn.ingest.transports.names import folder_values
 
-# What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject` or `note`.
+# What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject`, `note` or `fault`.
 READ_COLUMNS = (
     Column("_op", types.STRING),
     Column("_position", types.STRING),
@@ -45,6 +46,11 @@ class Origin:
     number: int | None = None
     """Given for a record that is read apart from its file."""
 
+    @property
+    def sorts(self) -> str:
+        """Among files of one format. A full load, which has no time, comes first."""
+        return f"{self.changed_at or 0:020}{self.place}"
+
 
 class Rows:
     """Builds the batches of one task."""
@@ -53,9 +59,7 @@ class Rows:
         self._spec = spec
         self._declared = {column.name for column in spec.feed.columns}
         self.schema = pa.schema([(c.name, arrow_types.to_arrow(c.type)) for c in (*spec.columns, *READ_COLUMNS)])
-        self._seen: dict[str, Type] = {}
-        self._tables: set[str] = set()
-        self._skipped: set[str] = set()
+        self._found = Findings()
 
     def of(self, pieces: Pieces, style: Style, origin_of: Callable[[int], Origin]) -> Iterator[pa.RecordBatch]:
         """`origin_of` gives a record's origin from its number."""
@@ -71,24 +75,28 @@ class Rows:
         if rejects:
             yield self._of_rejects(rejects, style, origin_of)
 
-    def note(self, **facts: Any) -> pa.RecordBatch:
-        return self._batch(1, {"_op": ["note"], "_detail": [json.dumps(facts)]})
+    def fault(self, file: str, fault: str, stops_feed: bool) -> pa.RecordBatch:
+        return self._batch(1, {"_op": ["fault"], "_detail": [json.dumps([file, fault, stops_feed])]})
 
     def findings(self) -> Iterator[pa.RecordBatch]:
-        if self._seen or self._tables or self._skipped:
-            columns = [[name, str(type)] for name, type in self._seen.items()]
-            yield self.note(columns=columns, tables=sorted(self._tables)[:1000], skipped=sorted(self._skipped)[:10])
+        if self._found != Findings():
+            yield self._batch(1, {"_op": ["note"], "_detail": [self._found.to_json()]})
 
     def _of_chunk(
         self, chunk: Chunk, style: Style, origin_of: Callable[[int], Origin], rejects: list[Reject]
     ) -> Iterator[pa.RecordBatch]:
-        self._tables |= chunk.tables
-        self._skipped |= chunk.skipped_tables
         size, ops = len(chunk.rows), pa.array(chunk.ops, pa.string())
+        if size:
+            origin = origin_of(chunk.numbers[0])
+            if not self._spec.feed.traits.interpret:
+                chunk.found.shapes = [Shape("", list(chunk.values), [])]
+            chunk.found.shapes = [s._replace(since=s.since or origin.sorts) for s in chunk.found.shapes]
+            self._take_folders(chunk, origin.file)
+        self._found.add(chunk.found)
         if not size:
             return
         typed, faults = self._typed(chunk, ops, style)
-        old_key = self._old_key(chunk, ops, typed, style, faults)
+        old_key = before_images.earlier_values(chunk, ops, typed, self._spec, style, faults)
         erased = self._erased(typed, old_key)
         for place in sorted(faults.keys() - erased):
             text = chunk.text(place)
@@ -98,11 +106,17 @@ class Rows:
         is_good = pa.array([place not in left_out for place in range(size)]) if left_out else pa.repeat(True, size)
         columns = {**typed, "_op": ops, **self._stamps(chunk, ops, style, origin_of)}
         if old_key:
-            has_moved = reduce(pc.or_, (pc.not_equal(earlier, typed[name]) for name, earlier in old_key.items()))
-            has_moved = has_moved.fill_null(False)  # A truncate has no key.
-            yield self._of_old_keys(size, columns, old_key).filter(pc.and_(has_moved, is_good))
-            columns["_op"] = pc.if_else(has_moved, "I", ops)
+            is_split, deletes, columns = before_images.split(columns, old_key, self._spec)
+            yield self._batch(size, deletes).filter(pc.and_(is_split, is_good))
         yield self._batch(size, columns).filter(is_good)
+
+    def _take_folders(self, chunk: Chunk, file: str) -> None:
+        """A database's changes are filed by their own time, so there a folder is a column only if one is declared."""
+        present = {self._spec.column_for(name) or column_name(name) for name in chunk.values}
+        for name, value in folder_values(file).items():
+            column = self._spec.column_for(name)
+            if (column or column_name(name)) not in present and (column or not self._spec.feed.traits.before_images):
+                chunk.values[name] = [value] * len(chunk.rows)
 
     def _typed(self, chunk: Chunk, ops: pa.Array, style: Style) -> tuple[dict[str, pa.Array], dict[int, str]]:
         fields = self._by_column(chunk)
@@ -123,8 +137,8 @@ class Rows:
             # Only a delete's key counts, and sources fill its other columns with stand-ins.
             is_needed = column.name in (*key, *self._spec.feed.order_by) or not key
             reasons = {place: why for place, why in reasons.items() if is_needed or ops[place].as_py() != "D"}
-            if reasons and (column.type.fields or column.name not in self._declared):
-                self._see(column.name, _type_of(values))
+            if reasons:
+                self._make_room(column, values, chunk)
             faults = reasons | faults
         for name in key:
             is_null = pc.is_null(typed[name]) if name in typed else pa.repeat(True, len(ops))
@@ -141,7 +155,7 @@ class Rows:
             if self._spec.ignores(name):
                 continue
             if column is None:
-                self._see(column_name(name), chunk.types.get(name) or _type_of(values))
+                self._see(Column(column_name(name), types.UNKNOWN), chunk.types.get(name) or _type_of(values))
             elif column not in fields:
                 fields[column] = values
             elif any(one is not None and other is not None for one, other in zip(fields[column], values, strict=True)):
@@ -150,32 +164,16 @@ class Rows:
                 fields[column] = [b if a is None else a for a, b in zip(fields[column], values, strict=True)]
         return fields
 
-    def _see(self, name: str, type: Type) -> None:
+    def _make_room(self, column: Column, values: Values, chunk: Chunk) -> None:
+        announced = [type for name, type in chunk.announced.items() if self._spec.column_for(name) == column]
+        if announced and types.widened(column.type, announced[0]) != column.type:
+            self._found.add(Findings(announced={column.name: str(announced[0])}))
+        elif column.type.fields or column.name not in self._declared:
+            self._see(column, _type_of(values))
+
+    def _see(self, column: Column, type: Type) -> None:
         if type != types.UNKNOWN:
-            self._seen[name] = types.unify(self._seen.get(name, types.UNKNOWN), type)
-
-    def _old_key(
-        self, chunk: Chunk, ops: pa.Array, typed: dict[str, pa.Array], style: Style, faults: dict[int, str]
-    ) -> dict[str, pa.Array]:
-        """Each record's key before it changed, as far as a before image tells."""
-        old = {}
-        for name, values in chunk.before.items():
-            column = self._spec.column_for(name)
-            if column and column.name in self._spec.feed.key and column.name in typed:
-                earlier, reasons = convert(values, column, style)
-                old[column.name] = pc.if_else(
-                    pc.equal(ops, "U"), pc.coalesce(earlier, typed[column.name]), typed[column.name]
-                )
-                for place, reason in reasons.items():
-                    faults.setdefault(place, f"the before image of {reason}")
-        return old
-
-    def _of_old_keys(self, size: int, columns: dict[str, Any], old_key: dict[str, pa.Array]) -> pa.RecordBatch:
-        needed = (*self._spec.feed.key, *self._spec.feed.order_by, *(column.name for column in READ_COLUMNS))
-        deletes = {name: values for name, values in columns.items() if name in needed and name != "_unchanged"}
-        deletes |= {**old_key, "_op": pa.repeat("D", size)}
-        deletes["_firn_number"] = pc.subtract(columns["_firn_number"], 1)
-        return self._batch(size, deletes)
+            self._found.add(Findings(columns={column.name: str(types.plainly_named(type, column.type))}))
 
     def _erased(self, typed: dict[str, pa.Array], old_key: dict[str, pa.Array]) -> set[int]:
         if not (erased := self._spec.erased):
@@ -197,6 +195,8 @@ class Rows:
             stamps["_firn_place"] = pc.binary_join_element_wise(pa.array(chunk.ties), stamps["_firn_place"], "!")
         if chunk.positions:
             stamps["_position"] = chunk.positions
+        if chunk.marks:
+            stamps["_detail"] = chunk.marks
         if chunk.changed_at is not None:
             given = convert(chunk.changed_at, Column("_changed_at", types.TIMESTAMP), style)[0]
             stamps["_changed_at"] = pc.coalesce(given, stamps["_changed_at"])

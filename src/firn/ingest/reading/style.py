@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from firn.ingest.feed import Feed
 from firn.ingest.options import Options
 from firn.ingest.reading.types import Type
 
@@ -20,15 +21,18 @@ _DECIMAL_MARK = r"M(\d{1,2}|\d{4,})(\D*$|[eE])|O\d{3}M|^\D*0M|\d{4}M|O\d{3}O\d{3
 class Style:
     options: Options
     is_by_hand: bool = False
-    """Whether people and spreadsheets write this format, so that local spellings of dates and numbers are read."""
     is_text: bool = False
-    """Whether every value is text, as in CSV."""
-    is_debezium: bool = False
+    is_connect: bool = False
+    """These three are the format's."""
     is_point_usual: bool = True
     day_first: int = 0
     """The dates seen that can only be day first, less those that can only be month first."""
     comma: int = 0
     """Likewise for a decimal comma against a decimal point."""
+
+    @classmethod
+    def of(cls, feed: Feed) -> Style:
+        return cls(feed.options, feed.traits.is_by_hand, feed.traits.is_text, feed.traits.is_connect)
 
     @property
     def date_order(self) -> str | None:

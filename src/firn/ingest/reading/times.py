@@ -16,8 +16,21 @@ from firn.ingest.reading.types import Column
 EPOCH = datetime(1970, 1, 1)
 NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "day": 86_400 * 10**9}
 FIRST_MICROS, LAST_MICROS = -62_135_596_800_000_000, 253_402_300_799_999_999
-_POSTGRES_INFINITIES = {9223372036825200000: LAST_MICROS, -9223372036832400000: FIRST_MICROS}
+# How Debezium spells PostgreSQL's infinity and -infinity: by time mode, and differently in a snapshot.
+_INFINITIES: dict[object, int] = {
+    **dict.fromkeys((9223372036825200000, 9223372036825200, "infinity", "+infinity"), LAST_MICROS),
+    **dict.fromkeys((-9223372036832400000, -9223372036832400, "-infinity"), FIRST_MICROS),
+    **dict.fromkeys(("+292278994-08-16z", "-5877611-06-21z", "+294247-01-10t04:00:25.2z"), LAST_MICROS),
+    **dict.fromkeys(("+292269055-12-02z", "-5877611-06-22z", "-290308-12-21t19:59:27.6z"), FIRST_MICROS),
+}
+_INFINITE_DAYS = {
+    **dict.fromkeys((-622191234, -2147472692), LAST_MICROS),
+    **dict.fromkeys((-625821272, -2147472691), FIRST_MICROS),
+}
+_YEAR_9999 = range(253_370_678_400, 253_402_387_200)
+"""In seconds, with a day to spare for time zones."""
 _MONTHS = "january february march april may june july august september october november december"
+_SHORT_YEAR = re.compile(r"\d\d?([-/. ])(\d\d?|[a-z]{3,9})\1\d\d|[a-z]{3,9} \d\d?,? \d\d", re.IGNORECASE)
 _STAMP = re.compile(
     r"(?P<date>.+?)(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
     r" ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?|Z)?",
@@ -34,8 +47,8 @@ class Moment:
 
     @classmethod
     def counted(cls, count: int, unit: str, offset: int | None = None) -> Moment:
-        if count in _POSTGRES_INFINITIES:
-            return cls(_POSTGRES_INFINITIES[count] * 1000, 0)
+        if bound := (_INFINITE_DAYS.get(count) if unit == "day" else _INFINITIES.get(count)):
+            return cls(bound * 1000, 0)
         return cls(count * NANOS_IN[unit], offset)
 
     def __str__(self) -> str:
@@ -44,10 +57,10 @@ class Moment:
 
 
 def to_date(value: Any, column: Column, style: Style) -> int:
-    is_days = style.is_debezium and value.__class__ is int
+    is_days = style.is_connect and value.__class__ is int
     moment = Moment.counted(value, "day") if is_days else _moment(value, column, style)
     days, rest = divmod(_in_range(moment.nanos // 1000) * 1000 + moment.nanos % 1000, NANOS_IN["day"])
-    if rest:
+    if rest and moment.nanos != LAST_MICROS * 1000:
         raise ValueError("has a time of day, which a date would lose")
     return days
 
@@ -83,6 +96,8 @@ def _moment(value: Any, column: Column, style: Style) -> Moment:
         return Moment(_nanos(datetime(value.year, value.month, value.day)))
     if isinstance(value, str):
         text = value.strip()
+        if bound := _INFINITIES.get(text.lower()):
+            return Moment(bound * 1000, 0)
         if re.fullmatch(r"-?\d{1,20}(\.\d{1,9})?", text, re.ASCII) and not re.fullmatch(r"[12]\d{7}", text):
             return _from_count(Decimal(text), column, style)
         return _from_text(text, style)
@@ -98,23 +113,26 @@ def _nanos(wall: datetime) -> int:
 def _from_count(count: Decimal, column: Column, style: Style) -> Moment:
     if not count.is_finite() or count.adjusted() > 22:
         raise ValueError("is outside the years 1 to 9999")
-    if count in _POSTGRES_INFINITIES:
+    if count in _INFINITIES:
         return Moment.counted(int(count), "us")
     declared = style.options.epoch_unit
     unit = declared.get(column.name) if isinstance(declared, dict) else declared
-    if unit is None and (count or not style.is_debezium):
-        # Each unit is taken only where it gives a year from 1973 to 2286; the usual stand-in for "never" in
-        # milliseconds falls among those of microseconds.
+    if unit is None and (count or not style.is_connect):
+        # Each unit is taken only where it gives a year from 1973 to 2286; the usual stand-in for "never"
+        # falls in 1978 in the next finer unit.
         likely = [each for each in ("s", "ms", "us", "ns") if 10**17 <= abs(count) * NANOS_IN[each] < 10**19]
-        if not likely or (likely == ["s"] and style.is_debezium) or 253_402_214_400_000 <= count < 253_402_300_800_000:
+        is_never = any(int(count) // per_second in _YEAR_9999 for per_second in (1, 10**3, 10**6))
+        if not likely or (likely == ["s"] and style.is_connect) or is_never:
             raise ValueError("is a number, and its unit is not known: write dates out, or set the option epoch_unit")
         unit = likely[0]
-    return Moment(int(count * NANOS_IN[unit or "s"]), None if style.is_debezium else 0)
+    return Moment(int(count * NANOS_IN[unit or "s"]), None if style.is_connect else 0)
 
 
 def _from_text(text: str, style: Style) -> Moment:
     match = _STAMP.fullmatch(text) if len(text) < 64 else None
     day = _day(match["date"], style) if match else None
+    if match and not day and _SHORT_YEAR.fullmatch(match["date"]):
+        raise ValueError("has a year of two digits, which does not tell the century: save it with four")
     if not match or not day:
         raise ValueError("is not a date such as 2031-03-07 or 2031-03-07 14:15:02")
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
 from firn.core.errors import FirnError
 from firn.core.sql import identifier
@@ -150,6 +151,29 @@ def settled(seen: Type) -> Type:
         return STRING
     fields = tuple(Column(field.name, settled(field.type)) for field in seen.fields)
     return Type(seen.name, seen.precision, seen.scale, fields)
+
+
+def field_name(key: str, known: Container[str] = ()) -> str:
+    """The name of an object's key as a struct's field. Spark's Thrift server cannot describe one such as `og:type`."""
+    return key.lower() if key.lower() in known else re.sub(r"\W+", "_", key.lower())
+
+
+def plainly_named(seen: Type, present: Type = UNKNOWN) -> Type:
+    """With `field_name` for each struct field that the present type lacks."""
+    known = {field.name.lower(): field.type for field in present.fields}
+    names = [field_name(field.name, known) for field in seen.fields]
+    if len(set(names)) < len(names):
+        return STRING
+    parts = (plainly_named(f.type, known.get(name, UNKNOWN)) for name, f in zip(names, seen.fields, strict=True))
+    return replace(seen, fields=tuple(map(Column, names, parts)))
+
+
+def widened(old: Type, announced: Type) -> Type:
+    """The type that holds the values of both, where no value changes on the way to it; else the old one."""
+    if old.is_exact_number and announced.is_exact_number:
+        return wider if (wider := unify(old, announced)).is_exact_number else old
+    is_lossless = (old, announced) == (FLOAT, DOUBLE) or (old == DATE and announced.is_timestamp)
+    return announced if is_lossless else old
 
 
 def for_undeclared(seen: Type) -> Type:

@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 from firn.ingest.options import Options
 from firn.ingest.reading import arrow_types, json_text
 from firn.ingest.reading.model import Values
-from firn.ingest.reading.numbers import to_number
+from firn.ingest.reading.numbers import to_number, unscaled
+from firn.ingest.reading.stated import Base64, Bits, Text
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.times import to_date, to_timestamp
-from firn.ingest.reading.types import Column, Type
+from firn.ingest.reading.types import Column, Type, field_name
 
 _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _STAMP = _DAY + r"[ T]\d\d:\d\d:\d\d(\.\d{1,6})?"
@@ -37,7 +38,7 @@ _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
-_KEPT_AS_IT_IS = {"int": int, "bigint": int, "string": str, "boolean": bool}
+_KEPT_AS_IT_IS = {"int": (int,), "bigint": (int,), "string": (str, Text), "boolean": (bool,)}
 _NULL_WORDS = ("", "null", "\\n")
 
 
@@ -54,7 +55,7 @@ def convert(values: Values, column: Column, style: Style) -> tuple[pa.Array, dic
     """The typed values, and for each that is null because it did not fit, the reason."""
     target = arrow_types.to_arrow(column.type)
     if isinstance(values, list):
-        if set(map(type, values)) <= {NoneType, _KEPT_AS_IT_IS.get(column.type.name)}:
+        if set(map(type, values)) <= {NoneType, *_KEPT_AS_IT_IS.get(column.type.name, ())}:
             with suppress(pa.ArrowException, OverflowError, UnicodeError):
                 return pa.array(values, target), {}
     else:
@@ -93,7 +94,7 @@ def _all_at_once(values: pa.Array, type: Type, target: pa.DataType, style: Style
 
 def _converter(column: Column, style: Style) -> Callable[[Any], Any]:
     if column.type.name == "string":
-        return _to_string
+        return _connect_string if style.is_connect else _to_string
     present = _nested(column, style) if column.type.fields else _scalar(column, style)
 
     def one(value: Any) -> Any:
@@ -118,7 +119,7 @@ def _scalar(column: Column, style: Style) -> Callable[[Any], Any]:
 
 def _nested(column: Column, style: Style) -> Callable[[Any], Any]:
     type = column.type
-    inner = Style(style.options, is_debezium=style.is_debezium)
+    inner = Style(style.options, is_connect=style.is_connect)
     parts = [_converter(Column(column.name, field.type), inner) for field in type.fields]
     fields = {field.name.lower(): (field.name, part) for field, part in zip(type.fields, parts, strict=True)}
 
@@ -133,10 +134,12 @@ def _nested(column: Column, style: Style) -> Callable[[Any], Any]:
                 raise ValueError("has a null or repeated key")
             return pairs
         if type.name == "struct" and isinstance(value, dict):
-            present = {key: item for key, item in value.items() if item is not None}
-            if unknown := [key for key in present if key.lower() not in fields]:
+            named = [(field_name(key, fields), item) for key, item in value.items() if item is not None]
+            if len(present := dict(named)) < len(named):
+                raise ValueError("has two fields whose names differ only in case or punctuation")
+            if unknown := [key for key in present if key not in fields]:
                 raise ValueError(f"has the field {unknown[0]}, which {type} lacks")
-            return {fields[key.lower()][0]: fields[key.lower()][1](item) for key, item in present.items()}
+            return {fields[key][0]: fields[key][1](item) for key, item in present.items()}
         raise ValueError(f"is not of the type {type}")
 
     return one
@@ -153,7 +156,13 @@ def _to_string(value: Any) -> str | None:
     return text
 
 
+def _connect_string(value: Any) -> str | None:
+    is_decimal = isinstance(value, dict) and value.keys() == {"scale", "value"}
+    return _to_string(unscaled(value["value"], value["scale"]) if is_decimal else value)
+
+
 def _to_boolean(value: Any) -> bool:
+    value = value.number if isinstance(value, Bits) else value
     truth = _TRUTH.get(str(value).strip().lower()) if isinstance(value, str | int | Decimal) else None
     if truth is None:
         raise ValueError("is not true or false")
@@ -161,15 +170,26 @@ def _to_boolean(value: Any) -> bool:
 
 
 def _to_binary(value: Any, style: Style) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    if isinstance(value, str) and style.is_text:
+    if isinstance(value, bytes | Bits):
+        return bytes(value)
+    if isinstance(value, str) and (style.is_text or (style.is_connect and _is_hex(value, style))):
         if not re.fullmatch(r"(?:\\x|0x)?(?:[0-9a-fA-F]{2})*+", value):
             raise ValueError("is not hexadecimal")
         return bytes.fromhex(value.removeprefix("\\x").removeprefix("0x"))
     if isinstance(value, str):
-        return base64.b64decode(value, validate=True)
+        return base64.b64decode(value, b"-_" if "-" in value or "_" in value else None, validate=True)
     raise ValueError("is not binary")
+
+
+def _is_hex(text: str, style: Style) -> bool:
+    """Debezium writes hexadecimal in lower case."""
+    if isinstance(text, Base64) or style.options.binary_handling:
+        return style.options.binary_handling == "hex" and not isinstance(text, Base64)
+    if not re.fullmatch("(?:[0-9a-f]{2})++", text):
+        return False
+    if len(text) % 4:
+        return True
+    raise ValueError("is both hexadecimal and base64: set the option binary_handling as on the connector")
 
 
 def _shown(value: Any) -> str:

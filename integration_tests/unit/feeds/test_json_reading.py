@@ -5,7 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
-from ingest.zone import lines, read
+from unit.feeds.reading import lines, read
 
 from firn.ingest.reading import json_text
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from ingest.zone import parquet, read
+from unit.feeds.reading import parquet, read
 
 
 def from_csv(type, text, **options):

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from ingest.zone import as_bytes, declare, lines, parquet
+from unit.feeds.reading import as_bytes, declare, lines, parquet
 
 from firn.core.errors import FirnError
 from firn.ingest.infer import infer

@@ -5,9 +5,10 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
-from ingest.zone import read
+from unit.feeds.reading import read
 
 from firn.ingest.reading import delimited
+from firn.ingest.reading.text import is_guess
 
 LOAD = "LOAD0000000F.csv"
 
@@ -111,7 +112,6 @@ SAVED = {
     "clean": CLEAN,
     "byte_order_mark": CLEAN.encode("utf-8-sig"),
     "utf16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf16_unmarked": CLEAN.encode("utf-16-le"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old_mac": CLEAN.replace("\n", "\r"),
     "pipes": CLEAN.replace(",", "|"),
@@ -137,12 +137,31 @@ def test_saved_file_reads_as_the_clean_one(name):
     assert (found.rows, found.rejects) == (ROWS, [])
 
 
-def test_other_scripts_are_detected_or_asked_about():
-    shop = "Большой магазин на главной площади нашего старого города"
-    content = f"id,v\n1,{shop}\n".encode("cp1251")
-    found = read("csv", content)
-    assert "option encoding" in found.fault if found.fault else found.rows == [(1, shop)]
-    assert read("csv", content, encoding="cp1251").rows == [(1, shop)]
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Hämäläinen", "cp1252"), ("Wałęsa", "cp1250"), ("Müller", "mac_roman"), ("Большой магазин", "cp1251")],
+)
+def test_encoding_is_declared_or_an_admitted_guess(word, encoding):
+    content = f"id,v\n1,{word}\n".encode(encoding)
+    guessed = read("csv", content)
+    assert is_guess(guessed.encoding)
+    assert guessed.rows == [(1, word)] or encoding in ("cp1250", "mac_roman")
+    assert read("csv", content, encoding=encoding).rows == [(1, word)]
+
+
+def test_utf16_without_its_mark_is_read_or_names_the_option():
+    found = read("csv", CLEAN.encode("utf-16-le"), SALES)
+    assert "option encoding" in found.fault if found.fault else found.rows == ROWS
+
+
+def test_joined_files_each_have_a_mark_and_a_header():
+    assert read("csv", '\ufeffid,v\n1,a\n\ufeff"ID","v"\n2,b\n').rows == [(1, "a"), (2, "b")]
+    assert "line 3 is a second header" in read("csv", "id,v\n1,a\nv,id\nb,2\n").fault
+
+
+@pytest.mark.parametrize("day", ["3/27/29", "27.03.29", "27-Mar-29"])
+def test_year_of_two_digits_is_named(day):
+    assert "year of two digits" in read("csv", f"id,v\n1,{day}\n", "id int, v date").rejects[0][2]
 
 
 @pytest.mark.parametrize(

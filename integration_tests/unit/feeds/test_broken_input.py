@@ -4,11 +4,11 @@ import json
 import random
 
 import pytest
-from ingest.zone import parquet, read
+from unit.feeds.reading import parquet, read
 
 from firn.ingest.reading import delimited, json_text
 
-SEEDS = [*range(10), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(10, 200))]
+SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 200))]
 COLUMNS = "id int, n int, v string"
 DEBRIS = [*(bytes([byte]) for byte in b'",;:{}[]\\\0\t x-.9'), b"\xff", b"\xc3", b'""', b"null", b"1e999", "€".encode()]
 
@@ -56,7 +56,7 @@ def test_every_line_is_accounted_for(monkeypatch, format, seed):
             text.append(line)
             intact[len(text)] = tuple(row.values())
 
-    found = read(format, b"\n".join(text) + b"\n", COLUMNS)
+    found = read(format, b"\n".join(text) + b"\n", COLUMNS, encoding="utf-8")
 
     landed = {record["_row"]: row[:3] for record, row in zip(found.changes, found.rows, strict=True)}
     rejected = [line for line, _, _ in found.rejects]

@@ -1,0 +1,85 @@
+"""Where a Debezium event stands in its database's log, from the event's `source`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from firn.ingest.reading import json_text
+from firn.ingest.reading.times import Moment
+
+UNPLACED = ""
+"""The position of a change whose LSN is a stand-in. Its commit time places it among its key's changes."""
+
+
+def position_of(source: dict[str, Any]) -> str | None:
+    """The place in the database's log, as text that sorts. The fields tell the connector."""
+    if source.get("commit_lsn") or source.get("change_lsn"):
+        commit, change = (_lsn(source, name) for name in ("commit_lsn", "change_lsn"))
+        return _joined(commit or change, change, _whole(source, "event_serial_no"))
+    if source.get("scn") or source.get("commit_scn"):
+        scn = _whole(source, "scn")
+        within = (_whole(source, "txSeq"), _lsn(source, "rs_id"), _whole(source, "ssn"))
+        return _joined(_whole(source, "commit_scn") or scn, scn, *within)
+    if source.get("file"):
+        suffix = re.search(r"\d{1,18}$", str(source["file"]))
+        return _joined(int(suffix[0]) if suffix else 0, _whole(source, "pos"), _whole(source, "row"))
+    if is_postgres(source):
+        committed, lsn = _sequence(source)
+        # Changes to one row rise in both numbers. The commit's is the larger where a transaction began before a
+        # snapshot or another change and ended after it.
+        if committed or lsn:
+            return _joined(max(committed, lsn), lsn)
+        return UNPLACED if str(source.get("lsn")).startswith("-") else None
+    if source.get("connector") in ("postgresql", "mysql", "mariadb", "sqlserver", "oracle"):
+        return None
+    moment = commit_time(source)
+    return _joined(max(moment.nanos, 0), _whole(source, "ord")) if moment else None
+
+
+def is_postgres(source: dict[str, Any]) -> bool:
+    return source.get("lsn") is not None or bool(source.get("sequence"))
+
+
+def binlog_marks(source: dict[str, Any]) -> dict[str, Any]:
+    """Which server wrote a MySQL or MariaDB event, and its number in the series that replicas share."""
+    marks: dict[str, Any] = {"server": str(source.get("server_id") or "")}
+    if gtid := re.fullmatch(r"(.+):(\d{1,18})|(\d+)-\d+-(\d{1,18})", str(source.get("gtid"))):
+        marks |= {"series": gtid[1] or gtid[3], "number": int(gtid[2] or gtid[4])}
+    return marks
+
+
+def _sequence(source: dict[str, Any]) -> tuple[int, int]:
+    pair = source.get("sequence") or [None, None]
+    if isinstance(pair, str):
+        pair = json_text.loads(pair) if pair.startswith("[") else None
+    if not isinstance(pair, list) or len(pair) != 2:
+        raise ValueError("source.sequence is not a pair of log positions")
+    committed, own = (_whole({"sequence": each}, "sequence") for each in pair)
+    return committed, _whole(source, "lsn") or own
+
+
+def _whole(source: dict[str, Any], name: str) -> int:
+    given = source.get(name)
+    if given is not None and not re.fullmatch(r"-?[0-9]{1,30}", str(given)):
+        raise ValueError(f"source.{name} is not a whole number")
+    return max(int(given or 0), 0)  # A negative number stands in for one that is not known.
+
+
+def _lsn(source: dict[str, Any], name: str) -> int:
+    digits = re.sub(r"0x|[:. ]", "", str(source.get(name) or "0")).replace("NULL", "0")
+    if not re.fullmatch(r"[0-9a-fA-F]{1,32}", digits):
+        raise ValueError(f"source.{name} is not a log position")
+    return int(digits, 16)
+
+
+def _joined(*numbers: int) -> str:
+    """Each number after its length, so that a longer one sorts later."""
+    return "".join(f"{chr(64 + len(digits))}{digits}" for digits in (f"{number:x}" for number in numbers))
+
+
+def commit_time(source: dict[str, Any]) -> Moment | None:
+    for name, unit in (("ts_us", "us"), ("ts_ms", "ms")):
+        if source.get(name).__class__ is int and 0 < source[name] < 10**18:
+            return Moment.counted(source[name], unit, 0)
+    return None

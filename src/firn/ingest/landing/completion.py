@@ -1,0 +1,181 @@
+"""Completes a batch in the cases where that takes the log's earlier rows. Most batches need none of the steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from firn.core.sql import literal
+from firn.ingest.feed import Feed
+from firn.ingest.landing.survey import Survey
+from firn.ingest.log import counting, cuts, displaced, inheritance, order, timeline
+from firn.ingest.log.facts import Facts
+from firn.ingest.log.history import History
+from firn.ingest.log.table import Log
+from firn.ingest.reading.findings import merged_snapshots
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+SNAPSHOTS_KEPT = 50
+
+
+def replaces_snapshots(feed: Feed) -> bool:
+    """With a key, a snapshot of some rows is as likely as one of all, and looks the same."""
+    return not feed.order_by and (feed.options.resnapshot or ("merge" if feed.key else "replace")) == "replace"
+
+
+class Completion:
+    def __init__(self, log: Log, generation: int, facts: Facts, alter: Callable[[], None]) -> None:
+        """`alter` gives the log the batch's columns, and is called before the log is read."""
+        self._log, self._feed, self._generation, self._alter = log, log.feed, generation, alter
+        self.facts, self.notices = facts, list[str]()
+        self.has_removals, self.has_unplaced = log.head.has_removals, log.head.has_unplaced_deletes
+        self.survey = Survey()
+        """Of the rows as they were last completed."""
+
+    def of(self, rows: DataFrame, survey: Survey) -> DataFrame:
+        self.survey = survey
+        steps = [self._by_table, self._in_timeline, self._after_snapshots]
+        steps += [self._placed, self._undisplaced, self._inherited] if self._feed.key else [self._counted]
+        for step in (*steps, self._cut):
+            if (completed := step(rows, survey)) is not None:
+                rows, self.survey = completed, Survey.of(completed)
+        return rows
+
+    def _history(self, rows: DataFrame) -> History:
+        self._alter()
+        return History.of(self._feed, self._log.table(), self._generation, self._log.head.batch + 1, rows)
+
+    @property
+    def _is_late(self) -> bool:
+        """Whether a new change may sort before a landed one, or share its position."""
+        low = self.survey.low or "~"
+        return (low.partition("!")[0] if self._feed.traits.has_positions else low) <= (self._log.head.high or "")
+
+    @property
+    def _near(self) -> str:
+        """The changes that are no older than the batch, by their time or by their position."""
+        low = literal((self.survey.low or "").partition("!")[0])
+        return f"_order >= {low} or _changed_at >= timestamp_micros({self.survey.oldest_change or 0})"
+
+    @property
+    def _is_by_table(self) -> bool:
+        wanted = self._feed.options.table or ()
+        return bool(wanted) and (
+            len(self.facts.tables) > 1 or len(wanted) > 1 or bool(set("*?[") & set("".join(wanted)))
+        )
+
+    def _by_table(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        from pyspark.sql.functions import expr
+
+        if not (read.truncates and self._is_by_table):
+            return None
+        untold = f"_op != 'D' and {order.mark_sql('table')} is null"
+        if self._log.head.batch and not self._history(rows).standing.where(untold).isEmpty():
+            self.notices.append(
+                "One of its tables was truncated, but some rows landed before Firn kept their table, and stay. "
+                f"Run `firn reload {self._feed.name}`."
+            )
+        is_cut = f"_op = 'truncate' and {order.mark_sql('table')} is not null"
+        return rows.withColumn("_op", expr(f"if({is_cut}, 'cut', _op)"))
+
+    def _in_timeline(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        if self._feed.order_by:
+            return None
+        before, head = self.facts, self._log.head
+        if new := read.found.snapshots:
+            known = merged_snapshots([*before.snapshots, *new])[-SNAPSHOTS_KEPT:]
+            unnamed = [each for each in new if not each.name and each not in known]
+            eras = {*before.eras, *timeline.stale_snapshots(self._history(rows), [*known, *unnamed])}
+            self.facts = replace(before, snapshots=known, eras=sorted(eras))
+        top = read.top_of_binlog
+        if top is not None and (self._is_late or top < max(read.newest_change or 0, head.newest_change or 0)):
+            self._find_failovers(rows)
+        if order.timeline_sql(self.facts) == order.timeline_sql(before):
+            return None
+        self.has_removals |= bool(head.batch) and not self._feed.key
+        return timeline.ordered(self._history(rows), self.facts, before).new
+
+    def _find_failovers(self, rows: DataFrame) -> None:
+        facts, is_in_doubt = timeline.with_failovers(self._history(rows), self.facts, self._near)
+        if facts.eras != self.facts.eras:
+            self.notices.append("The binlog position fell back, as after a failover. Later changes still apply last.")
+        elif is_in_doubt:
+            self.notices.append(
+                "Some changes have a later time but a lower binlog position, and no GTID tells their order, so the "
+                f"position decides. If the server was replaced, take a snapshot and run `firn reload {self._feed.name} "
+                "--since TIME`."
+            )
+        self.facts = facts
+
+    def _after_snapshots(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        feed, facts = self._feed, self.facts
+        self.facts = replace(facts, replaces_snapshots=replaces_snapshots(feed) and bool(facts.snapshots))
+        if not facts.snapshots or not (read.found.snapshots or self.facts != facts):
+            return None
+        history = self._history(rows)
+        if replaces_snapshots(feed):
+            return history.plus(cuts.before_snapshots(history, facts.snapshots, self._is_by_table)).new
+        if read.found.snapshots and not feed.options.resnapshot:
+            positions = ", ".join(literal(each.position) for each in read.found.snapshots)
+            ranks = f"min(_order) < max(if(_op = 'L' and _position in ({positions}), {order.RANK}, null))"
+            if history.standing.selectExpr(ranks).collect()[0][0]:
+                self.notices.append(
+                    "A later snapshot has arrived, and rows that it lacks stay. If it is of the whole table, set the "
+                    "option resnapshot to replace, which removes them; if it was filtered, to merge."
+                )
+        return None
+
+    def _placed(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        self.has_unplaced |= bool(read.unplaced if self._feed.order_by else read.stand_ins)
+        if not self.has_unplaced:
+            return None
+        self._alter()
+        return order.with_unplaced_placed(rows, self._log.table(), self._feed, self._generation)
+
+    def _undisplaced(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        facts, is_late = self.facts, self._is_late
+        if not (read.movers or (facts.has_moves and is_late)):
+            return None
+        history = self._history(rows)
+        has_pairs = displaced.has_pairs(history, read.oldest_change or 0)
+        self.facts = replace(facts, has_moves=True, has_pairs=facts.has_pairs or has_pairs)
+        if not (has_pairs or (facts.has_pairs and is_late)):
+            return None
+        return history.plus(displaced.corrections(history, rows)).new
+
+    def _inherited(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        head = self._log.head
+        unchanged = sorted({*head.unchanged, *read.unchanged})
+        if not (unchanged and (read.heirs or (head.has_heirs and self._is_late))):
+            return None
+        self._alter()
+        return inheritance.with_values_inherited(rows, self._log.table(), self._feed, self._generation, unchanged)
+
+    def _counted(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        feed = self._feed
+        is_by_values = read.deletes or (self.has_removals and self._is_late)
+        if not feed.counts_rows or not (is_by_values or (feed.traits.has_positions and read.rows)):
+            return None
+        history = self._history(rows)
+        if read.deletes and (count := counting.unmatched(history)):
+            self.notices.append(
+                f"{count:,} updates or deletes match no row, so their old rows may stay. Unless those are yet to "
+                f"arrive, declare `key`; or {feed.traits.before_images}, and run `firn reload {feed.name}`."
+            )
+        corrections = counting.corrections(history, None if is_by_values else self._near)
+        if not is_by_values and corrections.isEmpty():
+            return None
+        self.has_removals = True
+        return history.plus(corrections).new
+
+    def _cut(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        new, last = self.survey.last_cut, self.facts.last_cut
+        if not (new or (self.survey.low or "~") < last):
+            return None
+        self.facts = replace(self.facts, last_cut=max(new or "", last))
+        self.has_removals |= not self._feed.key
+        history = self._history(rows)
+        return history.plus(cuts.deletes(history)).new

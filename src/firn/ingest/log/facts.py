@@ -1,0 +1,58 @@
+"""What a log's head remembers of its source, beyond what the engine reads."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from firn.catalog.feed_log import Head
+from firn.catalog.stored import known_fields
+from firn.ingest.reading.findings import Shape, Snapshot
+
+
+class Era(NamedTuple):
+    """The changes from some moment on, whose positions cannot be compared with earlier ones."""
+
+    at: int
+    server: str = ""
+    """The MySQL server that took over, whose changes alone count in that very second."""
+    series: str = ""
+    number: int = 0
+    """With a series of GTIDs: the first of the era. For that series it decides in place of the time."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    snapshots: list[Snapshot] = field(default_factory=list)
+    eras: list[Era] = field(default_factory=list)
+    replaces_snapshots: bool = False
+    """Whether each snapshot has a truncate before it."""
+    tables: list[str] = field(default_factory=list)
+    last_cut: str = ""
+    """The order of the last truncate that concerns one of several tables."""
+    has_moves: bool = False
+    """Whether a delete has said enough to be about a row that another had displaced."""
+    has_pairs: bool = False
+    """Whether such a delete has followed an insert of its key in one transaction."""
+    counts_rows: bool = False
+    """Whether the log is known to hold no update of a row with no key."""
+    times: dict[str, list[int]] = field(default_factory=dict)
+    shape: Shape | None = None
+    widened: dict[str, list[str]] = field(default_factory=dict)
+    """For a column that followed the source: its declared type then, and the wider one."""
+    folders_after: str | None = None
+    """For `names.place_of`. Folders that landed before it sorted them keep their order."""
+
+    @classmethod
+    def of(cls, head: Head) -> Facts:
+        given = known_fields(cls, head.source)
+        given["snapshots"] = [Snapshot(*each) for each in given.get("snapshots", ())]
+        given["eras"] = [Era(*each) for each in given.get("eras", ())]
+        given["shape"] = given.get("shape") and Shape(*given["shape"])
+        return cls(**given)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As it reads back from JSON, and without what goes without saying."""
+        blank = vars(Facts())
+        return dict(json.loads(json.dumps({name: value for name, value in vars(self).items() if value != blank[name]})))

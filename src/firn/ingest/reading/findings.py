@@ -1,0 +1,90 @@
+"""What readers learn besides rows. It comes back to the driver, so it stays small however much was read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from firn.ingest.reading import types
+
+MAX_LISTED = 1000
+
+
+class Snapshot(NamedTuple):
+    """One reading of a whole table."""
+
+    table: str
+    position: str
+    name: str
+    """What tells it from another at the same position, if anything does."""
+    at: int
+    is_by_time: bool
+    """Whether the source's positions do not tell which changes came after it, as in PostgreSQL."""
+
+
+class Shape(NamedTuple):
+    """The fields of a source table, from some record on."""
+
+    since: str
+    fields: list[str]
+    defaults: list[str]
+    """The fields for which the source has a default."""
+
+
+@dataclass
+class Findings:
+    columns: dict[str, str] = field(default_factory=dict)
+    """The types of values that have no column, or no room in theirs."""
+    announced: dict[str, str] = field(default_factory=dict)
+    """The types that the source says such columns now have."""
+    tables: set[str] = field(default_factory=set)
+    skipped: set[str] = field(default_factory=set)
+    """The tables that the feed does not take."""
+    notices: set[str] = field(default_factory=set)
+    times: dict[str, list[int]] = field(default_factory=dict)
+    """The first and last time of each kind of message that the format keeps track of."""
+    snapshots: list[Snapshot] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
+
+    def add(self, other: Findings) -> None:
+        for mine, theirs in ((self.columns, other.columns), (self.announced, other.announced)):
+            for name, text in theirs.items():
+                mine[name] = str(types.unify(types.parse_type(mine.get(name, "void")), types.parse_type(text)))
+        self.tables, self.skipped, self.notices = (
+            set(sorted(mine | theirs)[:MAX_LISTED])
+            for mine, theirs in (
+                (self.tables, other.tables),
+                (self.skipped, other.skipped),
+                (self.notices, other.notices),
+            )
+        )
+        self.times = merged_times(self.times, other.times)
+        self.snapshots = merged_snapshots([*self.snapshots, *other.snapshots])[-MAX_LISTED:]
+        firsts = {frozenset(shape.fields): shape for shape in sorted([*self.shapes, *other.shapes], reverse=True)}
+        self.shapes = sorted(firsts.values())[:MAX_LISTED]
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=sorted)
+
+    @classmethod
+    def from_json(cls, text: str) -> Findings:
+        given = json.loads(text)
+        given |= {name: set(given[name]) for name in ("tables", "skipped", "notices")}
+        given["snapshots"] = [Snapshot(*each) for each in given["snapshots"]]
+        return cls(**{**given, "shapes": [Shape(*each) for each in given["shapes"]]})
+
+
+def merged_times(one: dict[str, list[int]], other: dict[str, list[int]]) -> dict[str, list[int]]:
+    both = {kind: [*one.get(kind, ()), *other.get(kind, ())] for kind in (*one, *other)}
+    return {kind: [min(times), max(times)] for kind, times in both.items()}
+
+
+def merged_snapshots(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+    """Each once, at its earliest time, oldest first. Rows that do not name theirs belong to one that is named."""
+    merged: dict[tuple[str, str, str], Snapshot] = {}
+    for each in sorted(snapshots, key=lambda snapshot: snapshot.at):
+        merged.setdefault(each[:3], each)
+    named = {each[:2] for each in merged.values() if each.name}
+    return [each for each in merged.values() if each.name or each[:2] not in named]
