@@ -98,7 +98,13 @@ class Queries:
     def test(self, columns):
         one, other = self.rng.choice(columns), self.rng.choice(columns)
         return self.rng.choice(
-            [f"{one} > 0", f"{one} <> 2", f"{one} is not null", f"({one} <= {other} or {one} is null)", f"{one} < 4"]
+            [
+                f"{one} > 0",
+                f"{one} <> 2",
+                f"{one} is not null",
+                f"({one} <= {other} or {one} is null)",
+                f"{one} = {other}",
+            ]
         )
 
     def match(self, left, right):

@@ -1,7 +1,8 @@
 """What a join's equalities say: which values pass from one side to the other, and which rows are unique."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from firn.engine.analysis.datatypes import are_comparable
 from firn.engine.analysis.expressions import Column, ColumnSet, Condition, Expr, cast, ref
@@ -31,7 +32,8 @@ class Pair:
         return cast(self.here, self.there.type, "try_cast")
 
 
-def _both_ways(on: Iterable[Condition]) -> list[Pair]:
+@lru_cache(maxsize=256)
+def _both_ways(on: tuple[Condition, ...]) -> list[Pair]:
     return [
         Pair(here, there, condition)
         for condition in on
@@ -41,12 +43,17 @@ def _both_ways(on: Iterable[Condition]) -> list[Pair]:
     ]
 
 
-def pairs(on: Iterable[Condition], here: ColumnSet, there: ColumnSet) -> list[Pair]:
-    return [pair for pair in _both_ways(on) if pair.here.columns <= here and pair.there.columns <= there]
+def pairs(on: Sequence[Condition], here: ColumnSet, there: ColumnSet) -> list[Pair]:
+    return [pair for pair in _both_ways(tuple(on)) if pair.here.columns <= here and pair.there.columns <= there]
 
 
-def equals(on: Iterable[Condition], target: ColumnSet) -> dict[Column, Expr]:
+def equals(on: Sequence[Condition], target: ColumnSet) -> Mapping[Column, Expr]:
     """For each column that the conditions tie to the target's, its value in terms of those."""
+    return _equals(tuple(on), target)
+
+
+@lru_cache(maxsize=1024)
+def _equals(on: tuple[Condition, ...], target: ColumnSet) -> Mapping[Column, Expr]:
     found = {column: ref(column) for column in target}
     links = _both_ways(on)
     for _ in links:
@@ -69,15 +76,31 @@ def is_unique(node: Node, columns: ColumnSet) -> bool:
             return is_unique(node.child, frozenset(source for source in sources if source))
         case Aggregate():
             return columns >= set(node.keys) or is_unique(node.child, columns & set(node.keys))
-        case Filter() | Window() | Limit():
+        case Filter():
+            return is_unique(node.child, columns | _constants(node.on))
+        case Window():
+            numbers = {column for column, call in node.calls.items() if call.signature.startswith("row_number(")}
+            return (bool(numbers & columns) and columns >= set(node.partition)) or is_unique(node.child, columns)
+        case Limit():
             return is_unique(node.child, columns)
         case Inner():
             return _are_fixed(node.children, node.on, columns)
         case Join(kind="left"):
-            return is_unique(node.left, columns) and _are_fixed([node.right], node.on, columns | node.left.columns)
+            return is_unique(node.left, columns) and matches_once(node, columns)
         case Matching():
             return is_unique(node.left, columns)
     return False
+
+
+def _constants(on: Sequence[Condition]) -> ColumnSet:
+    sides = (two for one in on if one.sides for two in (one.sides, one.sides[::-1]))
+    fixed = (here.bare for here, there in sides if not there.columns and are_comparable(here.type, there.type))
+    return frozenset(filter(None, fixed))
+
+
+def matches_once(node: Join, columns: ColumnSet = frozenset()) -> bool:
+    """Whether a row of the left, and these columns, leave at most one row of the right."""
+    return _are_fixed([node.right], node.on, columns | node.left.columns)
 
 
 def _are_fixed(nodes: Sequence[Node], on: Sequence[Condition], columns: ColumnSet) -> bool:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from math import inf, prod
 
 from firn.core.sql import table_sql
 from firn.engine.analysis.contract import Keys, Restriction
+from firn.engine.analysis.expressions import Column, tested
+from firn.engine.analysis.operators import Aggregate, Limit, Lookup, Matching, Node, Scan, Window
 from firn.engine.analysis.render import Read
 
 STATEMENT_BYTES = 16 << 20
@@ -75,6 +78,40 @@ class Rehearsal:
     def keep(self, name: str, select: str) -> str:
         self.statements += 1
         return f"new {name}"
+
+
+def reaches(root: Node, slices: float) -> dict[str, float]:
+    """For each input, how many of its rows must change before all the work is done again."""
+    found: dict[str, float] = {}
+
+    def visit(node: Node, parts: float) -> None:
+        if isinstance(node, Scan):
+            found[node.table] = min(found.get(node.table, inf), parts, max(node.relation.rows, 1))
+        elif isinstance(node, Aggregate) and node.is_kept and is_summary:
+            visit(node.child, inf)
+        else:
+            for child in node.inputs:
+                visit(child, min(parts, _parts(node, child)))
+
+    # Where only kept groups lie above, doing all of that again is next to no work.
+    kept = {scan for node in root.walk() if isinstance(node, Aggregate) and node.is_kept for scan in node.scans}
+    is_summary = kept >= set(root.scans)
+    visit(root, slices)
+    return found
+
+
+def _parts(node: Node, child: Node) -> float:
+    """Into how many parts the operator's work falls, of which a changed row of this input spoils one."""
+    if isinstance(node, Aggregate | Window | Limit):
+        return combinations(node.decides_by())
+    if isinstance(node, Matching) and child is node.right:
+        on = node.on + (node.hints if isinstance(node, Lookup) else ())
+        return combinations(tested(on) & child.columns)
+    return inf
+
+
+def combinations(columns: Iterable[Column]) -> float:
+    return prod(column.distinct for column in columns)
 
 
 def is_unfiltered(read: Read) -> bool:

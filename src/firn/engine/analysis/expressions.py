@@ -75,7 +75,8 @@ class Expr:
     @property
     def operand(self) -> tuple[str | Column, ...]:
         """The parts, safe beside any operator."""
-        return self.parts if self.bare else ("(", *self.parts, ")")
+        is_word = len(self.parts) == 1 and (self.bare or str(self.parts[0]).isalnum())
+        return self.parts if is_word else ("(", *self.parts, ")")
 
     def substitute(self, values: Mapping[Column, "Expr"]) -> "Expr":
         if self.bare:
@@ -86,7 +87,7 @@ class Expr:
         return Expr(tuple(parts), self.type)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     """One conjunct. An equality also has its two sides."""
 
@@ -114,7 +115,7 @@ def cast(value: Expr, type: str, function: str = "cast") -> Expr:
 
 def null_like(column: Column) -> Expr:
     nothing = Expr(("null",), "void")
-    return cast(nothing, column.type) if column.type else nothing
+    return cast(nothing, column.type) if column.type and "<" not in column.type else nothing
 
 
 def equality(left: Expr, right: Expr, *, is_null_safe: bool = False) -> Condition:

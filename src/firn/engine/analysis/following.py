@@ -65,7 +65,8 @@ class Following:
     def by_slices(self, slices: Slices) -> Batch | None:
         keeper = Keeper(self.changes, self.restrictor)
         root = keeper.update(self.query.root)
-        if not slices:
+        is_first = any(old is None for _, old in keeper.states.values())
+        if not slices or (is_first and not root.scans):
             return Batch((), "(select 1 as _key_0)", self._rows(root))
         columns = [self.query.outputs[at] for at in slices]
         touched = self.restrictor.restrict(self.changes.touched(root, frozenset(columns)))

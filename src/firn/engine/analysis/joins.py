@@ -5,6 +5,7 @@ A right join is a left join turned round. A full join is a left join, and the ro
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from sqlglot import exp
 
@@ -24,8 +25,23 @@ def crossed(left: Node, right: Node) -> Node:
 
 def sink(node: Node, conditions: Iterable[Condition]) -> Node:
     for condition in conditions:
-        node = _sink(node, condition)
+        node = _sink(_without_padding(node, condition), condition)
     return node
+
+
+def _without_padding(node: Node, condition: Condition) -> Node:
+    """No padded row passes an equality on a column of the padded side, so that join is an inner one."""
+    if not condition.sides or condition.is_null_safe:
+        return node
+    if isinstance(node, Inner):
+        children = [_without_padding(child, condition) for child in node.children]
+        flat = reduce(crossed, children)
+        return replace(flat, on=(*flat.on, *node.on)) if isinstance(flat, Inner) else node
+    if not isinstance(node, Join) or node.kind != "left":
+        return node
+    if any(side.bare in node.right.columns for side in condition.sides):
+        return sink(crossed(node.left, node.right), node.on)
+    return replace(node, left=_without_padding(node.left, condition))
 
 
 def _sink(node: Node, condition: Condition) -> Node:

@@ -50,9 +50,17 @@ class Node:
         """The columns that say which rows it gives, or which rows it takes together."""
         return ()
 
+    def computes(self) -> Iterable[Expr]:
+        return ()
+
     @cached_property
     def columns(self) -> ColumnSet:
         return frozenset(self.gives())
+
+    @cached_property
+    def reads(self) -> ColumnSet:
+        """The columns in the operator's own expressions."""
+        return columns_of(self.computes()) | frozenset(self.decides_by())
 
     @cached_property
     def doubt(self) -> str:
@@ -132,6 +140,9 @@ class Project(Unary):
     def gives(self) -> Iterable[Column]:
         return self.values
 
+    def computes(self) -> Iterable[Expr]:
+        return self.values.values()
+
     def sources(self, columns: Iterable[Column]) -> ColumnSet:
         return columns_of(self.values[column] for column in columns)
 
@@ -199,6 +210,10 @@ class Lookup(Matching):
     def gives(self) -> Iterable[Column]:
         return (*self.left.columns, self.value)
 
+    def computes(self) -> Iterable[Expr]:
+        above = (column for step in self.steps for column in step.reads)
+        return (self.prefix, *(one.test for one in self.on), *map(ref, (*self.results, *above)))
+
 
 @dataclass(frozen=True)
 class Call:
@@ -218,6 +233,9 @@ class Aggregate(Unary):
 
     def gives(self) -> Iterable[Column]:
         return (*self.keys, *self.calls)
+
+    def computes(self) -> Iterable[Expr]:
+        return (call.text for call in self.calls.values())
 
     def decides_by(self) -> Iterable[Column]:
         return self.keys
@@ -246,6 +264,9 @@ class Window(Unary):
     def gives(self) -> Iterable[Column]:
         return (*self.child.columns, *self.calls)
 
+    def computes(self) -> Iterable[Expr]:
+        return self.calls.values()
+
     def decides_by(self) -> Iterable[Column]:
         return self.partition
 
@@ -271,6 +292,9 @@ class Limit(Unary):
 
     def gives(self) -> Iterable[Column]:
         return self.shown
+
+    def computes(self) -> Iterable[Expr]:
+        return (self.clause,)
 
     @cached_property
     def doubt(self) -> str:

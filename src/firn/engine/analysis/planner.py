@@ -7,15 +7,16 @@ from firn.core.sql import Columns
 from firn.engine.analysis.contract import Batch, Relation, Runtime, Unprovable
 from firn.engine.analysis.datatypes import canonical, is_key
 from firn.engine.analysis.equalities import input_keys, is_unique
-from firn.engine.analysis.estimates import Estimate, Rehearsal, bytes_of, is_unfiltered
+from firn.engine.analysis.estimates import Estimate, Rehearsal, bytes_of, is_unfiltered, reaches
 from firn.engine.analysis.expressions import Refused
 from firn.engine.analysis.following import Following, Linear, Query
 from firn.engine.analysis.operators import Aggregate, Limit, Node, Window
+from firn.engine.analysis.pruning import pruned
 from firn.engine.analysis.reading import read
 from firn.engine.analysis.render import Read
 from firn.engine.analysis.restrict import SMALL_BYTES
 from firn.engine.analysis.slices import Slices, candidates, slice_count
-from firn.engine.analysis.sums import group_count, with_sums
+from firn.engine.analysis.sums import with_sums
 
 __all__ = ["Estimate", "Plan", "derive"]
 
@@ -118,13 +119,13 @@ class Plan:
 
     def _estimate(self, trial: _Trial, changed_rows: Mapping[str, float]) -> Estimate:
         slices = slice_count(self._query.outputs, trial.slices)
-        reaches = _reaches(self._query.root, float("inf") if trial.is_linear else slices)
+        reach = reaches(self._query.root, float("inf") if trial.is_linear else slices)
         return Estimate(
             statements=trial.statements,
             bytes_scanned=bytes_of(trial.reads),
             bytes_unfiltered=bytes_of(filter(is_unfiltered, trial.reads)),
             recompute_bytes=bytes_of(self._query.reads),
-            share=min(sum(rows / reaches[table] for table, rows in changed_rows.items()), 1),
+            share=min(sum(rows / reach[table] for table, rows in changed_rows.items()), 1),
             is_linear=trial.is_linear,
         )
 
@@ -147,7 +148,8 @@ def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: S
     expected = [one.name.lower() or name for one, name in zip(table.fields, names, strict=False)]
     if len(names) != len(table.fields) or names != expected:
         raise Refused("Firn and Spark disagree on the SELECT's columns. List them by name in place of `*`.")
-    plain = Query(table.node, tuple(one.column for one in table.fields), tuple(name for name, _ in output))
+    outputs = tuple(one.column for one in table.fields)
+    plain = Query(pruned(table.node, frozenset(outputs)), outputs, tuple(name for name, _ in output))
     positions = tuple(names.index(name.lower()) for name in key if name.lower() in names)
     positions = positions if len(positions) == len(key) else ()
     ways = candidates(plain.root, plain.outputs, [canonical(type) for _, type in output], positions)
@@ -177,6 +179,7 @@ def _best_trials(query: Query, ways: Sequence[Slices]) -> tuple[list[_Trial], li
     if best and not least:
         return best, doubts
     whole = _try(query, (), tables, 0)
+    best = [trial for trial in best if not any(query.outputs[at].is_derived for at in trial.slices)]
     is_helped = any(read.scan.where for trial in best for read in trial.reads)
     return (best if best and least <= whole.unfiltered and (is_helped or not _barrier(query.root)) else [whole]), doubts
 
@@ -196,19 +199,6 @@ def _obstacle(query: Query, doubts: Sequence[str]) -> str:
 
 def _kept(node: Node) -> list[Aggregate]:
     return [part for part in node.walk() if isinstance(part, Aggregate) and part.is_kept]
-
-
-def _reaches(root: Node, slices: float) -> dict[str, float]:
-    """For each input, how many of its rows must change before all the work is done again."""
-    kept = _kept(root)
-    groups = {scan: group_count(node) for node in kept for scan in node.scans}
-    is_summary = all(scan in groups for scan in root.scans)
-    reaches: dict[str, float] = {}
-    for scan in root.scans:
-        rows = max(scan.relation.rows, 1)
-        reach = rows if is_summary else min(rows, slices, groups.get(scan, rows))
-        reaches[scan.table] = min(reach, reaches.get(scan.table, reach))
-    return reaches
 
 
 def _filter_of(read: Read) -> str:

@@ -25,7 +25,6 @@ from firn.engine.analysis.operators import (
     Within,
     filtered,
 )
-from firn.engine.analysis.subqueries import reads_of
 
 _JOINS = {"left": "left join", "semi": "left semi join", "anti": "left anti join"}
 
@@ -128,7 +127,7 @@ class Renderer:
         for step in node.steps:
             subquery = step.over([subquery])
         value = f"{node.prefix.sql}(select {_names(node.results)} from {self.rows(subquery, frozenset(node.results))})"
-        return _select(wanted, self.rows(node.left, wanted | reads_of(node)), {node.value: value})
+        return _select(wanted, self.rows(node.left, wanted | node.reads), {node.value: value})
 
     def _aggregate(self, node: Aggregate, wanted: ColumnSet) -> str:
         calls = {column: call.text for column, call in node.calls.items() if column in wanted}

@@ -3,7 +3,7 @@
 Keys go down as far as they can. Across a join, the side that has been cut gives its join values to the other.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from firn.engine.analysis.contract import Keys, key_columns
@@ -51,6 +51,8 @@ class Restrictor:
     def restrict(self, node: Node, where: Where | None = None) -> Node:
         """Without `where` it gives all the rows, and only passes join values on from the changes inside."""
         match node:
+            case _ if where and not where.columns:
+                return Within(self.restrict(node), where)
             case Inner():
                 return self._inner(node, where)
             case Matching():
@@ -180,7 +182,7 @@ def is_cut(node: Node) -> bool:
     match node:
         case Scan():
             return node.where is not None or node.part not in ("new", "old")
-        case Within():
+        case Within() if node.where.columns or not node.scans:
             return True
         case Inner() | Join(kind="semi"):
             return any(map(is_cut, node.inputs))
@@ -196,7 +198,7 @@ def _finished(node: Node, where: Where | None, part: Where | None) -> Node:
     return node if where is None or (part and part.keys is where.keys) else Within(node, where)
 
 
-def _same_values(on: Sequence[Condition], node: Node) -> dict[Column, Expr]:
+def _same_values(on: Sequence[Condition], node: Node) -> Mapping[Column, Expr]:
     same_type = [one for one in on if one.sides and one.sides[0].type == one.sides[1].type]
     return equals(same_type, node.columns)
 
@@ -204,7 +206,7 @@ def _same_values(on: Sequence[Condition], node: Node) -> dict[Column, Expr]:
 def _moved(where: Where, on: Sequence[Condition], node: Node) -> Where | None:
     """The same keys, on the columns of the node that equal theirs."""
     same = _same_values(on, node)
-    if not where.columns <= same.keys():
+    if not where.columns or not where.columns <= same.keys():
         return None
     return Where(tuple(value.substitute(same) for value in where.values), where.keys)
 

@@ -102,6 +102,8 @@ class Scalars:
             if is_unit or (name == "count" and isinstance(child, exp.Star)):
                 continue
             value = self._replacement(child, as_written)
+            if value is None and name == "struct" and isinstance(child, exp.Paren):
+                raise unknown(self.sql, ast)
             if value is None:
                 self._check(child)
                 yield from self._holes_in(child, as_written)
@@ -138,9 +140,8 @@ class Scalars:
             found = self.computed.get(found[0].name, found[0]), found[1]
         if found and (as_written or found[0] in self.node.columns):
             value, used = ref(found[0]), found[1]
-        elif alias := self.aliases.pop(path[0].lower(), None):
+        elif (alias := self.aliases.get(path[0].lower())) and _precedes(alias, ast):
             value, used = self.read(alias, as_written=as_written), 1
-            self.aliases[path[0].lower()] = alias
         elif not found and (found := find(self.scope.outer, path)):
             value, used = ref(found[0]), found[1]
         elif path[0].lower() in functions.CLOCKS:
@@ -182,6 +183,11 @@ class Scalars:
             f"{excerpt(self.sql, ast)} gives another value at each build. Move it to a view over this model, "
             "or take the value from a column."
         )
+
+
+def _precedes(one: Ast, other: Ast) -> bool:
+    first, second = span(one), span(other)
+    return first is not None and second is not None and first[1] <= second[0]
 
 
 def _is_operand(ast: Ast) -> bool:

@@ -2,20 +2,15 @@
 
 from sqlglot import exp
 
-from firn.engine.analysis.expressions import Column, ColumnSet, Condition, Expr, Refused, equality, formula, ref, tested
+from firn.engine.analysis.expressions import Column, ColumnSet, Condition, Expr, Refused, equality, formula, ref
 from firn.engine.analysis.operators import (
     Aggregate,
-    Explode,
     Filter,
-    Inner,
     Join,
-    Limit,
     Lookup,
-    Matching,
     Node,
     Project,
     Unary,
-    Window,
 )
 from firn.engine.analysis.scalars import Scalars
 from firn.engine.analysis.scopes import Field, Scope
@@ -56,13 +51,13 @@ class _Subquery:
         while isinstance(self.rows, Unary) and _reads(self.rows, outer):
             steps.insert(0, self.rows)
             self.rows = self.rows.child
-        if _reads(self.rows, outer) or not _read_by(steps) & outer <= block.node.columns:
+        if _reads(self.rows, outer) or any(step.reads & outer - block.node.columns for step in steps):
             raise Refused(
                 f"{excerpt(block.sql, ast)} reads the outer query below a join or a union of its own. "
                 "Move that condition to the subquery's outermost `where`."
             )
-        self.on = steps.pop(0).on if steps and isinstance(steps[0], Filter) else ()  # type: ignore[attr-defined]
-        self.steps = tuple(steps)
+        lowest = steps[0] if steps else None
+        self.on, self.steps = (lowest.on, tuple(steps[1:])) if isinstance(lowest, Filter) else ((), tuple(steps))
 
     def compared(self) -> list[tuple[Expr, Expr]] | None:
         """The two sides of an `in`, if the steps keep every row and only compute values."""
@@ -75,32 +70,8 @@ class _Subquery:
         return list(zip(self.sought, values, strict=True)) if self.sought else []
 
 
-def reads_of(node: Node) -> ColumnSet:
-    """The columns in the operator's own expressions."""
-    match node:
-        case Project():
-            return node.sources(node.columns)
-        case Lookup():
-            return tested(node.on) | node.prefix.columns | _read_by(list(node.steps))
-        case Filter() | Inner() | Matching():
-            return tested(node.on)
-        case Aggregate():
-            return frozenset(column for call in node.calls.values() for column in call.text.columns)
-        case Window():
-            return frozenset(column for call in node.calls.values() for column in call.columns)
-        case Explode():
-            return node.call.columns
-        case Limit():
-            return node.clause.columns
-    return frozenset()
-
-
-def _read_by(steps: list[Unary]) -> ColumnSet:
-    return frozenset(column for step in steps for column in reads_of(step))
-
-
 def _reads(node: Node, columns: ColumnSet) -> bool:
-    return any(reads_of(part) & columns for part in node.walk())
+    return any(part.reads & columns for part in node.walk())
 
 
 def _not_false(compared: list[tuple[Expr, Expr]]) -> tuple[Condition, ...]:

@@ -6,19 +6,16 @@ A group holds its row count and, for each argument, the count of its values and 
 import hashlib
 import re
 from dataclasses import replace
-from math import prod
 
 from firn.engine.analysis.datatypes import INTEGERS, averaged, digits, is_exact, is_key, summed
 from firn.engine.analysis.deltas import delta, new_weight
-from firn.engine.analysis.estimates import Rehearsal
+from firn.engine.analysis.estimates import Rehearsal, combinations
 from firn.engine.analysis.expressions import Column, Condition, Expr, cast, formula, ref, scratch
-from firn.engine.analysis.operators import Aggregate, Call, Filter, Given, Node, Project, Stored, extend, union
+from firn.engine.analysis.operators import Aggregate, Call, Filter, Given, Node, Project, Stored, Window, extend, union
 from firn.engine.analysis.render import Renderer
 from firn.engine.analysis.restrict import Restrictor
 from firn.engine.analysis.touched import Changes
 
-ROWS_PER_GROUP = 100
-"""With fewer, reading the touched groups again costs less than rewriting all of them."""
 _ONE = Expr(("1",), "int")
 
 
@@ -30,20 +27,18 @@ def with_sums(node: Node, *, everywhere: bool) -> Node:
     return node
 
 
-def group_count(node: Aggregate) -> float:
-    return prod(key.distinct for key in node.keys)
-
-
 def _has_large_groups(node: Aggregate) -> bool:
+    """Small groups cost less to read again, the touched ones, than to rewrite, all of them."""
     rows = max(scan.relation.rows for scan in node.scans)
     is_summary = any(isinstance(part, Aggregate) and part.is_kept for part in node.child.walk())
     finest = max((key.distinct for key in node.keys), default=0)
     is_keyed = any(set(scan.key) <= set(node.keys) for scan in node.scans if scan.key)
-    return not is_summary and not is_keyed and (finest <= rows**0.5 or finest * ROWS_PER_GROUP < rows / 100)
+    return not is_summary and not is_keyed and finest <= max(rows**0.5, rows / 1000) and combinations(node.keys) <= rows
 
 
 def _is_additive(node: Aggregate) -> bool:
-    if not node.scans or node.doubt or not all(is_key(key.type) for key in node.keys):
+    has_ties = any(isinstance(part, Window) and part.ties for part in node.walk())
+    if not node.scans or node.doubt or has_ties or not all(is_key(key.type) for key in node.keys):
         return False
     return all(
         call.addend and not call.text.doubt and _is_exact(call.function, call.addend) for call in node.calls.values()

@@ -53,6 +53,8 @@ def possible(node: Node, columns: ColumnSet) -> Node:
             branches = node.children if node.operator == "union all" else node.children[:1]
             return union((possible(branch, columns) for branch in branches), columns)
     require_steady(columns)
+    if columns and node.doubt:
+        raise Refused(node.doubt)
     return node
 
 

@@ -28,6 +28,8 @@ class _Parser(SparkParser):
     FUNCTIONS = {}  # noqa: RUF012
     FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_GRAMMAR}  # noqa: RUF012
     NO_PAREN_FUNCTION_PARSERS = {"CASE": SparkParser.NO_PAREN_FUNCTION_PARSERS["CASE"]}  # noqa: RUF012
+    # sqlglot drops a unary plus, which casts a string. Any other unary node keeps it in the text.
+    UNARY_PARSERS = {**SparkParser.UNARY_PARSERS, TokenType.PLUS: SparkParser.UNARY_PARSERS[TokenType.TILDE]}  # noqa: RUF012
     ADD_JOIN_ON_TRUE = False
 
     def _parse_function_call(self, *args: Any, **options: Any) -> Ast | None:
@@ -80,6 +82,8 @@ def span(ast: Ast) -> Span | None:
         return start, end
     if isinstance(ast, exp.Identifier) and "start" in ast.meta:
         return ast.meta["start"], ast.meta["end"] + 1
+    if isinstance(ast, exp.Column) and (first := span(ast.parts[0])) and (last := span(ast.parts[-1])):
+        return first[0], last[1]
     # The inner links of a chain such as a + b + c.
     if isinstance(ast, exp.Binary) and (left := span(ast.left)) and (right := span(ast.right)):
         return left[0], right[1]

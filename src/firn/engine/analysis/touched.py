@@ -180,6 +180,8 @@ class Changes:
 
     def _both_states(self, node: Node, anchor: ColumnSet, columns: ColumnSet) -> Node:
         """Values that depend on other rows: compute them as they were and as they are, where the anchor is touched."""
+        if node.doubt:
+            raise Refused(node.doubt)
         anchor = steady_keys(anchor)
         return among(union([node, self.old(node)], columns | anchor), self.touched(node, anchor), anchor)
 

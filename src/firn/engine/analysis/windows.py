@@ -28,6 +28,8 @@ def window(block: Scalars, ast: exp.Window, named: Mapping[str, exp.Window]) -> 
     label, ties = excerpt(block.sql, ast), ""
     if _counts_rows(name, spec) and not _is_total(block, frozenset([*partition, *filter(None, order)])):
         ties = f"{label} may order rows that tie differently each time. Add a unique key to its `order by`."
+    if order and text.doubt:
+        ties = ties or text.doubt
     doubt = text.doubt or block.node.doubt or ties or rounding(block, ast.this)
     if name in functions.ORDERED_AGGREGATES and not order:
         block.reading.ordered_calls.append(ast)
