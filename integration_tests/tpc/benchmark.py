@@ -1,4 +1,4 @@
-"""The TPC-H and TPC-DS queries and tables. Their text is the TPC's, so it is read from Spark's test jar at test time."""
+"""The TPC-H and TPC-DS queries and tables. Their text belongs to the TPC, so it is read from a jar at test time."""
 
 import hashlib
 import os
