@@ -9,6 +9,7 @@ from moto.server import ThreadedMotoServer
 from pyspark.sql.connect.client.core import SparkConnectClient
 from unit.feeds.reading import lines, parquet
 
+from firn.ingest.landing import repair
 from firn.ingest.transports.folder import Folder
 
 
@@ -47,6 +48,24 @@ def test_grown_file_adds_only_its_new_records(zone):
     assert zone.heads(name)[-1]["epoch"] == 0
     zone.land(name, {"a.csv": "id,v\n1,a\n2,cut off\n3,c\n"})
     assert zone.table(name) == [(1, "a"), (2, "cut off"), (3, "c")]
+
+
+def test_files_that_were_still_being_copied(zone):
+    load, quoted = zone.new("dms_csv"), zone.new("csv")
+    zone.put(load, {"LOAD00000001.csv": "1,a\n2,a\n", "20290102-030405678.csv": "U,1,b\nD,2,\n"})
+    zone.put(quoted, {"a.csv": 'id,v\n1,"a\n7,b\n'})
+    zone.ingest(load, quoted)
+    zone.put(load, {"LOAD00000001.csv": "1,a\n2,a\n3,a\n"})
+    assert "nothing to reload" in repair.reload(zone.api, zone.feeds[load]).describe()
+    assert zone.land(quoted, {"a.csv": 'id,v\n1,"a\n7,b\nc"\n'}).missing == 0
+    assert (zone.table(load), zone.table(quoted)) == ([(1, "b"), (3, "a")], [(1, "a\n7,b\nc")])
+
+
+def test_guessed_encoding_is_told(zone):
+    name = zone.new("csv")
+    [notice] = zone.land(name, {"a.csv": "id,v\n1,Hämäläinen\n".encode("cp1252")}).notices
+    assert ("read as windows-1252" in notice, "option encoding" in notice) == (True, True)
+    assert zone.table(name) == [(1, "Hämäläinen")]
 
 
 def test_rewritten_upserts_apply_after_the_old(zone):

@@ -76,3 +76,11 @@ def test_declaration_mended_before_anything_landed_leaves_no_trace(zone):
     zone.declare(name, "dms_csv", "a string, b string, id int, c string")
     zone.land(name, {"1.csv": "I,a,b,1,c\n"})
     assert zone.table(name) == [("a", "b", 1, "c")]
+
+
+def test_widening_that_the_source_announces_outlasts_the_next_run(zone):
+    name = zone.new("dms_parquet", "id int, fee decimal(4,2)")
+    for number, fee in enumerate(["10.25", "1.2345", "3"]):
+        zone.land(name, {f"{number}.parquet": parquet(id=[number], fee=[Decimal(fee)])})
+    assert zone.table(name) == [(0, Decimal("10.25")), (1, Decimal("1.2345")), (2, 3)]
+    assert [head["columns"][1][1] for head in zone.heads(name)] == ["decimal(4,2)", "decimal(6,4)", "decimal(6,4)"]

@@ -1,34 +1,13 @@
 """Histories whose positions, read plainly, give the wrong table. Each lands at once, in order and in reverse."""
 
 import pytest
+from ingest.events import my, pg, snapshot
 from ingest.zone import Case, check, play
 from unit.feeds.reading import lines
 
 from firn.catalog import feed_rows
 from firn.catalog.feed_log import Head
 from firn.ingest.landing import repair
-
-NOON = 1862049600
-
-
-def pg(op, lsn, second, row=None, before=None, tx=None, after_commit=None, table="t", snapshot=None):
-    source = {"connector": "postgresql", "schema": "s", "table": table, "lsn": lsn, "ts_ms": (NOON + second) * 1000}
-    source |= {"txId": tx, "snapshot": snapshot, "sequence": f'[{after_commit or "null"},"{lsn}"]'}
-    return event(op, row, before, source)
-
-
-def my(op, file, pos, second, row, server=1, gtid=None):
-    source = {"connector": "mysql", "file": f"b.{file:06}", "pos": pos, "row": 0, "ts_ms": (NOON + second) * 1000}
-    return event(op, row, None, source | {"server_id": server, "gtid": gtid})
-
-
-def event(op, row, before, source):
-    row, before = (each and dict(zip(("id", "v"), each, strict=True)) for each in (row, before))
-    return {"op": op, "before": row if op == "d" else before, "after": None if op == "d" else row, "source": source}
-
-
-def snapshot(lsn, second, tx, *rows, **more):
-    return [pg("r", lsn, second, row, tx=tx, snapshot="true", **more) for row in rows]
 
 
 def move(lsn, second, tx, old, new, v):
@@ -193,6 +172,7 @@ def test_table_equals_source(zone, subtests, arrival):
             check(zone, name, cases[name], reports)
 
 
+@pytest.mark.long
 def test_deleted_row_without_a_key_returns_when_its_delete_is_retracted(zone):
     def latest():
         log, shape = f"{zone.lake.raw}.{name}", feed_rows.Shape.of(Head(**zone.heads(name)[-1]), ("_record_id",))
@@ -206,6 +186,7 @@ def test_deleted_row_without_a_key_returns_when_its_delete_is_retracted(zone):
     assert latest() == 2
 
 
+@pytest.mark.long
 def test_later_snapshot_with_a_key_asks_whether_it_is_whole(zone):
     name = zone.new("debezium")
     assert not zone.land(name, {"a": lines(*snapshot(100, 0, 5, (1, "a"), (2, "a")))}).notices

@@ -149,6 +149,12 @@ def test_encoding_is_declared_or_an_admitted_guess(word, encoding):
     assert read("csv", content, encoding=encoding).rows == [(1, word)]
 
 
+@pytest.mark.parametrize("text", ["id,v\n1,a\n", "id,v\n1,é\n", "id,v\n" + "1,a\n" * 70_000 + "1,é\n"], ids=len)
+def test_utf8_is_no_guess(text):
+    found = read("csv", text)
+    assert (found.encoding, found.rows[-1][1]) == ("utf-8", text[-2])
+
+
 def test_utf16_without_its_mark_is_read_or_names_the_option():
     found = read("csv", CLEAN.encode("utf-16-le"), SALES)
     assert "option encoding" in found.fault if found.fault else found.rows == ROWS

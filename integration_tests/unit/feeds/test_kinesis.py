@@ -47,7 +47,7 @@ def stopped(feed, message, **meta):
     return dict(re.findall(r'`(\w+): "(.+?)"`', str(failure.value)))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(12, 40))])
 def test_any_history_lands_once_and_in_order(stream, feed, seed):
     """Keys stay with one line of shards through splits and merges, and readers die between commits."""
     chance = random.Random(seed)

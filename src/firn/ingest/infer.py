@@ -21,7 +21,6 @@ from firn.ingest.reading.style import Style
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
 from firn.ingest.transports import store_at, stream_at
-from firn.ingest.transports.names import folder_values
 
 if TYPE_CHECKING:
     from firn.ingest.host import Host
@@ -73,9 +72,8 @@ def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None 
                         values.setdefault(column_name(name), []).extend(
                             some if isinstance(some, list) else some.tolist()
                         )
-            if not feed.traits.before_images:
-                for name, value in folder_values(source.name).items():
-                    in_folders.setdefault(column_name(name), []).append(value)
+            for name, value in spec.folder_fields(source.name).items():
+                in_folders.setdefault(column_name(name), []).append(value)
         except Unreadable as error:
             faults.append(f"{source.name}: {error}")
     if len(tables) > 1 and not spec.tables:

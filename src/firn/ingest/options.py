@@ -95,6 +95,10 @@ def _mapping(value: Any) -> dict[str, str]:
         raise ValueError("a mapping such as {name: value}") from None
 
 
+def _lengths(value: Any) -> dict[str, int]:
+    return {column: _count(length) for column, length in _mapping(value).items()}
+
+
 def _units(value: Any) -> str | dict[str, str]:
     unit = _one_of("s", "ms", "us", "ns")
     if isinstance(value, Mapping) or ":" in str(value):
@@ -163,6 +167,7 @@ class Options:
     decimal_handling: str | None = _option(None, _one_of("precise", "string"))
     binary_handling: str | None = _option(None, _one_of("bytes", "base64", "base64-url-safe", "hex"))
     unsigned: list[str] | None = _option(None, names)
+    bits: dict[str, int] | None = _option(None, _lengths)
     resnapshot: str | None = _option(None, _one_of("replace", "merge"))
     epoch_unit: str | dict[str, str] | None = _option(None, _units)
 

@@ -14,6 +14,7 @@ from firn.ingest.reading.before_images import no_before_image
 from firn.ingest.reading.findings import Snapshot
 from firn.ingest.reading.json_records import Foreign, Message, object_at
 from firn.ingest.reading.model import Spec
+from firn.ingest.reading.stated import Bits
 
 PLACEHOLDER = "__debezium_unavailable_value"
 _SPELLINGS: dict[str, tuple[Any, ...]] = {}
@@ -49,6 +50,8 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
         message.fields = tuple(message.types or message.row)
     if source.get("file") or spec.options.unsigned:
         _unwrap(message, spec)
+    if spec.options.bits:
+        _take_bits(message, spec)
     _place(message, source)
     if message.op == "D" and not source.get("file") and any(_is_image(*each, spec) for each in message.row.items()):
         message.marks["image"] = True
@@ -89,6 +92,14 @@ def _unwrap(message: Message, spec: Spec) -> None:
                         f"{column.name}: {item} may be an unsigned bigint that has wrapped: list the column in the "
                         "option unsigned, or set that to [] if it is signed"
                     )
+
+
+def _take_bits(message: Message, spec: Spec) -> None:
+    lengths = {spec.column_for(name): length for name, length in (spec.options.bits or {}).items()}
+    for row in (message.row, message.before or {}):
+        for name, item in row.items():
+            if isinstance(item, str) and (column := spec.column_for(name)) and column in lengths:
+                row[name] = Bits.of(item, lengths[column])
 
 
 def _from_envelope(
@@ -170,7 +181,7 @@ def _place(message: Message, source: dict[str, Any]) -> None:
 FORMAT = Format(
     json_records.read,
     json_records.read_again,
-    ("encoding", "table", "unchanged_value", "decimal_handling", "binary_handling", "unsigned", "resnapshot"),
+    ("encoding", "table", "unchanged_value", "decimal_handling", "binary_handling", "unsigned", "bits", "resnapshot"),
     interpret,
     is_connect=True,
     has_positions=True,

@@ -48,13 +48,14 @@ class Batch:
             known = Facts(widened=known.widened, folders_after="")
         elif known.folders_after is None:
             known = replace(known, folders_after=max(map(counted_folder, log.state.files), default=""))
-        self.folders_after = known.folders_after
+        self.facts = known
         self._completion = Completion(log, self._generation, known, self._alter)
-        self.notices: list[str] = []
+        self._notices: list[str] = []
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
         self.spec = Spec(feed, columns, layouts, tables, subjects_of(log.state, feed))
         self.survey = Survey()
         """Of the rows as they were read."""
+        self._read: DataFrame | None = None
         self._rows: DataFrame | None = None
         self._table = log.head.table
 
@@ -67,19 +68,29 @@ class Batch:
             source = read(spec).persist() if cache else read(spec)
             try:
                 rows = order.as_log_rows(source, feed, spec.columns, self._generation, began)
-                rows = order.in_timeline(rows, feed, self._completion.facts)
+                rows = order.in_timeline(rows, feed, self.facts)
                 self.survey = Survey.of(rows)
                 self._learn()
                 if self.spec == spec:
                     self._check()
                     self._remember()
-                    self._rows = self._completion.of(rows.where("_op != 'note'"), self.survey)
-                    self.notices += self._completion.notices
+                    self._read = rows.where("_op != 'note'")
+                    self.complete()
                     yield
                     return
             finally:
                 if cache:
                     source.unpersist()
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self._notices, *self._completion.notices]
+
+    def complete(self) -> None:
+        """From the log as it is now. Call it again after taking rows out."""
+        if self._read is not None:
+            self._completion = Completion(self._log, self._generation, self.facts, self._alter)
+            self._rows = self._completion.of(self._read, self.survey)
 
     def commit(
         self, controls: list[Control], *, is_new_epoch: bool = False, resets_rejected: bool = False, **changes: Any
@@ -123,13 +134,15 @@ class Batch:
 
     def _remember(self) -> None:
         """What the batch tells of the source, and the notices that follow from it."""
-        feed, head, facts, found = self._log.feed, self._log.head, self._completion.facts, self.survey.found
+        feed, head, facts, found = self._log.feed, self._log.head, self.facts, self.survey.found
         stored = Shape("", [name for name, _ in head.columns], []) if head.batch and not head.source else None
         told, shape = notices.of_shapes(self.spec, facts.shape or stored, found.shapes)
         times = facts.times or ({"change": [head.newest_change] * 2} if stored and head.newest_change else {})
-        self.notices = [*sorted(found.notices), *told, *feed.traits.table_notices(feed, times, found.times)]
+        self._notices = [*sorted(found.notices), *told, *feed.traits.table_notices(feed, times, found.times)]
+        if head.batch and feed.traits.before_images and len(self.spec.columns) > len(head.columns) and not told:
+            self._notices.append("Earlier rows lack the new columns. If the source gave them a default, load it again.")
         types = {column.name: column.type for column in self.spec.columns}
-        self._completion.facts = replace(
+        self.facts = replace(
             facts,
             shape=shape,
             times=merged_times(facts.times, found.times),

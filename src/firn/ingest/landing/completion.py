@@ -67,6 +67,11 @@ class Completion:
             len(self.facts.tables) > 1 or len(wanted) > 1 or bool(set("*?[") & set("".join(wanted)))
         )
 
+    def _is_first_load(self, read: Survey) -> bool:
+        """Nothing but one snapshot, which may be large, and has nothing to be compared with."""
+        is_one = len({each[1:3] for each in read.found.snapshots}) == 1
+        return is_one and read.rows == read.loads and not self._log.head.high
+
     def _by_table(self, rows: DataFrame, read: Survey) -> DataFrame | None:
         from pyspark.sql.functions import expr
 
@@ -88,6 +93,9 @@ class Completion:
         if new := read.found.snapshots:
             known = merged_snapshots([*before.snapshots, *new])[-SNAPSHOTS_KEPT:]
             unnamed = [each for each in new if not each.name and each not in known]
+            if self._is_first_load(read):
+                self.facts = replace(before, snapshots=known)
+                return None
             eras = {*before.eras, *timeline.stale_snapshots(self._history(rows), [*known, *unnamed])}
             self.facts = replace(before, snapshots=known, eras=sorted(eras))
         top = read.top_of_binlog
@@ -118,7 +126,7 @@ class Completion:
         history = self._history(rows)
         if replaces_snapshots(feed):
             return history.plus(cuts.before_snapshots(history, facts.snapshots, self._is_by_table)).new
-        if read.found.snapshots and not feed.options.resnapshot:
+        if read.found.snapshots and not (feed.options.resnapshot or self._is_first_load(read)):
             positions = ", ".join(literal(each.position) for each in read.found.snapshots)
             ranks = f"min(_order) < max(if(_op = 'L' and _position in ({positions}), {order.RANK}, null))"
             if history.standing.selectExpr(ranks).collect()[0][0]:
@@ -157,7 +165,7 @@ class Completion:
     def _counted(self, rows: DataFrame, read: Survey) -> DataFrame | None:
         feed = self._feed
         is_by_values = read.deletes or (self.has_removals and self._is_late)
-        if not feed.counts_rows or not (is_by_values or (feed.traits.has_positions and read.rows)):
+        if not feed.counts_rows or not (is_by_values or (feed.traits.has_positions and read.rows > read.loads)):
             return None
         history = self._history(rows)
         if read.deletes and (count := counting.unmatched(history)):

@@ -82,11 +82,7 @@ def explained(error: Exception) -> str:
         return str(error)
     # A Python worker's error comes with its traceback first.
     text = re.sub(r"(?s)^.*?Traceback \(most recent call last\):\n(?:  [^\n]*\n)+", "", str(error))
-    return (
-        errors.explained(text)
-        if isinstance(error, spark_errors())
-        else errors.explained(f"{type(error).__name__}: {error}")
-    )
+    return errors.explained(text if isinstance(error, spark_errors()) else f"{type(error).__name__}: {error}")
 
 
 def land(log: Log, progress: Progress, tally: Tally) -> None:
@@ -155,11 +151,9 @@ def land_files(
     from firn.ingest.landing.batch import Batch, Held
 
     def with_encoding(each: Arrival) -> Arrival:
-        return (
-            replace(each, encoding=arrivals.encoding_of(log.feed, store, each.entry))
-            if each.status == "landed"
-            else each
-        )
+        if each.status != "landed":
+            return each
+        return replace(each, encoding=arrivals.encoding_of(log.feed, store, each.entry))
 
     def commit(batch: Batch) -> None:
         with ThreadPoolExecutor(8) as pool:
@@ -168,11 +162,11 @@ def land_files(
             raise Held(dict.fromkeys(moving, "it changed while it was read. It lands once it is complete."))
         if replaced := {each.entry.name: each.replaces_from for each in planned if each.replaces_from is not None}:
             tally.removed += removal.remove(log, files=replaced, status="replaced")
+            batch.complete()
         batch.commit([*controls, *(arrival.control for arrival in planned)], **changes)
         count_in(tally, log, batch, columns)
         tally.files += sum(arrival.status == "landed" for arrival in planned)
-        tally.notices += [notice for arrival in planned if (notice := _notice(arrival))][:MAX_FAULTS_SHOWN]
-        tally.notices += [] if log.feed.options.encoding else _guesses(planned)
+        tally.notices += notices.of_files(log.feed, planned)
 
     with ThreadPoolExecutor(8) as pool:
         planned = list(pool.map(with_encoding, planned))
@@ -195,7 +189,7 @@ def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Call
 
     if not files:
         return then(batch)
-    before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.folders_after) for each in files]
+    before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.facts.folders_after) for each in files]
     try:
         if (rows := native.of_files(log.spark, store, files, origins, batch.spec)) is not None:
             with suppress(Unclean), batch.reading(lambda _: rows, cache=False):
@@ -216,13 +210,6 @@ def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -
     tally.notices += batch.notices
     if changed := [f"{column.name} {column.type}" for column in batch.spec.columns if column not in before]:
         tally.notices.append(f"New or widened: {', '.join(changed)[:500]}. Declare a column to fix its type.")
-    is_added = log.head.batch > 1 and len(batch.spec.columns) > len(before)
-    if (
-        is_added
-        and log.feed.traits.before_images
-        and not any("appeared" in each or "default" in each for each in batch.notices)
-    ):
-        tally.notices.append("Earlier rows have null there. If the source gave them a default, load the table again.")
     if log.head.high is None and (others := batch.survey.skipped_tables):
         tally.notices.append(f"No record so far is of the table that the option table names. There are: {others}.")
     if batch.survey.rejected:
@@ -245,25 +232,3 @@ def _land_stream(log: Log, tally: Tally) -> None:
             delivery.release()
         if not delivery.has_more:
             return
-
-
-def _guesses(planned: list[Arrival]) -> list[str]:
-    from firn.ingest.reading.text import is_guess
-
-    guessed = {arrival.encoding: arrival.entry.name for arrival in planned if is_guess(arrival.encoding)}
-    return [
-        f"{name} is not UTF-8, and was read as {encoding}, which is a guess. Set the option encoding to be sure; "
-        "`firn reload` then reads the files again."
-        for encoding, name in guessed.items()
-    ]
-
-
-def _notice(arrival: Arrival) -> str | None:
-    name = arrival.entry.name
-    if arrival.status == "superseded":
-        return f"{name} is from before the reload, and was left out."
-    if arrival.replaces_from is not None:
-        return f"{name} has changed; its rows were replaced."
-    return f"{name} has changed; its new content landed after the old." * bool(
-        arrival.number and not arrival.landed_lines
-    )

@@ -24,7 +24,7 @@ from firn.ingest.reading.model import Spec
 from firn.ingest.reading.records import Origin
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import canonical_pattern
-from firn.ingest.transports import Store, names
+from firn.ingest.transports import Store
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -61,7 +61,7 @@ def of_files(
         or options.op_column
         or options.ignore_columns
         or (options.timestamp_column and (not stamp or stamp.type != types.TIMESTAMP))
-        or any(_takes_folders(each.entry.name, spec) for each in arrivals)
+        or any(spec.folder_fields(each.entry.name) for each in arrivals)
         or len(arrivals) > FILES_IN_A_SCAN * MAX_SCANS
         or sum(each.entry.size for each in arrivals) < (len(arrivals) - FILES_IN_A_SCAN) * SMALL_FILE_BYTES
         or any(each.landed_lines or not _PLAIN_PATH.fullmatch(store.spark_path(each.entry)) for each in arrivals)
@@ -85,10 +85,6 @@ def of_files(
     except (_NotHandled, pa.ArrowException, OSError, UnicodeError):
         return None
     return reduce(lambda one, other: one.union(other), scans)
-
-
-def _takes_folders(name: str, spec: Spec) -> bool:
-    return any(not spec.feed.traits.before_images or spec.column_for(each) for each in names.folder_values(name))
 
 
 def _scan(spark: SparkSession, files: dict[str, Origin], shape: Shape, spec: Spec) -> DataFrame:

@@ -1,11 +1,14 @@
-"""Changes at the source that a feed cannot follow by itself, each with the step that mends the table."""
+"""What the user should know of a batch: changes that a feed cannot follow by itself, and guesses."""
 
 from __future__ import annotations
 
-from firn.ingest.feed import fold
+from firn.ingest.feed import Feed, fold
+from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.log.state import State
 from firn.ingest.reading.findings import Shape
 from firn.ingest.reading.model import Spec
+
+MAX_FILES_NAMED = 10
 
 
 def of_shapes(spec: Spec, last: Shape | None, new: list[Shape]) -> tuple[list[str], Shape | None]:
@@ -56,3 +59,24 @@ def of_vanished_files(feed_name: str, state: State, listed: set[str], told_until
         f"If the table was truncated, run `firn reload {feed_name}`."
     )
     return [notice], max(batches)
+
+
+def of_files(feed: Feed, landed: list[Arrival]) -> list[str]:
+    from firn.ingest.reading.text import is_guess
+
+    notices = []
+    for arrival in landed:
+        name = arrival.entry.name
+        if arrival.status == "superseded":
+            notices.append(f"{name} is from before the reload, and was left out.")
+        elif arrival.replaces_from is not None:
+            notices.append(f"{name} has changed; its rows were replaced.")
+        elif arrival.number and not arrival.landed_lines:
+            notices.append(f"{name} has changed; its new content landed after the old.")
+    guessed = {each.encoding: each.entry.name for each in landed if is_guess(each.encoding)}
+    return notices[:MAX_FILES_NAMED] + [
+        f"{name} is not UTF-8, and was read as {encoding}, which is a guess. Set the option encoding; "
+        f"if the guess was wrong, then run `firn reload {feed.name}`."
+        for encoding, name in guessed.items()
+        if not feed.options.encoding
+    ]

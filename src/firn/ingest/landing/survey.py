@@ -21,6 +21,7 @@ _WHY = "concat(_source_file, ', line ', _row, ': ', get_json_object(_detail, '$.
 _IS_BINLOG = """contains(_detail, '"server"') and _kind = 'change'"""
 _MEASURES = {
     "rows": "count_if(_kind = 'change')",
+    "loads": "count_if(_op = 'L')",
     "low": _of_changes("min", "_order"),
     "high": _of_changes("max", "_order"),
     "oldest_change": _of_changes("min", order.MICROS),
@@ -45,6 +46,7 @@ _MEASURES = {
 @dataclass(frozen=True)
 class Survey:
     rows: int = 0
+    loads: int = 0
     low: str | None = None
     high: str | None = None
     oldest_change: int | None = None

@@ -12,6 +12,7 @@ from firn.ingest.options import Options
 from firn.ingest.reading.findings import Findings
 from firn.ingest.reading.subjects import Subjects
 from firn.ingest.reading.types import Column, Type
+from firn.ingest.transports.names import folder_values
 
 MAX_RECORD_CHARS = 64 << 20
 
@@ -50,8 +51,8 @@ class Spec:
     tables: tuple[str, ...] = ()
     """The source tables to take where records of several are mixed; every table if empty."""
     erased: Subjects | None = None
-    folders: tuple[tuple[str, str | None], ...] = ()
-    """While one file is read: the fields that its folders' names hold."""
+    folder_columns: frozenset[str] = frozenset()
+    """While one file is read: the columns that its folders' names hold."""
     _by_name: dict[str, Column] = field(init=False, default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
@@ -69,13 +70,17 @@ class Spec:
         """In lower case."""
         return [name.lower() for name in self.feed.key]
 
-    @property
-    def folder_columns(self) -> set[str]:
-        return {column.name for name, _ in self.folders if (column := self.column_for(name))}
-
     def column_for(self, field_name: str) -> Column | None:
         known = self._by_name.get
         return known(field_name.lower()) or known(column_name(field_name)) or known(fold(field_name))
+
+    def folder_fields(self, file: str) -> dict[str, str | None]:
+        """A database's changes are filed by their own time. There a folder counts only for a declared column, and
+        never for messages, which hold the whole row."""
+        found, traits = folder_values(file), self.feed.traits
+        if not traits.before_images:
+            return found
+        return {name: value for name, value in found.items() if self.column_for(name) and not traits.interpret}
 
     def ignores(self, field_name: str) -> bool:
         return any(fold(field_name) == fold(name) for name in self.options.ignore_columns or ())

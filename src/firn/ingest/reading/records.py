@@ -18,7 +18,6 @@ from firn.ingest.reading.style import Style
 from firn.ingest.reading.subjects import TELLING_LENGTH
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
-from firn.ingest.transports.names import folder_values
 
 # What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject`, `note` or `fault`.
 READ_COLUMNS = (
@@ -111,11 +110,9 @@ class Rows:
         yield self._batch(size, columns).filter(is_good)
 
     def _take_folders(self, chunk: Chunk, file: str) -> None:
-        """A database's changes are filed by their own time, so there a folder is a column only if one is declared."""
         present = {self._spec.column_for(name) or column_name(name) for name in chunk.values}
-        for name, value in folder_values(file).items():
-            column = self._spec.column_for(name)
-            if (column or column_name(name)) not in present and (column or not self._spec.feed.traits.before_images):
+        for name, value in self._spec.folder_fields(file).items():
+            if (self._spec.column_for(name) or column_name(name)) not in present:
                 chunk.values[name] = [value] * len(chunk.rows)
 
     def _typed(self, chunk: Chunk, ops: pa.Array, style: Style) -> tuple[dict[str, pa.Array], dict[int, str]]:

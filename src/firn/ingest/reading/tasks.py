@@ -16,7 +16,6 @@ from firn.ingest.reading.json_text import Item
 from firn.ingest.reading.model import Source, Spec, Unreadable
 from firn.ingest.reading.records import Origin, Rows
 from firn.ingest.reading.style import Style
-from firn.ingest.transports.names import folder_values
 
 Batches = Iterator[pa.RecordBatch]
 BATCH_ROWS = 10_000
@@ -116,11 +115,11 @@ def _of_rejected(spec: Spec, record: dict[str, Any], rows: Rows) -> Batches:
 
 def _in_folder(spec: Spec, file: File) -> Spec:
     """A file without a header may lack the columns that its folders hold."""
-    if not (folders := folder_values(file.origin.file)):
+    held = frozenset(c.name for name in spec.folder_fields(file.origin.file) if (c := spec.column_for(name)))
+    if not held:
         return spec
-    spec = replace(spec, folders=tuple(folders.items()))
-    shorter = (tuple(name for name in layout if name not in spec.folder_columns) for layout in spec.layouts)
-    return replace(spec, layouts=tuple(dict.fromkeys((*spec.layouts, *shorter))))
+    shorter = (tuple(name for name in layout if name not in held) for layout in spec.layouts)
+    return replace(spec, folder_columns=held, layouts=tuple(dict.fromkeys((*spec.layouts, *shorter))))
 
 
 def _merged(batches: Iterable[pa.RecordBatch]) -> Batches:

@@ -13,7 +13,7 @@ from firn.ingest.reading.model import Source, Unreadable, half_written
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 18
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")
 _SAVED_BY_HAND = (*_UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949")
 _NOT_TEXT = {
     b"PAR1": "Parquet. Change the feed's format, or leave the file out with the option pattern",
@@ -61,7 +61,8 @@ def detected_encoding(head: bytes, is_by_hand: bool) -> str:
 
     among = _SAVED_BY_HAND if is_by_hand else _UNICODE
     found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=among, no_match_encoding="utf-8")
-    return (found["encoding"] or "utf-8").lower()
+    # What follows an ASCII start is read as UTF-8, and a record that is not is rejected.
+    return (found["encoding"] or "ascii").lower().replace("ascii", "utf-8")
 
 
 def is_guess(encoding: str) -> bool:
