@@ -37,6 +37,8 @@ def test_column_changes():
     [
         ("drop-table create-table load load update", ""),
         ("load update load", "A second full load"),
+        ("create-table load create-table load", "A second full load"),
+        ("truncate-table load", "A full load has arrived after a truncate"),
         ("load drop-table", "DMS dropped the table"),
     ],
 )

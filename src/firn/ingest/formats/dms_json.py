@@ -17,7 +17,9 @@ from firn.ingest.reading.times import FIRST_MICROS, Moment, to_timestamp
 from firn.ingest.reading.types import Column, Type
 
 _OPS = {"load": "L", "insert": "I", "update": "U", "delete": "D"}
-_TIMES = {"L": "load", "truncate": "truncate"}
+_TIMES = {"L": "load", "truncate": "truncate", "drop-table": "drop", "create-table": "create"}
+_LONGEST_PAUSE = 3600 * 10**6
+"""Microseconds between two messages of one load."""
 _LOAD_OVERLAP = 10**6
 """Microseconds by which the threads that load a table may end after its first change."""
 _TYPES = {
@@ -117,7 +119,9 @@ def _described(definition: dict[str, Any], operation: str, built: int | None) ->
     columns = object_at(definition, "columns")
     key = definition.get("primary-key")
     described = {name: _type_of(column) for name, column in columns.items() if isinstance(column, dict)}
-    found = Findings(times={"drop": [built, built]} if built and operation == "drop-table" else {})
+    found = Findings(times={_TIMES[operation]: [built, built]} if built and operation in _TIMES else {})
+    if operation == "rename-column":
+        found.notices.add("DMS renamed a column. Give it its new name in `columns`, and add `renamed: {OLD: NEW}`.")
     if operation == "column-type-change":
         found.announced = {name: str(type) for name, type in described.items()}
     return Described(described, tuple(map(str, key)) if isinstance(key, list) else (), found)
@@ -133,7 +137,17 @@ def _table_notices(feed: Feed, earlier: dict[str, list[int]], new: dict[str, lis
         fix = f"run `firn reload {feed.name} --since TIME`, with the time at which the new files began"
     if "drop" in new and first_row < new["drop"][1] and times.get("truncate", [0, 0])[1] < new["drop"][1]:
         return [f"DMS dropped the table, and its rows stay here. To start again, {fix}."]
-    if "load" in new and first.get("change", math.inf) < new["load"][1] - _LOAD_OVERLAP:
+    if "load" not in new:
+        return []
+    began, ended = new["load"]
+    if first.get("truncate", math.inf) < ended:
+        return [
+            "A full load has arrived after a truncate, which outranks it, so its rows are missing. Set the task's "
+            f"TargetTablePrepMode to DO_NOTHING; then {fix}."
+        ]
+    is_after_changes = first.get("change", math.inf) < ended - _LOAD_OVERLAP
+    is_after_pause = earlier.get("load", [math.inf])[-1] < began - _LONGEST_PAUSE
+    if is_after_changes or is_after_pause or first_row < times.get("create", [0])[-1] < ended:
         return [
             f"A second full load has arrived. Earlier changes outrank it, and vanished rows stay. To mend that, {fix}."
         ]
