@@ -106,7 +106,7 @@ TABLES = {
         web_site 30 web_site_sk
     """),
 }
-SCALES = {"tpch": 0.002, "tpcds": 0.01}
+SCALES = {"tpch": 0.01, "tpcds": 0.01}
 
 
 def generate(suite, folder):

@@ -31,28 +31,31 @@ def in_duckdb(sql):
 
 
 class World:
-    """`states` holds each table's rows after each batch. In SQL a table is `s`.`name`, and is the current version."""
+    """`states` holds each table after each batch, as rows or as a SELECT. In SQL a table is `s`.`name`."""
 
-    def __init__(self, tables, states):
+    def __init__(self, tables, states, db=None):
         self.tables, self.states, self.made = tables, states, 0
-        self.db = duckdb.connect(config={"threads": 1, "default_null_order": "nulls_first_on_asc_last_on_desc"})
-        # On a handful of rows, optimising takes longer than running.
-        self.db.execute("pragma disable_optimizer")
+        self.db = db or duckdb.connect()
+        self.db.execute("set threads = 1; set default_null_order = 'nulls_first_on_asc_last_on_desc'")
+        if db is None:
+            # On a handful of rows, optimising takes longer than running.
+            self.db.execute("pragma disable_optimizer")
+        self.changed = set()
         for step, state in enumerate(states):
             self.db.execute(f"create schema s{step}")
             for name, rows in state.items():
-                before = Counter(states[step - 1][name] if step else rows)
-                signed = Counter(rows)
-                signed.subtract(before)
-                self._load(f"s{step}.{name}", tables[name].columns, rows)
-                images = [(*row, weight) for row, weight in signed.items() if weight]
-                self._load(f"s{step}.{name}_images", (*tables[name].columns, (WEIGHT, "bigint")), images)
+                new, old = f"s{step}.{name}", f"s{max(step - 1, 0)}.{name}"
+                self._load(new, tables[name].columns, rows)
+                signed = f"select *, 1 as sign from {new} union all select *, -1 from {old}"
+                net = f"select * exclude (sign), sum(sign)::bigint as {WEIGHT} from ({signed}) group by all"
+                if self.rows(f"create table {new}_images as from ({net}) where {WEIGHT} <> 0") != [(0,)]:
+                    self.changed.add(new)
 
     def _load(self, name, columns, rows):
         self.db.execute(f"create table {name} ({', '.join(f'{column} {type}' for column, type in columns)})")
         if rows:
-            texts = (", ".join("null" if value is None else f"'{value}'" for value in row) for row in rows)
-            self.db.execute(f"insert into {name} values ({'), ('.join(texts)})")
+            values = rows if isinstance(rows, str) else f"values {str(rows)[1:-1].replace('None', 'null')}"
+            self.db.execute(f"insert into {name} {values}")
 
     def relations(self, rows=1000, size=1 << 30):
         return {
@@ -98,8 +101,7 @@ class Build:
         return table.replace("s.", f"s{self.step - back}.", 1)
 
     def has_changed(self, table):
-        old, new = (self.world.states[self.step - back][table[2:]] for back in (1, 0))
-        return Counter(old) != Counter(new)
+        return self._table(table) in self.world.changed
 
     def scan(self, table, where=None, *, old=False):
         self.calls.append(("scan", table, bool(where)))

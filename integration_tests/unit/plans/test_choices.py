@@ -43,6 +43,8 @@ FILTERED = {
     "keyless": (f"select x, y from {D} where z > 0", None),
     "computed group": (f"select x+1 as k, (X + 1) * max(y) as m from {A} group by x + 1", ("k",)),
     "aliases": (f"select x % 2 as k, max(y) as m, m + 1 as j from {A} group by k having m > 0", None),
+    "literal arguments": (f"select x, count(1) as n, sum(2) as s, count(null) as e from {A} group by x", ("x",)),
+    "subquery in on": (f"select a.id from {A} join {B} on b.id = a.x and b.y in (select id from {C})", ("id",)),
     "group by all": (f"select x, y, min(z) as m from {A} group by all", None),
     "full join": (f"select id, a.x, b.y from {A} full join {B} using (id)", ("id",)),
     "both keys": (f"select a.id as l, b.id as r from {A} full join {B} on b.x = a.id", ("l", "r")),
@@ -200,9 +202,10 @@ def test_what_cannot_be_proved_is_named(world, sql, named):
         "1L + 2.50BD + 3S + 1e3 div 2",
         "date '2031-01-01' + INTERVAL 1 month 2 days",
         "timestampdiff(DAY, date('2031-01-01'), cast('2031-02-01' as timestamp_ntz))",
+        "'a' like any ('a%', 'b') or 'a' not like all ('c')",
         "transform(array(1, 2), x -> x + 1)[0]",
         "trim(both 'x' from substring('abc' from 2 for 1)) || left('now', 1)",
-        "if('a' not rlike 'b' and 1 is distinct from 2, extract(year from date'2031-01-01'), null)",
+        "if('a' not rlike 'b' and 1 is distinct from 2, extract(dow from date'2031-01-01'), null)",
     ],
 )
 def test_expressions_reach_spark_as_they_were_written(world, expression):

@@ -10,8 +10,9 @@ from firn.engine.analysis.expressions import Column, tested
 from firn.engine.analysis.operators import Aggregate, Limit, Lookup, Matching, Node, Scan, Window
 from firn.engine.analysis.render import Read
 
-STATEMENT_BYTES = 16 << 20
+STATEMENT_BYTES = 64 << 20
 """Spark reads about this much in the time that its shortest job takes."""
+BYTES_PER_VALUE = 3
 WORK_PER_BYTE = 5
 """Joining, grouping and writing a byte, against only reading it."""
 
@@ -21,7 +22,10 @@ class Estimate:
     statements: int
     """Calls of `keys` and `keep`."""
     bytes_scanned: int
-    """Over every scan, the table's bytes times the share of its columns read, as if keys were spread over all files."""
+    """Over every scan, the table's bytes times the share of its columns read, as if keys were spread over all files.
+
+    Kept groups count as unfiltered scans.
+    """
     bytes_unfiltered: int
     """The part of that which no keys cut before it is joined or grouped."""
     recompute_bytes: int
@@ -122,10 +126,21 @@ def bytes_of(reads: Iterable[Read]) -> int:
     return round(sum(map(_bytes, reads)))
 
 
+def bytes_kept(node: Aggregate) -> int:
+    """All the groups are read, and written again."""
+    groups = min(combinations(node.keys), max(scan.relation.rows for scan in node.scans))
+    return round(2 * groups * len(node.columns) * BYTES_PER_VALUE)
+
+
 def _bytes(read: Read) -> float:
     scan, columns = read.scan, read.columns
-    if scan.part == "written" or (scan.part == "touched" and columns <= set(scan.key)):
+    if scan.part == "written":
         return 0
+    if scan.part == "touched" and scan.key and len(columns) >= len(scan.relation.columns):
+        # Where every column counts, the log alone says which keys changed.
+        if read.wanted <= set(scan.key):
+            return 0
+        columns = read.wanted
     if scan.part in ("touched", "images"):
         # The rows as they were are found in the old table, by their key.
         columns |= set(scan.key)

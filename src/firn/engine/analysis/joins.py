@@ -15,7 +15,7 @@ from firn.engine.analysis.expressions import Condition, Refused, equality, formu
 from firn.engine.analysis.operators import Filter, Inner, Join, Node, extend, union
 from firn.engine.analysis.scalars import Scalars
 from firn.engine.analysis.scopes import Field, Scope, Table, find
-from firn.engine.analysis.syntax import require_only, unknown
+from firn.engine.analysis.syntax import Ast, require_only, unknown
 
 
 def crossed(left: Node, right: Node) -> Node:
@@ -67,7 +67,7 @@ def share_guesses(on: Sequence[Condition], left: Node, right: Node) -> None:
             pair.there.bare.distinct = pair.here.distinct
 
 
-def join(scope: Scope, left: Table, right: Table, ast: exp.Join) -> Table:
+def join(scope: Scope, left: Table, right: Table, ast: exp.Join, condition: Ast | None) -> Table:
     sql = scope.reading.sql
     require_only(sql, ast, "this", "on", "using", "side", "kind", "method")
     kind, side = ast.kind.lower(), ast.side.lower()
@@ -79,7 +79,7 @@ def join(scope: Scope, left: Table, right: Table, ast: exp.Join) -> Table:
     shared = [(_field(left, name), _field(right, name)) for name in names]
     both = Scalars(scope, Table(crossed(left.node, right.node), left.fields + right.fields))
     on = [equality(ref(one.column), ref(other.column)) for one, other in shared]
-    on += both.conditions(ast.args["on"]) if ast.args.get("on") else []
+    on += both.conditions(condition) if condition else []
     share_guesses(on, left.node, right.node)
     if kind in ("semi", "anti"):
         node = Join(left.node, right.node, tuple(on), "semi" if kind == "semi" else "anti")

@@ -316,6 +316,12 @@ class SetOperation(Nary):
 
 
 def extend(node: Node, values: Mapping[Column, Expr]) -> Node:
+    """With more columns. They join the projection beneath where they can, which keeps the SQL shallow."""
+    if isinstance(node, Project) and all(
+        column in node.values and node.values[column].bare for column in columns_of(values.values())
+    ):
+        added = {column: value.substitute(node.values) for column, value in values.items()}
+        return Project(node.child, {**node.values, **added})
     return Project(node, {**{column: ref(column) for column in node.columns}, **values})
 
 

@@ -7,7 +7,15 @@ from firn.core.sql import Columns
 from firn.engine.analysis.contract import Batch, Relation, Runtime, Unprovable
 from firn.engine.analysis.datatypes import canonical, is_key
 from firn.engine.analysis.equalities import input_keys, is_unique
-from firn.engine.analysis.estimates import Estimate, Rehearsal, bytes_of, is_unfiltered, reaches
+from firn.engine.analysis.estimates import (
+    STATEMENT_BYTES,
+    Estimate,
+    Rehearsal,
+    bytes_kept,
+    bytes_of,
+    is_unfiltered,
+    reaches,
+)
 from firn.engine.analysis.expressions import Refused
 from firn.engine.analysis.following import Following, Linear, Query
 from firn.engine.analysis.operators import Aggregate, Limit, Node, Window
@@ -113,17 +121,20 @@ class Plan:
         """Among those that cost about the same: the model's key, or else the finest slices."""
         rows = {table: max(self._relations[table].rows * USUAL_CHANGE, 1) for table in changed}
         estimates = [(self._estimate(trial, rows), trial) for trial in trials]
-        least = min(estimate.cost for estimate, _ in estimates)
-        close = [(estimate, trial) for estimate, trial in estimates if estimate.cost <= least * 1.05]
+        # With other slices than its key, a build must also look up the keys that they hold in the table.
+        lookup = STATEMENT_BYTES if self._key else 0
+        costs = [estimate.cost + lookup * (trial.slices != self._key) for estimate, trial in estimates]
+        close = [pair for pair, cost in zip(estimates, costs, strict=True) if cost <= min(costs) * 1.05]
         return min(close, key=lambda one: (one[1].slices != self._key, one[0].share, one[0].cost))[1]
 
     def _estimate(self, trial: _Trial, changed_rows: Mapping[str, float]) -> Estimate:
         slices = slice_count(self._query.outputs, trial.slices)
         reach = reaches(self._query.root, float("inf") if trial.is_linear else slices)
+        kept = sum(map(bytes_kept, _kept(self._query.root))) if changed_rows else 0
         return Estimate(
             statements=trial.statements,
-            bytes_scanned=bytes_of(trial.reads),
-            bytes_unfiltered=bytes_of(filter(is_unfiltered, trial.reads)),
+            bytes_scanned=bytes_of(trial.reads) + kept,
+            bytes_unfiltered=bytes_of(filter(is_unfiltered, trial.reads)) + kept,
             recompute_bytes=bytes_of(self._query.reads),
             share=min(sum(rows / reach[table] for table, rows in changed_rows.items()), 1),
             is_linear=trial.is_linear,
@@ -173,15 +184,19 @@ def _best_trials(query: Query, ways: Sequence[Slices]) -> tuple[list[_Trial], li
         try:
             trials.append(_try(query, slices, tables, 0))
         except Refused as refusal:
-            doubts.append(str(refusal))
+            doubts += [] if _are_derived(query, slices) else [str(refusal)]
     least = min((trial.unfiltered for trial in trials), default=0)
     best = [trial for trial in trials if trial.unfiltered == least]
     if best and not least:
         return best, doubts
     whole = _try(query, (), tables, 0)
-    best = [trial for trial in best if not any(query.outputs[at].is_derived for at in trial.slices)]
+    best = [trial for trial in best if not _are_derived(query, trial.slices)]
     is_helped = any(read.scan.where for trial in best for read in trial.reads)
     return (best if best and least <= whole.unfiltered and (is_helped or not _barrier(query.root)) else [whole]), doubts
+
+
+def _are_derived(query: Query, slices: Slices) -> bool:
+    return any(query.outputs[at].is_derived for at in slices)
 
 
 def _barrier(node: Node) -> str:

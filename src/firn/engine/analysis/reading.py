@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from sqlglot import exp
 
@@ -111,21 +112,38 @@ def _joined(first: Table, ast: Ast, scope: Scope) -> Table:
     """A comma binds more loosely than any `join`."""
     tables = [first]
     for join in ast.args.get("joins") or []:
-        right = _source(join.this, scope)
-        if join.meta["comma"]:
-            tables.append(right)
+        if isinstance(join.this, exp.Lateral) and join.kind.lower() in ("", "cross") and not join.side:
+            require_only(scope.reading.sql, join, "this", "kind")
+            tables = [_exploded(reduce(_crossed, tables), join.this, scope)]
+        elif join.meta["comma"]:
+            tables.append(_source(join.this, scope))
         else:
-            tables[-1] = joins.join(scope, tables[-1], right, join)
-    table = tables[0]
-    for other in tables[1:]:
-        table = Table(joins.crossed(table.node, other.node), table.fields + other.fields)
+            tables[-1] = _join(tables[-1], join, scope)
+    table = reduce(_crossed, tables)
     for view in ast.args.get("laterals") or []:
-        require_only(scope.reading.sql, view, "this", "view", "outer", "alias")
-        block = Scalars(scope, table)
-        names = view.alias_column_names
-        added = windows.explode(block, view.this, names, view.alias.lower(), bool(view.args.get("outer")))
-        table = Table(block.node, (*table.fields, *added))
+        table = _exploded(table, view, scope)
     return table
+
+
+def _crossed(left: Table, right: Table) -> Table:
+    return Table(joins.crossed(left.node, right.node), left.fields + right.fields)
+
+
+def _join(left: Table, ast: exp.Join, scope: Scope) -> Table:
+    """An inner join's condition is also a `where`, which may have subqueries."""
+    right, on = _source(ast.this, scope), ast.args.get("on")
+    if not on or not on.find(exp.Query) or ast.side or ast.kind.lower() not in ("", "inner"):
+        return joins.join(scope, left, right, ast, on)
+    block = Select(scope, joins.join(scope, left, right, ast, None), ast)
+    block.keep_where(on)
+    return Table(block.node, block.fields)
+
+
+def _exploded(table: Table, view: exp.Lateral, scope: Scope) -> Table:
+    require_only(scope.reading.sql, view, "this", "view", "outer", "alias")
+    block, is_outer = Scalars(scope, table), bool(view.args.get("outer"))
+    added = windows.explode(block, view.this, view.alias_column_names, view.alias.lower(), is_outer)
+    return Table(block.node, (*table.fields, *added))
 
 
 def _source(ast: Ast, scope: Scope) -> Table:
@@ -181,7 +199,7 @@ def _guess(relation: Relation, name: str, type: str) -> float:
     """How many values a column has. Iceberg does not say, so go by the key, the name and the type."""
     rows = max(relation.rows, 1)
     key = [part.lower() for part in relation.key]
-    if key == [name.lower()]:
+    if key == [name.lower()] and relation.is_unique:
         return rows
     if name.lower() in key or _IDENTIFIER.search(name) or type.startswith("timestamp"):
         return max(rows / 10, 1)

@@ -32,7 +32,9 @@ _JOINS = {"left": "left join", "semi": "left semi join", "anti": "left anti join
 @dataclass(frozen=True)
 class Read:
     scan: Scan
+    wanted: ColumnSet
     columns: ColumnSet
+    """Those too that it filters by, or compares."""
 
 
 class Renderer:
@@ -43,7 +45,7 @@ class Renderer:
 
     def select(self, node: Node, items: Sequence[tuple[Expr, str]], prefix: str = "") -> str:
         listed = ", ".join(f"{value.sql} as {name}" for value, name in items) or "1 as _one"
-        return f"select {prefix}{listed} from {self.rows(node, columns_of(value for value, _ in items))}"
+        return f"select {prefix}{listed} from {self._source(node, columns_of(value for value, _ in items))}"
 
     def rows(self, node: Node, wanted: ColumnSet) -> str:
         """Rows with at least those of the wanted columns that the node has."""
@@ -56,27 +58,21 @@ class Renderer:
             case Stored():
                 return self.rows(node.new, wanted)
             case Project():
-                values = {one: node.values[one].sql for one in wanted if node.values[one].bare is not one}
-                rows = self.rows(node.child, node.sources(wanted))
-                return _select(wanted, rows, values) if values or not wanted else rows
-            case Filter():
-                return _select(wanted, f"{self.rows(node.child, wanted | tested(node.on))} where {_all(node.on)}")
+                is_copy = wanted and all(node.values[column].bare is column for column in wanted)
+                return self.rows(node.child, wanted) if is_copy else self._exactly(node, wanted)
+            case Filter() | Inner() | Join():
+                return self._exactly(node, wanted)
             case Within():
                 rows = self.rows(node.child, wanted | node.where.columns)
                 return self.runtime.within(rows, _restriction(node.where, {}))
-            case Inner():
-                return self._inner(node, wanted)
-            case Join():
-                left, right = (self.rows(side, wanted | tested(node.on)) for side in node.inputs)
-                return _select(wanted, f"{left} {_JOINS[node.kind]} {right} on {_all(node.on)}")
             case Lookup():
                 return self._lookup(node, wanted)
             case Aggregate():
                 return self._aggregate(node, wanted)
             case Window():
                 calls = {column: call for column, call in node.calls.items() if column in wanted}
-                rows = self.rows(node.child, wanted | columns_of(calls.values()))
-                return _select(wanted, rows, {column: call.sql for column, call in calls.items()}) if calls else rows
+                source = self._source(node.child, wanted | columns_of(calls.values()))
+                return _select(wanted, source, {column: call.sql for column, call in calls.items()})
             case Explode():
                 view = f"lateral view {'outer ' * node.is_outer}{node.call.sql} exploded as {_names(node.results)}"
                 return _select(wanted, f"{self.rows(node.child, wanted | node.call.columns)} {view}")
@@ -84,12 +80,33 @@ class Renderer:
                 return _select(wanted, f"{self.rows(node.child, wanted | node.clause.columns)} {node.clause.sql}")
             case SetOperation():
                 wanted = wanted if node.operator == "union all" else node.shared
-                branches = (_select(wanted, self.rows(branch, wanted))[1:-1] for branch in node.children)
+                branches = (self._exactly(branch, wanted)[1:-1] for branch in node.children)
                 return f"({f' {node.operator} '.join(branches)})"
         raise TypeError(node)
 
+    def _exactly(self, node: Node, wanted: ColumnSet) -> str:
+        """With only the wanted columns, and always in the same order."""
+        if isinstance(node, Project):
+            values = {one: node.values[one].sql for one in wanted if node.values[one].bare is not one}
+            return _select(wanted, self._source(node.child, node.sources(wanted)), values)
+        return _select(wanted, self._source(node, wanted))
+
+    def _source(self, node: Node, wanted: ColumnSet) -> str:
+        """What follows `from`. Spark takes time over each level of nesting, so joins and filters get none."""
+        if isinstance(node, Filter):
+            return f"{self._joined(node.child, wanted | tested(node.on))} where {_all(node.on)}"
+        return self._joined(node, wanted)
+
+    def _joined(self, node: Node, wanted: ColumnSet) -> str:
+        if isinstance(node, Join):
+            needed = wanted | tested(node.on)
+            left = self._joined(node.left, needed)
+            return f"{left} {_JOINS[node.kind]} {self.rows(node.right, needed)} on {_all(node.on)}"
+        return self._inner(node, wanted) if isinstance(node, Inner) else self.rows(node, wanted)
+
     def _scan(self, node: Scan, wanted: ColumnSet) -> str:
-        self.reads.append(Read(node, wanted | (node.where.columns if node.where else frozenset())))
+        compared = self.used & node.columns if node.part == "touched" else frozenset()
+        self.reads.append(Read(node, wanted, wanted | (node.where.columns if node.where else compared)))
         own = {name for name, _ in node.relation.columns}
         names = [name for column, name in node.names.items() if column in wanted and name in own]
         # The runtime is always asked for a column, since a SELECT needs one.
@@ -118,7 +135,7 @@ class Renderer:
             on = [condition for condition in on if condition not in ready]
             rows = self.rows(child, needed)
             text += f" join {rows} on {_all(ready)}" if ready else f" cross join {rows}"
-        return _select(wanted, text)
+        return text
 
     def _lookup(self, node: Lookup, wanted: ColumnSet) -> str:
         if node.value not in wanted:
@@ -131,7 +148,7 @@ class Renderer:
 
     def _aggregate(self, node: Aggregate, wanted: ColumnSet) -> str:
         calls = {column: call.text for column, call in node.calls.items() if column in wanted}
-        rows = self.rows(node.child, columns_of(calls.values()) | set(node.keys))
+        rows = self._source(node.child, columns_of(calls.values()) | set(node.keys))
         if not node.keys and not calls:
             return "(select 1 as _one)"
         groups = f" group by {_names(node.keys)}" if node.keys else ""

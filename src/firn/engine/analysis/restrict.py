@@ -29,7 +29,7 @@ from firn.engine.analysis.operators import (
 )
 from firn.engine.analysis.render import Renderer
 
-SMALL_BYTES = 8 << 20
+SMALL_BYTES = 16 << 20
 """Reading this much costs less than the job that would find the keys to read less."""
 
 
@@ -65,6 +65,8 @@ class Restrictor:
             case Project():
                 values = tuple(value.substitute(node.values) for value in where.values)
                 return node.over([self.restrict(node.child, Where(values, where.keys))])
+            case Filter(child=Scan()):
+                return node.over([self.restrict(node.child, _guarded(where, node.on))])
             case Filter() | SetOperation():
                 return self._beneath(node, where, node.columns)
             case Aggregate() if node.keys:
@@ -196,6 +198,14 @@ def is_cut(node: Node) -> bool:
 def _finished(node: Node, where: Where | None, part: Where | None) -> Node:
     """An input that was cut by only a part of the keys gives more rows than were asked for."""
     return node if where is None or (part and part.keys is where.keys) else Within(node, where)
+
+
+def _guarded(where: Where, on: Sequence[Condition]) -> Where:
+    """A computed key may fail on the rows that the filter is there to drop."""
+    template = f"case when {' and '.join('{}' for _ in on)} then {{}} end"
+    tests = [condition.test for condition in on]
+    values = (one if one.bare else formula(template, *tests, one, type=one.type) for one in where.values)
+    return Where(tuple(values), where.keys)
 
 
 def _same_values(on: Sequence[Condition], node: Node) -> Mapping[Column, Expr]:

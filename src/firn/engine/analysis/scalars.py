@@ -132,7 +132,7 @@ class Scalars:
         return value
 
     def _column(self, ast: exp.Column, as_written: bool) -> Expr:
-        if isinstance(ast.this, exp.Star):
+        if isinstance(ast.this, exp.Star) or span(ast) is None:
             raise unknown(self.sql, ast.parent or ast)
         path = [part.name for part in ast.parts]
         found = find(self.fields, path)

@@ -29,7 +29,7 @@ class Select(Scalars):
     def table(self) -> Table:
         ast = self.ast
         if where := ast.args.get("where"):
-            self._where(where.this)
+            self.keep_where(where.this)
         items = [named for item in ast.expressions for named in self._items(item)]
         for name, item in reversed(items):
             self.aliases[name.lower()] = item
@@ -54,7 +54,7 @@ class Select(Scalars):
     def _is_limited(self) -> bool:
         return bool(self.ast.args.get("limit") or self.ast.args.get("offset"))
 
-    def _where(self, ast: Ast) -> None:
+    def keep_where(self, ast: Ast) -> None:
         conjuncts = split(ast, exp.And)
         correlated: list[Condition] = []
         for conjunct in sorted(conjuncts, key=lambda conjunct: conjunct.find(exp.Query) is not None):

@@ -3,6 +3,8 @@
 SQL is never generated from its trees: it would rewrite functions and literals.
 """
 
+# ruff: noqa: RUF012
+
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,18 +20,19 @@ Ast = exp.Expr
 Span = tuple[int, int]
 _LEVELS = (
     *("assignment", "disjunction", "conjunction", "equality", "comparison", "range", "bitwise", "term", "factor"),
-    *("unary", "type", "column", "primary", "function", "named_window", "types"),
+    *("unary", "type", "column", "primary", "function", "named_window", "types", "lambda"),
 )
 _OWN_GRAMMAR = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
 _CALL_SUFFIXES = (exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 
 
 class _Parser(SparkParser):
-    FUNCTIONS = {}  # noqa: RUF012
-    FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_GRAMMAR}  # noqa: RUF012
-    NO_PAREN_FUNCTION_PARSERS = {"CASE": SparkParser.NO_PAREN_FUNCTION_PARSERS["CASE"]}  # noqa: RUF012
+    FUNCTIONS = {}
+    EXTRACT_FUNCTIONS = {}
+    FUNCTION_PARSERS = {name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_GRAMMAR}
+    NO_PAREN_FUNCTION_PARSERS = {"CASE": SparkParser.NO_PAREN_FUNCTION_PARSERS["CASE"]}
     # sqlglot drops a unary plus, which casts a string. Any other unary node keeps it in the text.
-    UNARY_PARSERS = {**SparkParser.UNARY_PARSERS, TokenType.PLUS: SparkParser.UNARY_PARSERS[TokenType.TILDE]}  # noqa: RUF012
+    UNARY_PARSERS = {**SparkParser.UNARY_PARSERS, TokenType.PLUS: SparkParser.UNARY_PARSERS[TokenType.TILDE]}
     ADD_JOIN_ON_TRUE = False
 
     def _parse_function_call(self, *args: Any, **options: Any) -> Ast | None:
@@ -77,13 +80,14 @@ def parse(sql: str) -> Ast:
 
 def span(ast: Ast) -> Span | None:
     """Where the node's text starts and ends, if it is an expression of its own."""
+    if isinstance(ast, exp.Column) and (first := span(ast.parts[0])) and (last := span(ast.parts[-1])):
+        # If the parser took more than the name for it, replacing it would lose that part.
+        return (first[0], last[1]) if ast.meta.get("span", (first[0], last[1])) == (first[0], last[1]) else None
     if "span" in ast.meta:
         start, end = ast.meta["span"]
         return start, end
     if isinstance(ast, exp.Identifier) and "start" in ast.meta:
         return ast.meta["start"], ast.meta["end"] + 1
-    if isinstance(ast, exp.Column) and (first := span(ast.parts[0])) and (last := span(ast.parts[-1])):
-        return first[0], last[1]
     # The inner links of a chain such as a + b + c.
     if isinstance(ast, exp.Binary) and (left := span(ast.left)) and (right := span(ast.right)):
         return left[0], right[1]
@@ -98,7 +102,9 @@ def core(ast: Ast) -> Ast:
 
 
 def call_name(ast: Ast) -> str:
-    return str(core(ast).meta.get("call", ""))
+    name = str(core(ast).meta.get("call", ""))
+    # `like any (...)` only looks like an aggregate.
+    return "like" if name in ("all", "any", "some") and isinstance(ast.parent, exp.Like | exp.ILike) else name
 
 
 def arguments(ast: Ast) -> list[Ast]:

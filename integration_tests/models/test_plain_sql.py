@@ -1,0 +1,68 @@
+"""Plain SQL on Spark: a sample of the random queries, and a case for each way in which Spark differs from DuckDB."""
+
+import pytest
+from plain_sql import PlainProject
+from unit.plans.queries import COLUMNS, Queries, history
+
+SHAPES = ["join", "tested", "scalar", "explode"]
+SAMPLE = {f"random_{shape}": Queries(shape, lambda name: f"@{name}").select(1, shape).sql for shape in SHAPES}
+TRAPS = {
+    "decimal_averages": """
+        select 1 as one, avg(short) as short, avg(long) as long, avg(id) as whole, sum(short * long) as product
+        from @sales group by 1""",
+    "empty_rollup": "select code, count(*) as n, grouping_id() as level from @sales where id = 3 group by rollup(code)",
+    "casts": """
+        select s.id, a.id as other, to_json(struct(s.id, a.x)) as named
+        from @sales as s join @a as a on s.code = a.x
+        union all select 0.5, null, null""",
+    "floats": "select ratio, max(id) as last_id, count(*) as n from @sales group by ratio",
+    "guarded_division": "select cast(10 / (id - 3) as int) as k, max(short) as m from @sales where id <> 3 group by 1",
+}
+RECOMPUTED = {"collated": "select count(*) as n from @sales group by label collate utf8_lcase"}
+# The averages fall on a tie of their last digit after the second batch: 0.01 over 32 rows.
+SALES = [
+    ["(1, '01', 'a', 1.00, 'NaN')", "(2, '1', 'A', 2.50, '0.0')", "(3, '2', 'b', null, '-0.0')"],
+    ["(1, '02', 'a', 1.00, '-0.0')", "(3, '2', 'B', 7.77, 'NaN')", "(4, '3', 'b', -9.01, 'NaN')"],
+    [f"({id}, '1', 'c', {-0.01 if id == 4 else 0}, '0.0')" for id in range(4, 36)],
+]
+
+
+def sales(rows):
+    return f"""
+        select id, code, label, cast(amount as decimal(7,2)) as short, cast(amount as decimal(18,2)) as long,
+            cast(ratio as double) as ratio
+        from values {", ".join(rows)} as listed (id, code, label, amount, ratio)"""
+
+
+def numbers(rows):
+    listed = ", ".join(str(row).replace("None", "null") for row in [(-1, 0, 0, 0), *rows])
+    values = ", ".join(f"cast({name} as int) as {name}" for name in COLUMNS)
+    return f"select {values} from values {listed} as listed ({', '.join(COLUMNS)}) where id >= 0"
+
+
+@pytest.fixture(scope="module")
+def steps(module_project):
+    """For each batch and model: its message, its table's rows, and Spark's own result."""
+    states = history("spark", len(SALES))
+    models = SAMPLE | TRAPS | RECOMPUTED
+    project, found = PlainProject(module_project, [*states[0], "sales"]), []
+    project.stage("a", ["id"])
+    for name, sql in models.items():
+        project.model(name, sql)
+    for at, state in enumerate(states):
+        for name, rows in state.items():
+            if not at or rows != states[at - 1][name]:
+                project.load(name, numbers(rows))
+        project.load("sales", sales(SALES[at]))
+        said = project.build()
+        if at:
+            found.append({name: (said[name], *project.compared(name)) for name in models})
+    return found
+
+
+@pytest.mark.parametrize("name", SAMPLE | TRAPS | RECOMPUTED)
+def test_each_build_equals_the_select(steps, name):
+    for step in steps:
+        message, stored, expected = step[name]
+        assert stored == expected, message
+        assert message.startswith("full" if name in RECOMPUTED else ("incremental", "unchanged")), message
