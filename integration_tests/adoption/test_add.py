@@ -1,6 +1,5 @@
-"""`firn add` on one table and on a whole DMS prefix."""
+"""`firn add` with dbt and Spark. What it writes is checked in unit/adding."""
 
-import pytest
 import yaml
 
 EXPORT = """\
@@ -32,31 +31,6 @@ def test_a_whole_prefix_is_added_from_an_information_schema_export(project):
     project.firn("run")
     assert project.rows("select id, string(total) from {marts}.orders") == [(1, "10.00")]
     assert project.rows("select body from {marts}.notes") == [("hello",)]
-
-
-def test_columns_come_from_the_files_when_they_are_not_given(project):
-    project.write("dms/people/LOAD00000001.csv", "id,name\n1,Ada\n")
-    project.write("dms/people/20310307-100000000.csv", "Op,id,name\nI,2,Bo\n")
-    project.firn("add --all --format dms_csv --path dms --key id")
-    key, columns = declared(project, "people")
-    assert (key, [name for name, _ in columns]) == (["id"], ["id", "name"])
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("a --format dms_csv --columns 'id int' --key nope", "nope"),
-        ("a --format xml --columns 'id int'", "Choose one of dms_csv"),
-        ("a --format csv --columns id", "a type"),
-        ("a --format csv --columns 'id int' --option delimter=x", "delimiter"),
-        ("a --format csv --columns 'id int' --history", "Give --key too"),
-        ("'a; drop' --format csv --columns 'id int'", "letters, digits and _"),
-        ("--all --format csv", "has no folders with data files"),
-    ],
-)
-def test_a_bad_declaration_writes_nothing(project, arguments, message):
-    assert message in project.firn(f"add {arguments} --path landing", code=2).output
-    assert list((project.root / "models").rglob("*.*ml")) == []
 
 
 def test_nothing_is_overwritten_and_jinja_in_a_path_stays_text(project):

@@ -17,11 +17,13 @@ from firn.project.context import Project
     help="dms_csv, dms_parquet, dms_json, debezium, csv, json or parquet.",
 )
 @click.option("--path", required=True, metavar="P", help="A folder, s3://BUCKET/PREFIX or kinesis://STREAM.")
-@click.option("--key", metavar="A,B", help="The primary key. Without one, every record is a row.")
+@click.option("--key", metavar="A,B", help="The primary key. Default: what key files or the export tell.")
 @click.option("--columns", metavar="'id int, v string'", help="In file order, without Op. Default: read the files.")
 @click.option("--order-by", metavar="A,B", help="Columns that put the changes of a key in source order.")
 @click.option("--option", "options", multiple=True, metavar="K=V", help="A format option; see docs/feeds.md.")
-@click.option("--all", "every_table", is_flag=True, help="In place of NAME: every table's folder under the path.")
+@click.option(
+    "--all", "every_table", is_flag=True, help="In place of NAME: every table's folder or topic under the path."
+)
 @click.option(
     "--information-schema",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -30,14 +32,13 @@ from firn.project.context import Project
 @click.option("--one-hop", is_flag=True, help="Write only the mart, straight from the feed.")
 @click.option("--history", is_flag=True, help="Also write NAME_history, with every version of each key.")
 @click.option("--partition-by", metavar="'a, bucket(16, b)'", default="", help="Partitions of the mart.")
-@click.option("--source", default="raw", show_default=True, help="The dbt source to declare it in.")
-@click.option("--schema", default="raw", show_default=True, help="The schema of the feed's log.")
+@click.option("--source", default="raw", show_default=True, help="The dbt source. A table that it has gets no models.")
+@click.option("--schema", help="The schema of the feed's log. Default: raw, or that of a declared table.")
 @pass_project
 def add(project: Project, name: str | None, every_table: bool, information_schema: Path | None, **given: Any) -> None:
     """Declare the feed NAME and write its models."""
     from firn.ingest.reading.types import parse_columns
-    from firn.project.add import Shape, declare, plan_files, write_files
-    from firn.project.discover import discover
+    from firn.project.add import Request, Shape, plan, write_files
 
     if every_table == (name is not None) or (every_table and given["columns"]):
         raise click.UsageError("Give a NAME, or --all without --columns.")
@@ -50,16 +51,13 @@ def add(project: Project, name: str | None, every_table: bool, information_schem
     columns = parse_columns(given["columns"]) if given["columns"] else []
     shape = Shape(given["source"], given["one_hop"], given["history"], given["partition_by"])
 
-    found = discover(project, name, meta, information_schema)
-    files: dict[Path, str] = {}
-    for table in found.tables:
-        feed = declare(project, table.name, table.meta, columns or table.columns, given["schema"])
-        files |= plan_files(project, feed, shape)
-        if not feed.key:
-            click.echo(f"{feed.name} has no key, so every record will be a row. If it has one, give --key.", err=True)
-    write_files(files)
-    for note in found.skipped:
+    addition = plan(project, Request(name, meta, columns, information_schema, given["schema"], shape))
+    verbs = {path: "Changed" if path.exists() else "Wrote" for path in addition.files}
+    write_files(addition.files)
+    for path, verb in verbs.items():
+        click.echo(f"{verb} {path.relative_to(project.root)}")
+    for note in addition.skipped:
         click.echo(note)
-    for path in files:
-        click.echo(f"Wrote {path.relative_to(project.root)}")
+    for warning in addition.warnings:
+        click.echo(warning, err=True)
     click.echo("Next: `firn run`.")

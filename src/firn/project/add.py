@@ -1,117 +1,164 @@
-"""`firn add`: declares a feed and writes its first models."""
+"""`firn add`: declares feeds, and writes their first models or joins the project's own source declarations."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from firn.core.errors import FirnError
-from firn.ingest.feed import Feed
+from firn.ingest.feed import Feed, locate
+from firn.ingest.infer import NoRecords
+from firn.ingest.options import names
+from firn.project.adding import adopt
+from firn.project.adding.declarations import Declaration, declarations_in, has_jinja, own_meta
+from firn.project.adding.discover import Place, is_among, places_under
+from firn.project.adding.export import Export
+from firn.project.adding.models import Shape, plan_files
+from firn.project.adding.table import Columns, Table, describe
 from firn.project.context import Project
-from firn.project.profile import read_yaml
 
-Columns = Sequence[tuple[str, str]]
+__all__ = ["Addition", "Request", "Shape", "declare", "plan", "plan_files", "write_files"]
 
-RECORD_ID = "_record_id"
-PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
+DEFAULT_SCHEMA = "raw"
 
 
 @dataclass(frozen=True)
-class Shape:
-    """Which dbt source a feed belongs to, and which models it gets."""
+class Request:
+    name: str | None
+    """None for every table under the path."""
+    meta: dict[str, Any]
+    columns: Columns = ()
+    export: Path | None = None
+    schema: str | None = None
+    shape: Shape = field(default_factory=Shape)
 
-    source: str = "raw"
-    one_hop: bool = False
-    history: bool = False
-    partition_by: str = ""
+
+@dataclass
+class Addition:
+    files: dict[Path, str] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan(project: Project, request: Request) -> Addition:
+    """What to write and to say. It raises before anything is written."""
+    addition, declarations = Addition(), declarations_in(project.root)
+    export = Export(request.export) if request.export else None
+    tables = [(request.name, request.meta)] if request.name else _new_tables(project, request, declarations, addition)
+    for name, meta in list(tables):
+        own = next((each for each in declarations if each.is_named(request.shape.source, name)), None)
+        table = _described(project, name, meta, request, export, own)
+        if own and not own.is_feed:
+            feed = _adopted(project, table, request, own)
+            text = addition.files.get(own.file) or own.file.read_bytes().decode()
+            addition.files[own.file] = adopt.with_feed(text, own, feed)
+        else:
+            feed = declare(project, name, table.meta, table.columns, request.schema or DEFAULT_SCHEMA)
+            addition.files |= _new_files(project, feed, request.shape, declarations)
+        addition.warnings += (f"{feed.name}: {warning}" for warning in table.warnings)
+        if not feed.key:
+            addition.warnings.append(_keyless(feed))
+    return addition
 
 
 def declare(project: Project, name: str, meta: dict[str, Any], columns: Columns, schema: str) -> Feed:
-    """A checked feed. Without columns, they and the key are read from its files."""
-    if not columns:
-        from firn.ingest.infer import infer
-
-        options = {option: value for option, value in meta.items() if option not in ("format", "path")}
-        found = infer(project, meta["format"], meta["path"], options)
-        columns, meta = found.columns, {"key": list(found.key), **meta}
-    meta = {option: value for option, value in meta.items() if value != []}
     return Feed.declare(name, meta, columns, schema=schema, root=project.root)
-
-
-def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
-    """The files of one feed. Raises if any of them, or a model of the same name, is there already."""
-    key = list(feed.key) or [RECORD_ID]
-    for name in (feed.name, shape.source, feed.schema):
-        if not PLAIN_NAME.fullmatch(name):
-            raise FirnError(f"{name!r} cannot name a table. Use lower-case letters, digits and _, a letter first.")
-    if shape.history and not feed.key:
-        raise FirnError(f"{feed.name}: --history follows the versions of a key. Give --key too.")
-    config = read_yaml(project.root / "dbt_project.yml")
-    models = project.root / config.get("model-paths", ["models"])[0]
-    defaults = (config.get("models") or {}).get(config["name"]) or {}
-
-    source = f"source('{shape.source}', '{feed.name}')"
-    files = {models / "staging" / f"src_{feed.name}.yml": _source_yaml(feed, shape.source)}
-
-    def add_model(zone: str, name: str, grain: str, rows: str, key: list[str], **settings: Any) -> None:
-        settings = {"materialized": "incremental", "incremental_strategy": "merge", "unique_key": key, **settings}
-        if defaults.get("+file_format") != "iceberg" or zone not in defaults:
-            settings |= {"file_format": "iceberg", "schema": zone}
-        files[models / zone / f"{name}.sql"] = _model_sql(settings, rows)
-        files[models / zone / f"{name}.yml"] = _dump({"models": [{"name": name, "description": grain}]})
-
-    grain = "One row per record." if not feed.key else "One row per live key, as of its latest change."
-    partitions: dict[str, Any] = {"partition_by": shape.partition_by} if shape.partition_by else {}
-    if shape.one_hop:
-        add_model("marts", feed.name, grain, f"firn.latest({source})", key, **partitions)
-    else:
-        add_model("staging", f"stg_{feed.name}", grain, f"firn.latest({source})", key)
-        add_model("marts", feed.name, grain, f"firn.changed(ref('stg_{feed.name}'))", key, **partitions)
-    if shape.history:
-        grain = "One row per version of a key, with the time in which it was valid."
-        add_model("marts", f"{feed.name}_history", grain, f"firn.versions({source})", [*key, "_version"])
-
-    taken = {path.name: path for path in models.rglob("*.sql")}
-    for path in files:
-        if path.exists() or path.name in taken:
-            existing = taken.get(path.name, path).relative_to(project.root)
-            raise FirnError(f"{feed.name}: {existing} is already there. Edit that file, or choose another name.")
-    return files
 
 
 def write_files(files: dict[Path, str]) -> None:
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(text.encode())
 
 
-def _source_yaml(feed: Feed, source: str) -> str:
-    table = {
-        "name": feed.name,
-        "config": {"meta": feed.meta},
-        "columns": [{"name": column.name, "data_type": str(column.type)} for column in feed.columns],
-    }
-    return _dump({"sources": [{"name": source, "schema": feed.schema, "tables": [_inert(table)]}]})
+def _new_tables(
+    project: Project, request: Request, declarations: list[Declaration], addition: Addition
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The name and meta of each table under the path that is not a feed yet."""
+    path, format = request.meta["path"], request.meta["format"]
+    location = locate(path, project.root)
+
+    def meta_of(place: Place) -> dict[str, Any]:
+        shared = {option: value for option, value in request.meta.items() if option != "table"}
+        return shared | {"path": f"{path.rstrip('/')}/{place.folder}"}
+
+    places = []
+    for place in places_under(location, format):
+        if format == "debezium" and not place.is_table_topic and not _has_rows(project, meta_of(place)):
+            addition.skipped.append(f"{place.folder} holds no table's rows.")
+        else:
+            places.append(place)
+    wanted = [place for place in places if is_among(place.parts, names(request.meta.get("table", "*")))]
+    if not wanted:
+        which = f" of {request.meta['table']}" if places else ""
+        raise FirnError(f"{path} has no folders with data files{which}. Give the prefix above the tables' folders.")
+
+    taken = {each.name for each in declarations if each.is_feed}
+    for place in wanted:
+        if feed := next((d for d in declarations if d.reads(project, f"{location}/{place.folder}", place)), None):
+            addition.skipped.append(f"{feed.name} is declared already, and reads {place.folder}.")
+        elif name := next((name for name in place.names(places) if name not in taken), None):
+            taken.add(name)
+            yield name, meta_of(place)
+        else:
+            addition.warnings.append(
+                f"{place.folder} was left out: another table has its name. Add it under a new one."
+            )
 
 
-def _inert(value: Any) -> Any:
-    """dbt renders YAML strings as Jinja, so an opening brace in a user's text is written as an expression."""
-    if isinstance(value, dict):
-        return {key: _inert(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_inert(item) for item in value]
-    if isinstance(value, str) and re.search(r"{[{%#]", value):
-        return value.replace("{", "{{ '{' }}")
-    return value
+def _has_rows(project: Project, meta: dict[str, Any]) -> bool:
+    try:
+        return bool(describe(project, "sample", meta, (), None).columns)
+    except NoRecords:
+        return False
 
 
-def _model_sql(settings: dict[str, Any], rows: str) -> str:
-    lines = ",\n".join(f"    {name}={value!r}" for name, value in settings.items())
-    return f"{{{{ config(\n{lines}\n) }}}}\n\nselect * from {{{{ {rows} }}}}\n"
+def _described(
+    project: Project, name: str, meta: dict[str, Any], request: Request, export: Export | None, own: Declaration | None
+) -> Table:
+    try:
+        return describe(project, name, meta, request.columns, export)
+    except NoRecords:
+        if not own or not adopt.typed_columns(own):
+            raise
+        return describe(project, name, meta, adopt.typed_columns(own), export)
 
 
-def _dump(content: dict[str, Any]) -> str:
-    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+def _adopted(project: Project, table: Table, request: Request, own: Declaration) -> Feed:
+    where = f"{own.source}.{own.name} is declared in {own.file.relative_to(project.root)}"
+    if request.schema not in (None, own.schema) and not has_jinja(own.schema):
+        raise FirnError(f"{where}, with the schema {own.schema}. Leave out --schema, or change it there.")
+    if request.shape.history or request.shape.partition_by:
+        raise FirnError(f"{where}, so no models are written. Leave out --history and --partition-by.")
+    columns = adopt.merged_columns(own, table.columns, is_given=bool(request.columns))
+    meta = {"read": "current", **table.meta}
+    try:
+        Feed.declare(own.name, own_meta(own.entry) | meta, columns, table=own.entry.get("identifier"))
+    except FirnError as error:
+        raise FirnError(f"{where}. {error}") from None
+    return declare(project, own.name, meta, columns, own.schema)
+
+
+def _new_files(project: Project, feed: Feed, shape: Shape, declarations: list[Declaration]) -> dict[Path, str]:
+    namesakes = [each for each in declarations if each.name == feed.name]
+    if same := next((each for each in namesakes if each.source == shape.source), None):
+        file = same.file.relative_to(project.root)
+        raise FirnError(f"{feed.name}: a feed is already there, in {file}. Edit that file, or choose another name.")
+    try:
+        return plan_files(project, feed, shape)
+    except FirnError as error:
+        hints = (
+            f" To feed the project's own {d.source}.{d.name}, add --source {d.source}."
+            for d in namesakes
+            if not d.is_feed
+        )
+        raise FirnError(f"{error}{next(hints, '')}") from None
+
+
+def _keyless(feed: Feed) -> str:
+    if feed.format == "debezium":
+        return (
+            f"{feed.name} has no key that Firn can find. If the table has one, give --key or --information-schema. "
+            "If not, its updates and deletes need whole before images (REPLICA IDENTITY FULL)."
+        )
+    return f"{feed.name} has no key, so every record will be a row. If it has one, give --key."

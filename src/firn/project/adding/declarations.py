@@ -1,0 +1,86 @@
+"""The source tables in a project's own YAML, read without dbt: a model may be waiting for the new feed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from firn.ingest.feed import locate
+from firn.ingest.options import names
+from firn.project.adding.discover import Place, is_among
+from firn.project.context import Project
+from firn.project.profile import read_yaml
+from firn.project.sources import sources_of
+
+
+@dataclass(frozen=True)
+class Declaration:
+    file: Path
+    at: tuple[str | int, ...]
+    """The keys that lead to the table's entry in the file."""
+    source: str
+    schema: str
+    """As written, so possibly Jinja."""
+    entry: dict[str, Any]
+    meta: dict[str, Any]
+    """With what the source shares."""
+
+    @property
+    def name(self) -> str:
+        return str(self.entry.get("name"))
+
+    @property
+    def is_feed(self) -> bool:
+        return "format" in self.meta and "path" in self.meta
+
+    def is_named(self, source: str, name: str) -> bool:
+        spellings = (self.name, str(self.entry.get("identifier", self.name)))
+        return self.source == source and name.lower() in map(str.lower, spellings)
+
+    def reads(self, project: Project, location: str, place: Place) -> bool:
+        """Whether it is a feed of the table in that folder, or takes that table from a folder above."""
+        if not self.is_feed:
+            return False
+        meta = self.meta
+        if has_jinja(str(meta["path"])):
+            meta = next((s.meta for s in sources_of(project) if (s.group, s.name) == (self.source, self.name)), meta)
+        own = locate(str(meta["path"]), project.root)
+        if f"{own}/".startswith(f"{location}/"):
+            return True
+        return location.startswith(f"{own}/") and is_among(place.parts, names(meta.get("table") or [self.name]))
+
+
+def declarations_in(root: Path) -> list[Declaration]:
+    folders = read_yaml(root / "dbt_project.yml").get("model-paths", ["models"])
+    files = sorted(path for folder in folders for path in (root / folder).rglob("*.y*ml"))
+    return [declaration for file in files if b"sources" in file.read_bytes() for declaration in _in_file(file)]
+
+
+def own_meta(entry: dict[str, Any]) -> dict[str, Any]:
+    return {**(entry.get("meta") or {}), **((entry.get("config") or {}).get("meta") or {})}
+
+
+def has_jinja(text: str) -> bool:
+    return re.search(r"{[{%#]", text) is not None
+
+
+def inert(value: Any) -> Any:
+    """dbt renders YAML strings as Jinja, so an opening brace in a user's text is written as an expression."""
+    if isinstance(value, dict):
+        return {key: inert(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [inert(item) for item in value]
+    return value.replace("{", "{{ '{' }}") if isinstance(value, str) and has_jinja(value) else value
+
+
+def _in_file(file: Path) -> Iterator[Declaration]:
+    for number, source in _entries(read_yaml(file), "sources"):
+        name = str(source.get("name"))
+        for place, table in _entries(source, "tables"):
+            at, meta = ("sources", number, "tables", place), own_meta(source) | own_meta(table)
+            yield Declaration(file, at, name, str(source.get("schema") or name), table, meta)
+
+
+def _entries(parent: dict[str, Any], key: str) -> list[tuple[int, dict[str, Any]]]:
+    return [(number, entry) for number, entry in enumerate(parent.get(key) or []) if isinstance(entry, dict)]

@@ -1,0 +1,40 @@
+"""Reads a table's key from the files in which a Kafka sink keeps its messages' keys."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from firn.ingest.feed import Feed, column_name
+from firn.ingest.reading.json_records import items_of
+from firn.ingest.reading.model import Source, Unreadable
+from firn.ingest.transports import store_at
+
+KEY_FILE = re.compile(r"(?i)\.keys\.(json|jsonl|ndjson)(\.gz)?$")
+FILES, KEYS_IN_A_FILE = 20, 100
+# What Debezium adds to a key when it routes several tables into one topic.
+ROUTED_FROM = "__dbz__physicalTableIdentifier"
+
+
+def key_in_files(feed: Feed, folders: tuple[str, ...]) -> list[str]:
+    """The fields of the newest key in those folders. A truncate's key is null, as in a table without one."""
+    store = store_at(feed.location)
+    entries = [entry for entry in store.entries() if KEY_FILE.search(entry.name) and entry.name.startswith(folders)]
+    for entry in sorted(entries, key=lambda entry: (entry.modified, entry.name), reverse=True)[:FILES]:
+        with suppress(Unreadable):
+            for item in islice(items_of(Source(entry.name, store.opener(entry))), KEYS_IN_A_FILE):
+                if fields := _fields(item.value):
+                    return [column_name(name) for name in fields if name != ROUTED_FROM]
+    return []
+
+
+def _fields(key: Any) -> list[str]:
+    if isinstance(key, str):  # As Kafka's StringConverter prints a key.
+        return re.findall(r"(?:^Struct\{|,)(\w+)=", key) if key.startswith("Struct{") else []
+    if not isinstance(key, dict):
+        return []
+    if key.keys() == {"schema", "payload"}:
+        return _fields(key["payload"])
+    if key.keys() >= {"partition", "offset", "key"}:
+        return _fields(key["key"])
+    return list(key)

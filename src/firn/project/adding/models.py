@@ -1,0 +1,88 @@
+"""The files of a new feed: its declaration and its first models."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from firn.core.errors import FirnError
+from firn.ingest.feed import Feed
+from firn.project.adding.declarations import inert
+from firn.project.context import Project
+from firn.project.profile import read_yaml
+
+RECORD_ID = "_record_id"
+PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Which dbt source a feed belongs to, and which models it gets."""
+
+    source: str = "raw"
+    one_hop: bool = False
+    history: bool = False
+    partition_by: str = ""
+
+
+def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
+    """The files of one feed. Raises if any of them, or a model of the same name, is there already."""
+    key = list(feed.key) or [RECORD_ID]
+    for name in (feed.name, shape.source, feed.schema):
+        if not PLAIN_NAME.fullmatch(name):
+            raise FirnError(f"{name!r} cannot name a table. Use lower-case letters, digits and _, a letter first.")
+    if shape.history and not feed.key:
+        raise FirnError(f"{feed.name}: --history follows the versions of a key. Give --key too.")
+    config = read_yaml(project.root / "dbt_project.yml")
+    models = project.root / config.get("model-paths", ["models"])[0]
+    defaults = (config.get("models") or {}).get(config["name"]) or {}
+
+    source = f"source('{shape.source}', '{feed.name}')"
+    files = {models / "staging" / f"src_{feed.name}.yml": _source_yaml(feed, shape.source)}
+
+    def add_model(zone: str, name: str, grain: str, rows: str, key: list[str], **settings: Any) -> None:
+        settings = {"materialized": "incremental", "incremental_strategy": "merge", "unique_key": key, **settings}
+        if defaults.get("+file_format") != "iceberg" or zone not in defaults:
+            settings |= {"file_format": "iceberg", "schema": zone}
+        files[models / zone / f"{name}.sql"] = _model_sql(settings, rows)
+        files[models / zone / f"{name}.yml"] = _dump({"models": [{"name": name, "description": grain}]})
+
+    grain = "One row per record." if not feed.key else "One row per live key, as of its latest change."
+    partitions: dict[str, Any] = {"partition_by": shape.partition_by} if shape.partition_by else {}
+    if shape.one_hop:
+        add_model("marts", feed.name, grain, f"firn.latest({source})", key, **partitions)
+    else:
+        add_model("staging", f"stg_{feed.name}", grain, f"firn.latest({source})", key)
+        add_model(
+            "marts", feed.name, grain, f"ref('stg_{feed.name}')", key, meta={"firn_refresh": "auto"}, **partitions
+        )
+    if shape.history:
+        grain = "One row per version of a key, with the time in which it was valid."
+        add_model("marts", f"{feed.name}_history", grain, f"firn.versions({source})", [*key, "_version"])
+
+    taken = {path.name: path for path in models.rglob("*.sql")}
+    for path in files:
+        if path.exists() or path.name in taken:
+            existing = taken.get(path.name, path).relative_to(project.root)
+            raise FirnError(f"{feed.name}: {existing} is already there. Edit that file, or choose another name.")
+    return files
+
+
+def _source_yaml(feed: Feed, source: str) -> str:
+    table = {
+        "name": feed.name,
+        "config": {"meta": feed.meta},
+        "columns": [{"name": column.name, "data_type": str(column.type)} for column in feed.columns],
+    }
+    return _dump({"sources": [{"name": source, "schema": feed.schema, "tables": [inert(table)]}]})
+
+
+def _model_sql(settings: dict[str, Any], rows: str) -> str:
+    lines = ",\n".join(f"    {name}={value!r}" for name, value in settings.items())
+    return f"{{{{ config(\n{lines}\n) }}}}\n\nselect * from {{{{ {rows} }}}}\n"
+
+
+def _dump(content: dict[str, Any]) -> str:
+    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)

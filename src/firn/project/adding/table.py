@@ -1,0 +1,77 @@
+"""Works out one table's declaration from what the user gave, an export, and its files."""
+
+import glob
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from firn.ingest.feed import Feed
+from firn.ingest.infer import Inferred, NoRecords, infer
+from firn.project.adding.columns import Settled, as_debezium_sends, as_dms_writes
+from firn.project.adding.discover import Place, is_among, places_under
+from firn.project.adding.export import Export
+from firn.project.adding.keys import key_in_files
+from firn.project.context import Project
+
+Columns = Sequence[tuple[str, str]]
+NAME_COLUMNS = ("key", "order_by", "renamed", "op_column")
+
+
+@dataclass(frozen=True)
+class Table:
+    meta: dict[str, Any]
+    columns: list[tuple[str, str]]
+    warnings: list[str]
+
+
+def describe(project: Project, name: str, meta: dict[str, Any], given: Columns, export: Export | None) -> Table:
+    """Raises NoRecords if nothing tells the columns."""
+    feed = Feed.declare(name, {k: v for k, v in meta.items() if k not in NAME_COLUMNS}, root=project.root)
+    place = Place.of(PurePosixPath(meta["path"]), feed.format)
+    described = export.columns(place.parts, name, feed.options.table or ()) if export else []
+    key = [column.name for column in described if column.is_key]
+    has_topics = feed.format == "debezium" and not feed.is_stream
+    topics = _topics_of_table(feed) if has_topics else ()
+
+    if given:
+        settled = Settled(list(given))
+    elif described and feed.format != "debezium":
+        settled = as_dms_writes(described)
+    else:
+        try:
+            meta = _routed(project, meta, place) | meta if has_topics else meta
+            sample = _sample(project, meta, topics)
+        except NoRecords:
+            if not described:
+                raise
+            sample = Inferred((), ())
+        key = list(sample.key) or key
+        settled = Settled(list(sample.columns))
+        if feed.format == "debezium":
+            settled = as_debezium_sends(sample, described, feed.options)
+    if has_topics and "key" not in meta:
+        key = key_in_files(feed, topics or ("",)) or key
+
+    meta = {**({"key": key} if key else {}), **settled.options, **meta}
+    return Table(meta, settled.columns, settled.warnings)
+
+
+def _topics_of_table(feed: Feed) -> tuple[str, ...]:
+    """Where the path holds many topics, the folders of those that the option `table` names."""
+    places = places_under(feed.location, feed.format) if feed.options.table else []
+    return tuple(f"{place.folder}/" for place in places if is_among(place.parts, feed.options.table or ()))
+
+
+def _routed(project: Project, meta: dict[str, Any], place: Place) -> dict[str, str]:
+    """The option that takes all the partitions or shards that were routed to a topic, such as events_2031 to events."""
+    if "table" in meta or not place.is_table_topic:
+        return {}
+    tables, own = _sample(project, meta | {"table": "*"}, ()).tables, f"{place.parts[-1]}_*"
+    return {"table": own} if tables and all(is_among(table.split("."), [own]) for table in tables) else {}
+
+
+def _sample(project: Project, meta: dict[str, Any], topics: tuple[str, ...]) -> Inferred:
+    only = {"pattern": [f"{glob.escape(topic)}*" for topic in topics]} if topics else {}
+    options = {option: value for option, value in meta.items() if option not in ("format", "path")}
+    return infer(project, meta["format"], meta["path"], only | options)
