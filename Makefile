@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup demo test lint test-long test-aws bench lock
+.PHONY: setup demo test test-fast lint test-long test-aws bench lock
 
 setup: .venv/.installed
 
@@ -20,11 +20,15 @@ demo: setup
 test: lint
 	$(BIN)/pytest
 
+test-fast: lint
+	$(BIN)/pytest integration_tests/unit
+
 # sqlfluff's dbt templater needs a server, so it runs among the tests.
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test-long: setup
 	$(BIN)/pytest -m long

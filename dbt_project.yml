@@ -18,7 +18,10 @@ models:
     +materialized: incremental
     +incremental_strategy: merge
     +file_format: iceberg
-    +meta: {firn_publish: true}
+    +meta:
+      firn_publish: true
+      # The demo's tables are so small that `auto` would recompute them, so it sets this to `incremental`.
+      firn_refresh: "{{ env_var('FIRN_EXAMPLES_REFRESH', 'auto') }}"
     +persist_docs: {relation: true, columns: true}
     staging:
       +schema: staging

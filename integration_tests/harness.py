@@ -86,7 +86,11 @@ class Lake:
     def add(self, name, arguments):
         """`firn add` for the folder landing/NAME."""
         (self.root / "landing" / name).mkdir(parents=True, exist_ok=True)
-        return self.firn(f"add {name} --path landing/{name} --schema {self.raw} {arguments}")
+        added = self.firn(f"add {name} --path landing/{name} --schema {self.raw} {arguments}")
+        # Tables as small as the tests' can be cheaper to recompute, and most tests are about following changes.
+        for path in self.root.glob(f"models/*/*{name}*.sql"):
+            path.write_text(path.read_text().replace("'firn_refresh': 'auto'", "'firn_refresh': 'incremental'"))
+        return added
 
     def firn(self, command, code=0):
         """Runs `firn` in this process, which saves its imports. `code=None` accepts any exit code."""
@@ -124,3 +128,8 @@ class Lake:
     def rows(self, statement):
         """Published rows, in the order of `in_any_order`."""
         return in_any_order(self.sql(statement).collect())
+
+
+def steps_of(module):
+    """A module's functions named step_*, in their order. One test runs them, as each starts where the last ended."""
+    return [function for name, function in module.items() if name.startswith("step_")]

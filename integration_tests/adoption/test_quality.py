@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from harness import steps_of
 from browser import rendered
 from shop import land
 
@@ -21,7 +22,7 @@ def lake(module_project):
     return module_project
 
 
-def test_a_failed_suite_holds_its_table_and_its_children_until_it_passes(lake):
+def step_a_failed_suite_holds_its_table_and_its_children_until_it_passes(lake):
     land(lake, "sale", ("I", 1, 10))
     summary = json.loads(lake.shell("firn run --format json").stdout)
     assert summary["published"] == [f"{lake.marts}.sale", f"{lake.marts}.total"]
@@ -40,14 +41,19 @@ def test_a_failed_suite_holds_its_table_and_its_children_until_it_passes(lake):
     assert lake.rows("select * from {marts}.total") == [(20,)]
 
 
-def test_data_docs_open_in_a_browser(lake):
+def step_data_docs_open_in_a_browser(lake):
     [page] = (lake.root / ".firn/checks/validations").rglob("*.html")
     assert "must be less than or equal to" in rendered(page.as_uri())
     assert page.name in rendered((lake.root / ".firn/checks/index.html").as_uri())
 
 
-def test_a_bad_suite_is_named_with_its_fault(lake):
+def step_a_bad_suite_is_named_with_its_fault(lake):
     lake.write("checks/sale.yml", "expectations: [{type: expect_column_mean_to_be_between, colum: amount}]")
     assert "checks/sale.yml: expect_column_mean_to_be_between cannot be used" in lake.firn("check", code=2).output
     lake.write("checks/sael.yml", SUITE)
     assert "there is no model sael" in lake.firn("check", code=2).output
+
+
+def test_suites_from_a_failure_to_a_bad_file(lake):
+    for step in steps_of(globals()):
+        step(lake)

@@ -1,6 +1,7 @@
 """Each command dies after each of its commits in turn. The same command again must give the clean run's tables."""
 
 import pytest
+from harness import steps_of
 from faults import Killer, watching
 from shop import build, land, outcomes, sales
 
@@ -27,7 +28,7 @@ def published(lake):
     return tuple(lake.rows("select * from {marts}.sale")), tuple(lake.rows("select * from {marts}.rpt_store"))
 
 
-def test_ingest_merge_and_publish(lake, survived):
+def step_ingest_merge_and_publish(lake, survived):
     land(lake, "sale", ("U", 1, "a", 11), ("D", 2, None, None), ("I", 3, "a", 5))
     with watching(lake, "sale", "rpt_store") as seen:
         deaths = Killer().until_done(lake, "run")
@@ -39,7 +40,7 @@ def test_ingest_merge_and_publish(lake, survived):
     survived(deaths)
 
 
-def test_a_reader_never_sees_a_failed_build_or_a_full_refresh_under_way(lake):
+def step_a_reader_never_sees_a_failed_build_or_a_full_refresh_under_way(lake, survived):
     bad = land(lake, "sale", ("I", 4, "c", -1))
     with watching(lake, "sale", "rpt_store") as seen:
         build(lake, code=1)
@@ -48,7 +49,7 @@ def test_a_reader_never_sees_a_failed_build_or_a_full_refresh_under_way(lake):
     assert seen == {(NEW_SALES, NEW_REPORT)}
 
 
-def test_rollback(lake, survived):
+def step_rollback(lake, survived):
     with watching(lake, "sale", "rpt_store") as seen:
         deaths = Killer().until_done(lake, "rollback --release 1")
         assert published(lake) == (OLD_SALES, OLD_REPORT)
@@ -61,7 +62,7 @@ def test_rollback(lake, survived):
     assert published(lake) == (NEW_SALES, NEW_REPORT)
 
 
-def test_maintenance(lake, survived):
+def step_maintenance(lake, survived):
     land(lake, "sale", ("U", 1, "a", 11), ("U", 3, "a", 5))
     lake.firn("run")
     deaths = Killer().until_done(lake, "maintain --retain-days 0")
@@ -85,3 +86,8 @@ def test_erasure(project, survived):
     assert project.rows("select count(*) from {marts}.sale.snapshots") == [(1,)]
     assert deaths >= 18
     survived(deaths)
+
+
+def test_every_command_survives_its_deaths(lake, survived):
+    for step in steps_of(globals()):
+        step(lake, survived)

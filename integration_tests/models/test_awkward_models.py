@@ -46,9 +46,9 @@ def test_any_text_is_a_key_and_any_type_a_column(lake):
     assert list((lake.root / "elsewhere/nested/data").glob("*.parquet"))
 
 
-def test_a_timestamp_is_a_slice_and_a_slice_of_an_ephemeral_model_is_recomputed(lake):
+def test_a_timestamp_is_a_slice_and_so_is_one_of_an_ephemeral_model(lake):
     assert lake.logged["by_time"].startswith("incremental")
-    assert "materialize that model" in lake.logged["by_ephemeral"]
+    assert lake.logged["by_ephemeral"].startswith("incremental")
     for model in ("by_time", "by_ephemeral"):
         assert lake.rows(f"select string(seen), n from {{marts}}.{model}") == [("2031-03-07 00:00:02.000001", 6)]
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from harness import steps_of
 from shop import build, land
 
 SCHEMA = """
@@ -22,9 +23,9 @@ models:
     data_tests:
       - firn.equals_recompute: {name: sums}
       - firn.reconciles: {name: counts, arguments: {to: "ref('fct')", measure: sum(n)}}
-  - name: unsliceable
+  - name: hooked
     data_tests:
-      - firn.equals_recompute: {name: numbering}
+      - firn.equals_recompute: {name: whole}
 unit_tests:
   - name: sums_by_item
     model: rpt
@@ -34,7 +35,7 @@ unit_tests:
     expect:
       rows: [{item_id: 7, n: 2}]
 """
-TESTS = {"recomputed", "landed", "receipts", "items", "sums", "counts", "numbering"}
+TESTS = {"recomputed", "landed", "receipts", "items", "sums", "counts", "whole"}
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +46,7 @@ def lake(module_project):
     lake.model("fct", "select * from {{ firn.changed(ref('sale')) }} where receipt <> 'void'", unique_key="id")
     sums = "select item_id, sum(_weight) as n from {{ firn.deltas(ref('fct'), count='n') }} group by item_id"
     lake.model("rpt", sums, unique_key="item_id")
-    # Its slices depend on each other, which the promise excludes and equals_recompute is there to find.
-    numbered = "select id, row_number() over (order by id) as n from {{ firn.changed(ref('sale')) }}"
-    lake.model("unsliceable", numbered, unique_key="id")
+    lake.model("hooked", "select id from {{ ref('sale') }}", post_hook="delete from {{ this }} where id = 4")
     lake.write("models/marts/schema.yml", SCHEMA)
     land(lake, "item", ("I", 7), ("I", 8))
     land(lake, "sale", ("I", 1, 7, "r1"), ("I", 2, 8, "r2"), ("I", 9, 8, "r9"), ("D", 9, None, None))
@@ -63,26 +62,31 @@ def failures(lake):
     return {name: result["failures"] for name, result in tests.items() if result["failures"]}
 
 
-def test_all_pass_on_good_data_and_the_unit_test_too(lake):
+def step_all_pass_on_good_data_and_the_unit_test_too(lake):
     assert failures(lake) == {}
     assert "unit_test.lake.rpt.sums_by_item" in (lake.root / "target/run_results.json").read_text()
 
 
-def test_each_catches_its_fault_in_the_touched_rows(lake):
+def step_each_catches_its_fault_in_the_touched_rows(lake):
     land(lake, "sale", ("I", 3, 99, "r1"), ("I", 4, 7, "void"))
     land(lake, "item", ("D", 8))
     lake.firn("ingest")
     lake.dbt("run")
     lake.dbt("test --exclude test_type:unit", code=1)
-    # Items: the new sale of 99, and the untouched sale of the deleted 8. Numbering: two stored and two right rows.
-    assert failures(lake) == {"receipts": 1, "items": 2, "landed": 1, "numbering": 4}
+    # Items: the new sale of 99, and the untouched sale of the deleted 8. Whole: the row that the hook deleted.
+    assert failures(lake) == {"receipts": 1, "items": 2, "landed": 1, "whole": 1}
     for narrowed in ("receipts", "items"):
         assert "_firn_attempt" in (lake.root / f"target/run/lake/models/marts/schema.yml/{narrowed}.sql").read_text()
 
 
-def test_compile_and_show_give_the_full_result(lake):
+def step_compile_and_show_give_the_full_result(lake):
     lake.dbt("compile --select sale")
     compiled = (lake.root / "target/compiled/lake/models/marts/sale.sql").read_text()
     assert [row[0] for row in lake.rows(compiled)] == [1, 2, 3, 4]
     output = lake.dbt("show --select rpt --output json").output
     assert {row["item_id"]: row["n"] for row in json.loads(output[output.index("{") :])["show"]} == {7: 1, 8: 1, 99: 1}
+
+
+def test_on_good_data_and_on_bad(lake):
+    for step in steps_of(globals()):
+        step(lake)

@@ -7,12 +7,9 @@ from shop import build, land, snapshot_ids
 
 SALE = "{{ firn.changed(ref('sale')) }}"
 BY_STORE = "{{ firn.changed(ref('sale'), by='store') }}"
-DELTAS = "{{ firn.deltas(ref('sale'), count='n') }}"
-SUMS = "select store, sum(_weight) as n, {} from " + DELTAS.replace("{", "{{").replace("}", "}}") + " group by store"
-BY_ID, BY_STORE_KEY = {"unique_key": "id"}, {"unique_key": "store"}
+BY_ID = {"unique_key": "id"}
 
 AT_ONCE = {
-    "no_slice": (f"select count(*) as id from {BY_STORE}", BY_ID, 'the slice column "store" is not in the output'),
     "no_key": (f"select id as x from {SALE}", BY_ID, 'the unique_key column "id" is not in the output'),
     "twice": (
         f"select id from {SALE} lateral view explode(array(1, 2)) copies",
@@ -20,15 +17,9 @@ AT_ONCE = {
         'more than one row for the key {"id":1}',
     ),
     "null_key": (f"select id, int(null) as b from {SALE}", {"unique_key": ["id", "b"]}, 'null key {"id":1,"b":null}'),
-    "with_max": (SUMS.format("max(amount * _weight) as most"), BY_STORE_KEY, '"most" is not additive'),
-    "with_count": (SUMS.format("count(*) as rows_seen"), BY_STORE_KEY, '"rows_seen" is not additive'),
-    "with_mean": (SUMS.format("avg(amount * _weight * 1.0) as mean"), BY_STORE_KEY, '"mean" is not additive'),
-    "with_float": (SUMS.format("sum(amount * _weight * 1d) as total"), BY_STORE_KEY, "(double) is not additive"),
-    "with_having": (SUMS.format("0 as z") + " having n > 1", BY_STORE_KEY, "Do that in a child model"),
-    "two_kinds": (f"select id from {SALE} join {DELTAS} using (id)", BY_ID, "must be a model's only wrapped input"),
-    "two_slicings": (f"select a.id, b.store from {SALE} a join {BY_STORE} b using (id)", BY_ID, "different columns"),
     "by_in_config": (f"select id from {SALE}", {**BY_ID, "by": ["store"]}, "It is an argument of firn.changed"),
     "not_in_meta": (f"select id from {SALE}", {**BY_ID, "firn_publish": True}, "Move it under meta"),
+    "refresh": ("select 1 as id", {"meta": {"firn_refresh": "sometimes"}}, "Use auto, incremental or full"),
     "appending": (
         f"select id from {SALE}",
         {**BY_ID, "incremental_strategy": "append"},
@@ -38,15 +29,13 @@ AT_ONCE = {
     "format_3": ("select 1 as id", {"tblproperties": {"format-version": 3}}, "Athena reads only Iceberg format 2"),
     "variant": ("select parse_json('1') as v", {}, "which Athena cannot read"),
     "feed_changed": ("select id from {{ firn.changed(source('raw', 'sale')) }}", BY_ID, "Read it with firn.latest"),
-    "model_latest": ("select id from {{ firn.latest(ref('sale')) }}", BY_ID, "Use firn.changed for a model"),
-    "latest_by": ("select * from {{ firn.latest(source('raw', 'sale'), by='store') }}", BY_ID, "may use only the key"),
+    "model_latest": ("select id from {{ firn.latest(ref('sale')) }}", BY_ID, "Use ref() alone for a model"),
 }
 # Right on the first rows, and at fault once the sale with the amount 10 in store c arrives.
 LATER = {
     "later_twice": (f"select id from {SALE} lateral view explode(sequence(1, 1 + id div 3)) copies", BY_ID, '{"id":3}'),
     "later_null": (f"select id, nullif(store, 'c') as b from {SALE}", {"unique_key": ["id", "b"]}, '"b":null'),
     "later_taken": (f"select amount, store from {BY_STORE}", {"unique_key": "amount"}, 'for the key {"amount":10}'),
-    "later_count": (SUMS.format("count_if(store = 'c') as seen"), BY_STORE_KEY, '"seen" is not additive'),
 }
 
 

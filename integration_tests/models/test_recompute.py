@@ -1,10 +1,31 @@
-"""Each reason for a full recompute gives the right table, says why, and keeps the table's history."""
+"""Whatever has changed, the next build gives the right table, says which way and why, and keeps its history."""
 
 import pytest
 from shop import build, land, outcomes, snapshot_ids
 
 CHANGED = "{{ firn.changed(ref('sale')) }}"
 PLAIN = f"select id, amount from {CHANGED}"
+# The macros' arguments contradict the SQL, which alone decides. Each with its key, and its rows after the changes.
+CONTRADICTED = {
+    "two_ids": (
+        f"select a.id, b.store from {CHANGED} a join {CHANGED} b on b.id = 5 - a.id",
+        "id",
+        [(2, "a"), (3, "b")],
+    ),
+    "regrouped": (
+        "select nullif(store, 'b') is null as store, sum(amount) as total "
+        "from {{ firn.changed(ref('sale'), by='store') }} group by 1",
+        "store",
+        [(False, 30), (True, 20)],
+    ),
+    "crossing": (f"select id, rank() over (order by id) as place from {CHANGED}", "id", [(2, 1), (3, 2)]),
+    "not_additive": (
+        "select store, sum(_weight) as n, min(amount) as least from {{ firn.deltas(ref('sale'), count='n') }} group by 1",
+        "store",
+        [("a", 1, 30), ("b", 1, 20)],
+    ),
+}
+SPAN = '/* firn:{""kind"": ""latest""} */ (x)'
 SNAPSHOT = """
 snapshots:
   - name: snap_sale
@@ -23,6 +44,7 @@ def lake(module_project):
     lake = module_project
     lake.add("sale", "--format dms_csv --key id --columns 'id int, store string, amount int' --one-hop")
     lake.write("seeds/rates.csv", "store,rate\na,2\nb,3\n")
+    lake.write("seeds/spanned.csv", f'text\n"{SPAN}"\n')
     lake.write("seeds/shuffled.csv", "name,weight\nit's,0.00000001\n${x}\\,\n")
     lake.write("snapshots/snap_sale.yml", SNAPSHOT)
     lake.model("int_rates", "select * from {{ ref('rates') }}", materialized="ephemeral")
@@ -35,7 +57,15 @@ def lake(module_project):
     lake.model("child", "select * from {{ firn.changed(ref('reshaped')) }}", unique_key="id")
     lake.model("renumbered", f"select id + 1 as id, amount from {CHANGED}", unique_key="id")
     lake.model("whole", "select count(*) as n from {{ ref('sale') }}")
-    lake.model("a_view", "select 1 as n", materialized="view")
+    lake.model("a_view", "select {{ var('n', 1) }} as n", materialized="view")
+    lake.model("dated_view", "select current_date > date '2000-01-01' as n", materialized="view")
+    lake.model("over_dated", "select n from {{ ref('dated_view') }}")
+    lake.model("never", "select count(*) as n from {{ ref('sale') }}", meta={"firn_refresh": "full"})
+    lake.model("unparsed", "select max(id) as n from {{ ref('sale') }} with ('split-size' = '99999')")
+    named = "select r'\\' as `it's`, count(*) as n from {{ ref('rates') }}, %s.sale -- depends_on: {{ ref('whole') }}"
+    lake.model("named", named % lake.marts)
+    for name, (select, key, _) in CONTRADICTED.items():
+        lake.model(name, select, unique_key=key)
     lake.model("over_view", "select n from {{ ref('a_view') }}")
     lake.model("stock", STOCK, unique_key="id")
     land(lake, "sale", ("I", 1, "a", 10), ("I", 2, "b", 20))
@@ -53,11 +83,10 @@ def lake(module_project):
         partition_by=["bucket(4, id)"],
         tblproperties={"owner.team": "it's ours"},
     )
-    lake.model("a_view", "select 2 as n", materialized="view")
     lake.sql("delete from {marts}.meddled where id = 2")
     lake.sql("call system.rewrite_data_files(table => '{marts}.compacted', options => map('rewrite-all', 'true'))")
     land(lake, "sale", ("D", 1, None, None), ("I", 3, "a", 30))
-    lake.second = outcomes(build(lake))
+    lake.second = outcomes(build(lake, "--vars '{n: 2}'"))
     return lake
 
 
@@ -65,15 +94,19 @@ def lake(module_project):
     ("model", "logged", "rows"),
     [
         ("edited", "full (its SQL changed): all slices, 2 rows written, 2 removed", [(2, 21), (3, 31)]),
-        ("priced", "full (", [(2, 100), (3, 60)]),
-        ("self_joined", "sale changed, and no macro wraps it", [(2, 0), (3, 10)]),
+        ("priced", "rates was rebuilt", [(2, 100), (3, 60)]),
+        ("self_joined", "incremental", [(2, 0), (3, 10)]),
         ("reshaped", "full (its SQL changed)", [("a", 3), ("b", 2)]),
-        ("child", "reshaped was rebuilt", [("a", 3), ("b", 2)]),
+        ("child", "reshaped changed)", [("a", 3), ("b", 2)]),
         ("meddled", "full (someone else wrote to the table)", [(2, 20), (3, 30)]),
-        ("renumbered", "outside the touched slices", [(3, 20), (4, 30)]),
+        ("renumbered", "incremental", [(3, 20), (4, 30)]),
         ("compacted", "incremental: 2 slices, 1 row written, 1 removed", [(2, 20), (3, 30)]),
         ("repartitioned", "incremental", [(2, 20), (3, 30)]),
-        ("whole", "sale changed)", [(2,)]),
+        ("whole", "of a recompute)", [(2,)]),
+        ("never", "sale changed, and firn_refresh is full", [(2,)]),
+        ("unparsed", "Firn cannot parse its SQL", [(3,)]),
+        ("named", "full (", [("\\", 4)]),
+        ("over_dated", "its SQL uses current_date", [(True,)]),
         ("over_view", "full (its SQL changed)", [(2,)]),
         ("stock", "dbt's merge", [(1, 10), (2, 20), (3, 30)]),
     ],
@@ -82,6 +115,11 @@ def test_the_next_plain_build_gives_the_right_table(lake, model, logged, rows):
     assert lake.first[model].startswith("full (first build)")
     assert logged in lake.second[model]
     assert lake.rows(f"select * from {{marts}}.{model}") == rows
+
+
+@pytest.mark.parametrize("model", CONTRADICTED)
+def test_a_model_equals_its_select_whatever_its_macros_are_told(lake, model):
+    assert lake.rows(f"select * from {{marts}}.{model}") == CONTRADICTED[model][2]
 
 
 def test_a_recompute_keeps_the_history(lake):
@@ -93,6 +131,10 @@ def test_a_seed_commits_only_when_its_rows_differ(lake):
     assert lake.second["rates"].startswith("full (its rows differ)")
     assert lake.second["shuffled"] == "unchanged: nothing new"
     assert lake.rows(f"select * from {lake.prefix}.shuffled") == [("it's", 1e-8), ("${x}\\", None)]
+
+
+def test_a_seed_s_cell_is_text_though_it_looks_like_a_span(lake):
+    assert lake.rows(f"select * from {lake.prefix}.spanned") == [(SPAN.replace('""', '"'),)]
 
 
 def test_a_snapshot_closes_a_hard_delete(lake):

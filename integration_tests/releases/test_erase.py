@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from harness import steps_of
 from shop import build, land, outcomes
 from warehouse_scan import files_holding
 
@@ -51,7 +52,7 @@ def lake(module_project):
     return lake
 
 
-def test_without_yes_it_only_shows_what_would_go(lake):
+def step_without_yes_it_only_shows_what_would_go(lake):
     output = lake.firn("erase customer --key id=7001").output
     assert f"{lake.raw}.review: 2 changes and 1 rejected records" in output
     assert "to releases 1 to 2 will be lost" in output
@@ -59,7 +60,7 @@ def test_without_yes_it_only_shows_what_would_go(lake):
     assert all(files_holding([value], lake.warehouse / lake.raw) for value in THEIRS)
 
 
-def test_nothing_of_theirs_is_left_in_any_file(lake):
+def step_nothing_of_theirs_is_left_in_any_file(lake):
     lake.write("people.csv", "\ufeffid\r\n7001\r\n")
     assert "The scan found nothing left" in lake.firn("erase customer --keys-file people.csv --yes").output
     assert files_holding(THEIRS, *everything(lake)) == []
@@ -76,7 +77,7 @@ def test_nothing_of_theirs_is_left_in_any_file(lake):
     assert "expired or was erased" in lake.firn("rollback --release 1", code=1).output
 
 
-def test_a_late_or_replayed_file_does_not_bring_them_back(lake):
+def step_a_late_or_replayed_file_does_not_bring_them_back(lake):
     land(lake, "customer", ("I", 7001, THEIRS[0]), ("I", 7003, "new@example.test"), at=1)
     land(lake, "review", ("I", 6, 7001, 1, THEIRS[2]), ("U", 5, 7002, 3, "mended"))
     assert outcomes(build(lake))["customer"].startswith("incremental")
@@ -86,8 +87,13 @@ def test_a_late_or_replayed_file_does_not_bring_them_back(lake):
     assert list((lake.warehouse / lake.marts).rglob("*their*")) == []
 
 
-def test_a_table_whose_rows_cannot_be_told_stops_the_erasure(lake):
+def step_a_table_whose_rows_cannot_be_told_stops_the_erasure(lake):
     lake.model("kept", "select email as address from {{ ref('customer') }}", materialized="incremental")
     lake.dbt("build --select kept")
     assert "firn_subject: {customer.id: ITS_COLUMN}" in lake.firn("erase customer --key id=7002 --yes", code=2).output
     assert lake.rows("select count(*) from {raw}.customer where id = 7002") == [(1,)]
+
+
+def test_an_erasure_from_its_preview_to_a_replayed_file(lake):
+    for step in steps_of(globals()):
+        step(lake)

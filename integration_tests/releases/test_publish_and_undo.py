@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from harness import steps_of
 from shop import build, draft_rows, every_snapshot, land, outcomes, sales
 
 FIRST = [("a", 10), ("b", 20)]
@@ -32,7 +33,7 @@ def shown(lake, select, code=0):
     )
 
 
-def test_dbt_run_leaves_a_tested_table_and_its_child_unpublished_until_dbt_test(lake):
+def step_dbt_run_leaves_a_tested_table_and_its_child_unpublished_until_dbt_test(lake):
     lake.firn("ingest")
     ran = lake.dbt("run")
     assert f"Firn published release 1: {lake.marts}.item\n" in ran.output
@@ -44,14 +45,14 @@ def test_dbt_run_leaves_a_tested_table_and_its_child_unpublished_until_dbt_test(
     assert report(lake) == FIRST
 
 
-def test_a_build_with_nothing_new_commits_nothing(lake):
+def step_a_build_with_nothing_new_commits_nothing(lake):
     before = every_snapshot(lake)
     ran = build(lake)
     assert set(outcomes(ran).values()) == {"unchanged: nothing new"}
     assert every_snapshot(lake) == before
 
 
-def test_a_failed_test_holds_only_its_own_subgraph(lake):
+def step_a_failed_test_holds_only_its_own_subgraph(lake):
     lake.bad_file = land(lake, "sale", ("U", 1, "a", -1))
     land(lake, "item", ("U", 1, "green tea"))
     ran = build(lake, code=1)
@@ -62,7 +63,7 @@ def test_a_failed_test_holds_only_its_own_subgraph(lake):
     assert drafted.stdout == "amount\n-1\n"
 
 
-def test_status_shows_the_held_draft_and_its_lag(lake):
+def step_status_shows_the_held_draft_and_its_lag(lake):
     ran = lake.firn("status --format json --max-lag 0s", code=1)
     models = {model["name"].split(".")[1]: model for model in json.loads(ran.stdout)["models"]}
     assert models.keys() == {"sale", "item", "rpt_store"}
@@ -72,7 +73,7 @@ def test_status_shows_the_held_draft_and_its_lag(lake):
     assert "held: the test no_negative_amounts failed" in lake.firn("status --max-lag 1d").stdout
 
 
-def test_discard_and_retract_take_the_bad_load_out(lake):
+def step_discard_and_retract_take_the_bad_load_out(lake):
     lake.dbt("run-operation firn.discard")
     assert draft_rows(lake, "{marts}.sale") == [(1, "a", 10), (2, "b", 20)]
     lake.firn(f"retract sale {lake.bad_file}")
@@ -80,7 +81,7 @@ def test_discard_and_retract_take_the_bad_load_out(lake):
     assert report(lake) == FIRST
 
 
-def test_time_travel_and_diff_show_what_a_release_changed(lake):
+def step_time_travel_and_diff_show_what_a_release_changed(lake):
     lake.between = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"
     land(lake, "sale", ("U", 1, "a", 12), ("D", 2, None, None), ("I", 3, "a", 3))
     land(lake, "item", ("I", 2, "jam"))
@@ -102,7 +103,7 @@ def test_time_travel_and_diff_show_what_a_release_changed(lake):
     ]
 
 
-def test_a_rollback_of_one_feed_sticks_until_resume(lake):
+def step_a_rollback_of_one_feed_sticks_until_resume(lake):
     assert "Would take" in lake.firn("rollback --feed sale --dry-run").output
     assert report(lake) == SECOND
 
@@ -114,7 +115,7 @@ def test_a_rollback_of_one_feed_sticks_until_resume(lake):
     assert lake.rows("select id from {marts}.item") == [(1,), (2,)]
 
 
-def test_a_rollback_can_be_undone_and_made_by_time_or_snapshot(lake):
+def step_a_rollback_can_be_undone_and_made_by_time_or_snapshot(lake):
     lake.firn("rollback")
     assert report(lake) == SECOND
     lake.firn(f"rollback --table rpt_store --snapshot {lake.snapshot}")
@@ -124,14 +125,14 @@ def test_a_rollback_can_be_undone_and_made_by_time_or_snapshot(lake):
     assert "The kept ones run from 1 (" in lake.firn("rollback --release 99", code=1).output
 
 
-def test_resume_applies_the_changes_again_incrementally(lake):
+def step_resume_applies_the_changes_again_incrementally(lake):
     lake.firn("resume")
     logged = outcomes(build(lake))
     assert all(line.startswith("incremental") for line in logged.values()), logged
     assert report(lake) == [*SECOND, ("c", 1)]
 
 
-def test_dbt_retry_publishes_what_a_failed_build_left(lake):
+def step_dbt_retry_publishes_what_a_failed_build_left(lake):
     lake.write("tests/flaky.sql", "select * from {{ ref('item') }} where id > {{ env_var('LARGEST_ID', '2') }}")
     land(lake, "item", ("I", 3, "oil"))
     build(lake, "--select item", code=1)
@@ -142,10 +143,15 @@ def test_dbt_retry_publishes_what_a_failed_build_left(lake):
     land(lake, "item", ("D", 3, None))
 
 
-def test_a_rollback_brings_back_a_column_that_was_dropped_or_retyped(lake):
+def step_a_rollback_brings_back_a_column_that_was_dropped_or_retyped(lake):
     select = "select id, cast(length(name) as int) as name, 1 as added from {{ firn.latest(source('raw', 'item')) }}"
     lake.model("item", select, unique_key="id")
     build(lake, "--select item")
     assert lake.rows("select * from {marts}.item") == [(1, 9, 1), (2, 3, 1)]
     lake.firn("rollback")
     assert lake.rows("select * from {marts}.item") == [(1, "green tea"), (2, "jam"), (3, "oil")]
+
+
+def test_from_a_held_load_to_rollbacks(lake):
+    for step in steps_of(globals()):
+        step(lake)

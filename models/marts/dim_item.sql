@@ -23,7 +23,7 @@ select
     i_container,
     i_manager_id,
     i_product_name
-from {{ firn.changed(ref('stg_tpcds__item')) }}
+from {{ ref('stg_tpcds__item') }}
 
 union all
 

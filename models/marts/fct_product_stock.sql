@@ -6,4 +6,4 @@ select
     product_name,
     quantity_available,
     last_update_time
-from {{ firn.changed(ref('stg_shop__product')) }}
+from {{ ref('stg_shop__product') }}

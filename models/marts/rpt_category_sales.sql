@@ -1,16 +1,12 @@
 {{ config(unique_key='i_category') }}
 
-{% set item = firn.dimension(ref('dim_item'), on={'item_sk': 'i_item_sk'}, columns=['i_category']) %}
-{% set derived = {
-    'net_paid': 'if(paid_count = 0, null, net_paid)',
-    'avg_net_paid': 'round(net_paid / nullif(paid_count, 0), 2)',
-} %}
-
--- Any batch touches nearly every category, so add its differences instead of reading the categories again.
+-- Any batch touches nearly every category, so Firn adds its differences instead of reading the categories again.
 select
-    coalesce(i_category, 'Unknown') as i_category,
-    sum(_weight) as sale_count,
-    sum(if(ws_net_paid is null, 0, _weight)) as paid_count,
-    sum(ws_net_paid * _weight) as net_paid
-from {{ firn.deltas(ref('fct_web_sales'), count='sale_count', derived=derived, join=[item]) }}
+    coalesce(items.i_category, 'Unknown') as i_category,
+    count(*) as sale_count,
+    count(sales.ws_net_paid) as paid_count,
+    sum(sales.ws_net_paid) as net_paid,
+    round(sum(sales.ws_net_paid) / nullif(count(sales.ws_net_paid), 0), 2) as avg_net_paid
+from {{ ref('fct_web_sales') }} as sales
+left join {{ ref('dim_item') }} as items on sales.item_sk = items.i_item_sk
 group by 1

@@ -1,6 +1,6 @@
 {{ config(unique_key='date_sk') }}
 
--- A distinct count and a maximum cannot be adjusted by a difference, so each touched day is read again.
+-- A distinct count and a maximum cannot be adjusted by a difference, so Firn reads each touched day again.
 select
     date_sk,
     sold_date,
@@ -9,5 +9,5 @@ select
     sum(ws_quantity) as quantity,
     sum(ws_net_paid) as net_paid,
     max(ws_net_paid) as largest_sale
-from {{ firn.changed(ref('fct_web_sales'), by=['date_sk']) }}
+from {{ ref('fct_web_sales') }}
 group by date_sk, sold_date

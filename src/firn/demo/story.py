@@ -21,6 +21,7 @@ from firn.query import run_query
 from firn.server import process
 
 QUERIES_SWITCH = "FIRN_TPCDS_QUERIES"
+REFRESH_SWITCH = "FIRN_EXAMPLES_REFRESH"
 TAG = "demo"
 EXAMPLES = f"@tag:{TAG}"
 REVIEWS = "source:shop.reviews+"
@@ -43,6 +44,7 @@ class Outcome:
 
 def run_demo(project: Project, narrator: Narrator, *, scale: float, queries: bool) -> Outcome:
     os.environ[QUERIES_SWITCH] = str(int(queries))
+    os.environ.setdefault(REFRESH_SWITCH, "incremental")
     narrator.step("Start the server")
     narrator.say(process.start(project, narrator.say).summary())
     with project.lock("demo"):
@@ -89,6 +91,7 @@ class Story:
         self._land("reviews", "reviews_edited")
         self._ingest("web_sales", "item", "product", "reviews")
         self.narrator.step("Build again: only the slices that changed are read and written")
+        self.narrator.say("The demo sets firn_refresh to incremental. With auto, tables this small are recomputed.")
         self._build(EXAMPLES)
 
     def show_changes(self, loaded: Release) -> None:

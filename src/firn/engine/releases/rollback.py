@@ -1,7 +1,7 @@
 """Takes tables back to a release, and keeps builds from undoing that until they are resumed."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 
 from firn.catalog.ledger import Entry, Release
 from firn.catalog.tables import Head, Table
@@ -9,9 +9,9 @@ from firn.core import times
 from firn.core.errors import Failure
 from firn.engine.graph import find
 from firn.engine.lakehouse import Lakehouse
-from firn.engine.releases import evidence, moves
+from firn.engine.releases import evidence, gate, moves
 from firn.engine.releases.discard import discard_drafts, restorable
-from firn.engine.releases.gate import Evidence
+from firn.engine.releases.gate import Evidence, Test
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Plan:
     """Tables that go back move children first, and those that go forward parents first, so no child is ever ahead."""
     holds: tuple[str, ...]
     """Every table that moves, and each feed whose batches that undoes."""
+    scope: list[str]
+    """Those whose drafts go, whether they move or not."""
+    joined: Mapping[str, str] = field(default_factory=dict)
+    """The tables that were not asked for, each with the one that it must go with."""
 
 
 def rollback(lake: Lakehouse, request: Request, *, dry_run: bool = False) -> None:
@@ -46,7 +50,10 @@ def rollback(lake: Lakehouse, request: Request, *, dry_run: bool = False) -> Non
 
     scope = _scope(lake, request)
     goal = _goal(lake, request, scope)
-    scope, plan = _widened(lake, goal, scope, entry)
+    tables, tests = lake.catalog.inspect(lake.graph.managed), list(evidence.tests_of(lake.graph).values())
+    plan = plan_widened(goal, scope, tables, tests, lake.graph.built_from, entry)
+    for other, name in plan.joined.items():
+        lake.say(f"{other} goes with {name}, which readers have only seen beside that version of it.")
     for name, head in plan.heads.items():
         rows = f"snapshot {head.snapshot}" if head.snapshot else "no rows"
         lake.say(f"{'Would take' if dry_run else 'Taking'} {name} back to {rows}, as in release {goal.release}")
@@ -54,8 +61,7 @@ def rollback(lake: Lakehouse, request: Request, *, dry_run: bool = False) -> Non
         already = "" if plan.heads else f": the tables are already as in release {goal.release}"
         return lake.say(f"Nothing was changed{already}.")
 
-    discard_drafts(lake, (name for name in scope if name not in plan.heads))
-    tables = lake.catalog.inspect(plan.heads)
+    discard_drafts(lake, (name for name in plan.scope if name not in plan.heads))
     made = [moves.move_to(tables[n], restorable(lake, n, head), resets_draft=True) for n, head in plan.heads.items()]
     entry = replace(lake.ledger.entry, holds=plan.holds)
     return _report(lake, moves.record(lake, entry, "rollback", made, asdict(request)))
@@ -72,7 +78,7 @@ def resume(lake: Lakehouse, names: Sequence[str] = ()) -> list[str]:
     return lifted
 
 
-def plan_rollback(goal: Release, tables: Mapping[str, Table], entry: Entry) -> Plan:
+def _plan(goal: Release, tables: Mapping[str, Table], entry: Entry) -> Plan:
     """`tables` has parents first."""
     back: dict[str, Head] = {}
     forward: dict[str, Head] = {}
@@ -96,26 +102,29 @@ def plan_rollback(goal: Release, tables: Mapping[str, Table], entry: Entry) -> P
         for feed, position in main.state.inputs.items() if main.state else ():
             if position and position.batch is not None and (not head.state or head.state.inputs.get(feed) != position):
                 holds.add(feed)
-    return Plan(dict(reversed(back.items())) | forward, tuple(sorted(holds)))
+    return Plan(dict(reversed(back.items())) | forward, tuple(sorted(holds)), list(tables))
 
 
-def _widened(lake: Lakehouse, goal: Release, scope: Collection[str], entry: Entry) -> tuple[list[str], Plan]:
-    """Adds the tables that the gate wants moved too: those that share a test with one, or that it is built from."""
-    graph = lake.graph
-    tests = [test for test in evidence.tests_of(graph).values() if len(test.reads) > 1]
+def plan_widened(
+    goal: Release,
+    scope: Collection[str],
+    tables: Mapping[str, Table],
+    tests: Sequence[Test],
+    built_from: Callable[[Collection[str]], list[str]],
+    entry: Entry,
+) -> Plan:
+    """With the tables that the gate wants moved too: those that share a test with one, or that it is built from."""
+    then = {name: table.head_at(goal.snapshots.get(name)).version for name, table in tables.items()}
+    moment = Evidence.of_moment([test for test in tests if len(test.reads) > 1], then)
+    joined: dict[str, str] = {}
     while True:
-        scope = [name for name in graph.managed if name in scope]
-        plan = plan_rollback(goal, lake.catalog.inspect(scope), entry)
-        shared = [test for test in tests if plan.heads.keys() & set(test.reads)]
-        tested = lake.catalog.inspect(name for test in shared for name in test.reads)
-        then = {name: table.head_at(goal.snapshots.get(name)).version for name, table in tested.items()}
-        held = moves.judge(lake, plan.heads, Evidence.of_moment(shared, then)).held
+        plan = _plan(goal, {name: table for name, table in tables.items() if name in scope}, entry)
+        held = gate.admit(plan.heads, tables, moment).held
         more = {hold.waits_for: name for name, hold in held.items() if hold.waits_for and hold.waits_for not in scope}
         if not more:
-            return scope, plan
-        for other, name in more.items():
-            lake.say(f"{other} goes with {name}, which readers have only seen beside that version of it.")
-        scope = {*scope, *more, *graph.built_from(more)}
+            return replace(plan, joined=joined)
+        joined |= more
+        scope = {*scope, *more, *built_from(more)}
 
 
 def _report(lake: Lakehouse, entry: Entry) -> None:

@@ -1,0 +1,94 @@
+"""A project and a warehouse made by the release of format 1 open, are built on, and roll back.
+
+That release is taken from the repository's history, and runs on the same server.
+"""
+
+import subprocess
+
+import pytest
+from harness import REPOSITORY, steps_of
+from shop import draft_rows, land, outcomes
+
+RELEASE = "8da1d16"
+ITEM = "[firn.dimension(ref('item'), on={'item': 'id'}, columns=['kind'])]"
+MODELS = {
+    "named": (f"select id, kind from {{{{ firn.changed(ref('sale'), join={ITEM}) }}}}", "id"),
+    "largest": ("select item, max(amount) as most from {{ firn.changed(ref('sale'), by='item') }} group by 1", "item"),
+    "totals": (
+        "select item, sum(_weight) as n, sum(amount * _weight) as total "
+        "from {{ firn.deltas(ref('sale'), count='n', derived={'mean': 'total div n'}) }} group by 1",
+        "item",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def lake(module_project, tmp_path_factory):
+    lake, released = module_project, tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "-C", REPOSITORY, "archive", RELEASE], check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-x", "-C", released], input=archive, check=True)
+    # That release had no plugin for dbt to find.
+    (released / "src/dbt_firn.py").touch()
+
+    def firn(command, code=0):
+        return lake.shell(f"python -m firn {command}", code, PYTHONPATH=str(released / "src"))
+
+    firn("init .")
+    added = f"--format dms_csv --key id --one-hop --schema {lake.raw}"
+    for feed, columns in (("sale", "'id int, item int, amount int' --history"), ("item", "'id int, kind string'")):
+        (lake.root / "landing" / feed).mkdir(parents=True)
+        firn(f"add {feed} --path landing/{feed} {added} --columns {columns}")
+    for name, (select, key) in MODELS.items():
+        lake.model(name, select, unique_key=key)
+    lake.write("tests/small.sql", "select * from {{ ref('largest') }} where most > 1000")
+    land(lake, "item", ("I", 1, "tea"), ("I", 2, "jam"), ("I", 66, "theirs"))
+    land(lake, "sale", ("I", 1, 1, 10), ("I", 2, 2, 20))
+    firn("run")
+    firn("erase item --key id=66 --yes")
+    land(lake, "sale", ("I", 3, 1, 5000))
+    firn("run", code=1)
+    return lake
+
+
+def published(lake):
+    return [lake.rows(f"select * from {{marts}}.{name}") for name in MODELS]
+
+
+def step_the_old_macros_still_build_with_a_warning(lake):
+    ran = lake.dbt("build --select largest", code=1)
+    assert "Refresh them: `firn init .`" in ran.output
+    assert f"holds {lake.marts}.largest: the test small failed" in ran.output
+
+
+def step_the_held_draft_stays_held(lake):
+    lake.firn("init .")
+    assert "held: the test small failed" in lake.firn("status").stdout
+    assert draft_rows(lake, "{marts}.largest") == [(1, 5000), (2, 20)]
+    assert lake.rows("select * from {marts}.largest") == [(1, 10), (2, 20)]
+
+
+def step_every_model_follows_on_and_the_erased_key_stays_out(lake):
+    land(lake, "sale", ("U", 3, 1, 30), ("D", 2, None, None), ("I", 4, 66, 1))
+    land(lake, "item", ("U", 1, "green tea"), ("I", 66, "theirs"))
+    lake.firn("ingest")
+    ran = lake.dbt("build")
+    assert "Refresh them" not in ran.output
+    assert {name: line.split(":")[0] for name, line in outcomes(ran).items()} == dict.fromkeys(
+        ["sale", "sale_history", "item", *MODELS], "incremental"
+    )
+    assert published(lake) == [
+        [(1, "green tea"), (3, "green tea"), (4, None)],
+        [(1, 30), (66, 1)],
+        [(1, 2, 40, 20), (66, 1, 1, 1)],
+    ]
+    assert lake.rows("select amount, _is_current from {marts}.sale_history where id = 3") == [(30, True), (5000, False)]
+
+
+def step_one_of_its_releases_is_restored(lake):
+    lake.firn("rollback --release 2")
+    assert published(lake) == [[(1, "tea"), (2, "jam")], [(1, 10), (2, 20)], [(1, 1, 10, 10), (2, 1, 20, 20)]]
+
+
+def test_a_warehouse_of_format_1_carries_on(lake):
+    for step in steps_of(globals()):
+        step(lake)
