@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from firn.catalog.feed_log import REJECTED_SUFFIX
 from firn.core.errors import FirnError
-from firn.core.names import AWAITING_CHECKS
+from firn.core.names import AWAITING_CHECKS, counted
 from firn.ingest.report import FeedReport
 from firn.project import package
 from firn.project.context import Project
@@ -77,6 +78,8 @@ class Runner:
         is_settled = is_built and not outcome.held and not outcome.on_hold
         self._built_from = project.manifest if is_settled else None
 
+        self._say_what_is_lacking([report for report in reports if report.missing])
+
         summary = Summary(
             started_at=started.isoformat(),
             seconds=round(time.monotonic() - clock, 3),
@@ -135,6 +138,16 @@ class Runner:
 
         checked = check_and_publish(self._project, suites, awaiting, self._say)
         return replace(built, outcome=built.outcome.then(checked.outcome)), [asdict(each) for each in checked.results]
+
+    def _say_what_is_lacking(self, reports: list[FeedReport]) -> None:
+        for report in reports:
+            with self._project.lakehouse() as lake:
+                feed = lake.graph.nodes[report.source_id].table
+                tables = ", ".join([feed, *lake.graph.built_from([feed])])
+            self._say(
+                f"Rows are missing from {tables}: {counted(report.missing, 'rejected record')} in {feed}{REJECTED_SUFFIX}. "
+                f"Mend the cause and run `firn retry {report.feed}`."
+            )
 
     def _maintain(self) -> list[str]:
         from firn.engine.maintenance.maintain import maintain

@@ -1,5 +1,6 @@
 """How far behind each feed and model is, and what stands in its way."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -45,6 +46,8 @@ class ModelStatus:
     """Why its draft is held, if it has one."""
     on_hold: bool
     files: Files | None
+    rejected: int
+    """The records of its feeds that were rejected and are not mended, whose rows it lacks."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,12 @@ class Status:
 
 
 def read_status(project: Project) -> Status:
+    summaries, lacking = summarize(project), Counter[str]()
     with project.lakehouse() as lake:
         found, nodes, release = standings(lake), lake.graph.nodes, lake.ledger.entry.last_release
         managed = lake.graph.managed
+        for each in summaries:
+            lacking.update(dict.fromkeys(lake.graph.built_from([nodes[each.source_id].table]), each.rejected))
     now = datetime.now(UTC)
 
     def lag(since: datetime | None) -> int:
@@ -80,7 +86,7 @@ def read_status(project: Project) -> Status:
             _files(log.files),
             feed.error,
         )
-        for feed in summarize(project)
+        for feed in summaries
         for log in [found.get(nodes[feed.source_id].table, Standing())]
     ]
     models = [
@@ -92,6 +98,7 @@ def read_status(project: Project) -> Status:
             model.unpublished,
             model.on_hold,
             _files(model.files),
+            lacking[name],
         )
         for name, model in found.items()
         if name in managed

@@ -48,7 +48,7 @@ def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_lo
     may_leave_out = feed.meta["format"] == "debezium" or "unchanged_value" in feed.meta
     keyed = {name.lower() for name in key}
     unchanged = tuple(name for name in columns if name.lower() not in keyed and may_leave_out and key != (RECORD_ID,))
-    shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True), table_sql(feed.table)
+    shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True, has_removals=True), table_sql(feed.table)
     request = {"kind": kind, "table": feed.table, "key": key, "by": named_expressions(by)}
     if kind == "versions":
         return spans.span(request, feed_rows.versions(feed_rows.changes(log), log, shape))

@@ -8,10 +8,13 @@ import click
 from firn.cli.options import pass_project, seconds
 from firn.cli.output import print_rows
 from firn.core.errors import Failure
+from firn.core.names import counted
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.status import Files, Status
+    from firn.status import Files, ModelStatus, Status
+
+ON_HOLD = "on hold until `firn resume`"
 
 
 @click.command()
@@ -34,11 +37,10 @@ def status(project: Project, output_format: str, max_lag: float | None) -> None:
 
 
 def _print_tables(found: "Status") -> None:
-    on_hold = "on hold until `firn resume`"
     feeds = (
         [
             *(feed.name, _length(feed.lag_seconds), "-" if feed.files_waiting is None else feed.files_waiting),
-            *(feed.landed_at or "never", feed.rejected, _health(feed.files), feed.error or on_hold * feed.on_hold),
+            *(feed.landed_at or "never", feed.rejected, _health(feed.files), feed.error or ON_HOLD * feed.on_hold),
         ]
         for feed in found.feeds
     )
@@ -47,11 +49,17 @@ def _print_tables(found: "Status") -> None:
     models = (
         [
             *(model.name, _length(model.lag_seconds), model.last_release or "-", model.released_at or "never"),
-            *(_health(model.files), f"held: {model.unpublished}" if model.unpublished else on_hold * model.on_hold),
+            *(_health(model.files), _note(model)),
         ]
         for model in found.models
     )
     print_rows(["model", "lag", "release", "published (UTC)", "files", "note"], models)
+
+
+def _note(model: "ModelStatus") -> str:
+    waiting = f"held: {model.unpublished}" if model.unpublished else ON_HOLD * model.on_hold
+    lacking = f"lacks {counted(model.rejected, 'rejected record')}" * bool(model.rejected)
+    return "; ".join(filter(None, (waiting, lacking)))
 
 
 def _length(lag: float) -> str:

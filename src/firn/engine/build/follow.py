@@ -44,8 +44,12 @@ class Merge:
                 self.lake.catalog, state.log or "", (*self.layout.columns, (logs.ACTION, "string")), state.shape
             )
         types = [dict(self.layout.columns)[name] for name in batch.slices]
-        touched = f"(select {as_keys(cast_all(key_columns(len(types)), types))} from {batch.touched})"
         source = runtime.scans.get(batch.copied_from or "")
+        # A log has each key once, which spares the plan's `distinct`.
+        values, rows = (
+            (identifiers(source.key), source.logged()) if source else (key_columns(len(types)), batch.touched)
+        )
+        touched = f"(select {as_keys(cast_all(values, types))} from {rows})"
         known = keyset(batch.keys).summary if batch.keys else source.known_summary() if source else None
         # A hash depends on the types of its values.
         summary = known if known and known.types == types else None
