@@ -11,7 +11,8 @@ PROFILE = """
 theirs:
   target: dev
   outputs:
-    dev: {type: firn, method: thrift, host: 127.0.0.1, port: %s, user: me, schema: %s, poll_interval: 0, query_retries: 0}
+    dev:
+      {type: firn, method: thrift, host: 127.0.0.1, port: %s, user: me, schema: %s, poll_interval: 0, query_retries: 0}
 """
 SOURCES = """
 sources:

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from harness import steps_of
 from browser import rendered
+from harness import steps_of
 from shop import land
 
 SUITE = """

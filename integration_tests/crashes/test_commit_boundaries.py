@@ -1,8 +1,8 @@
 """Each command dies after each of its commits in turn. The same command again must give the clean run's tables."""
 
 import pytest
-from harness import steps_of
 from faults import Killer, watching
+from harness import steps_of
 from shop import build, land, outcomes, sales
 
 OLD_SALES, OLD_REPORT = ((1, "a", 10), (2, "b", 20)), (("a", 10), ("b", 20))

@@ -20,7 +20,8 @@ CONTRADICTED = {
     ),
     "crossing": (f"select id, rank() over (order by id) as place from {CHANGED}", "id", [(2, 1), (3, 2)]),
     "not_additive": (
-        "select store, sum(_weight) as n, min(amount) as least from {{ firn.deltas(ref('sale'), count='n') }} group by 1",
+        "select store, sum(_weight) as n, min(amount) as least "
+        "from {{ firn.deltas(ref('sale'), count='n') }} group by 1",
         "store",
         [("a", 1, 30), ("b", 1, 20)],
     ),

@@ -145,8 +145,8 @@ class Runner:
                 feed = lake.graph.nodes[report.source_id].table
                 tables = ", ".join([feed, *lake.graph.built_from([feed])])
             self._say(
-                f"Rows are missing from {tables}: {counted(report.missing, 'rejected record')} in {feed}{REJECTED_SUFFIX}. "
-                f"Mend the cause and run `firn retry {report.feed}`."
+                f"Rows are missing from {tables}: {counted(report.missing, 'rejected record')} "
+                f"in {feed}{REJECTED_SUFFIX}. Mend the cause and run `firn retry {report.feed}`."
             )
 
     def _maintain(self) -> list[str]:

@@ -18,7 +18,8 @@ from firn.engine.graph import Graph, Node
 from firn.engine.maintenance import plans
 
 FORMAT_1_STATE = {
-    "fingerprint": "f00d", "inputs": {"raw.a": {"batch": 2, "commit": "c"}, "m.b": {"version": 7, "has_obsolete": True}, "x.y": None},
+    "fingerprint": "f00d",
+    "inputs": {"raw.a": {"batch": 2, "commit": "c"}, "m.b": {"version": 7, "has_obsolete": True}, "x.y": None},
     "key": ["id"], "nullable": [], "log": "firn_state.m__t__log", "format": 1, "version": 9, "follows": 8, "shape": 1,
     "columns": ["id", "v"], "obsolete": [], "replaces": None, "written": 3, "removed": 1,
 }  # fmt: skip

@@ -28,7 +28,8 @@ def test_every_table_is_found_and_nothing_else(sql, tables):
 def test_a_replaced_table_keeps_its_name_and_the_rest_its_text():
     sql = "select m.a.id, to_timestamp(a.s), 1.50bd from m.a join m.b b using (id) join m.c version as of 3 using (id)"
     assert text.read(sql).replaced(lambda each: f"({each.parts[1].upper()})") == (
-        "select a.id, to_timestamp(a.s), 1.50bd from (A) as `a` join (B) b using (id) join m.c version as of 3 using (id)"
+        "select a.id, to_timestamp(a.s), 1.50bd from (A) as `a` join (B) b using (id) "
+        "join m.c version as of 3 using (id)"
     )
 
 

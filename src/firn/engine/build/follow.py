@@ -43,7 +43,7 @@ class Merge:
             logs.prepare(
                 self.lake.catalog, state.log or "", (*self.layout.columns, (logs.ACTION, "string")), state.shape
             )
-        types = [dict(self.layout.columns)[name] for name in batch.slices]
+        types = tuple(dict(self.layout.columns)[name] for name in batch.slices)
         source = runtime.scans.get(batch.copied_from or "")
         # A log has each key once, which spares the plan's `distinct`.
         values, rows = (

@@ -28,18 +28,18 @@ class Range:
 @dataclass(frozen=True)
 class Summary:
     size: int
-    ranges: tuple[Range, ...]
+    types: tuple[str, ...]
+    ranges: tuple[Range, ...] = ()
+    """With none, nothing is known of the values."""
     words: tuple[int, ...] = ()
     """The filter, if it has one. A hash's low bits choose a word, and its high bits three bits in that word."""
-
-    @property
-    def types(self) -> list[str]:
-        return [each.type for each in self.ranges]
 
     def may_hold(self, values: Sequence[str]) -> str:
         """True for the rows in the set, and few others. The values need its types: int and bigint hash apart."""
         if self.size == 0:
             return "false"
+        if not self.ranges:
+            return "true"
         conditions = [_in_range(value, each) for value, each in zip(values, self.ranges, strict=True)]
         if self.words:
             # Spark folds from_json to one constant, where array(...) would be an expression for each word.
@@ -74,9 +74,13 @@ def cast_all(expressions: Sequence[str], types: Sequence[str]) -> list[str]:
     return [f"try_cast({each} as {type_sql(kind)})" for each, kind in zip(expressions, types, strict=True)]
 
 
+def in_one_task(rows: str) -> str:
+    """One partition needs no shuffle."""
+    return f"(select /*+ coalesce(1) */ * from {rows})"
+
+
 def gathered(rows: str, estimate: int) -> str:
-    """One partition needs no shuffle, so a small batch runs as a single task."""
-    return rows if estimate > SMALL_BATCH else f"(select /*+ coalesce(1) */ * from {rows})"
+    return rows if estimate > SMALL_BATCH else in_one_task(rows)
 
 
 def keyset_of(connection: Connection, keys: str, width: int, most: int = SMALL_BATCH) -> Keyset:
@@ -93,7 +97,8 @@ def summarise(
     words = [0] * min(word_count, _words_for(found["size"])) if found["size"] <= SMALL_BATCH else []
     for word, bits in found["words"].items() if words else ():
         words[int(word) % len(words)] |= bits
-    summary = Summary(found["size"], tuple(Range(**each) for each in found["ranges"]), tuple(words))
+    ranges = tuple(Range(**each) for each in found["ranges"])
+    summary = Summary(found["size"], tuple(each.type for each in ranges), ranges, tuple(words))
     return summary, {name: found[name] for name in also}
 
 

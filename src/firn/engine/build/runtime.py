@@ -7,7 +7,7 @@ from firn.core.sql import column_list, identifier, identifiers, row_text
 from firn.core.types import as_stored, groups_exactly
 from firn.engine.analysis.contract import WEIGHT, Keys, Restriction
 from firn.engine.build import logs
-from firn.engine.build.keysets import SMALL_BATCH, Keyset, gathered, keyset_of
+from firn.engine.build.keysets import Keyset, in_one_task, keyset_of
 from firn.engine.build.scans import Scan, Where
 from firn.engine.build.scratch import Scratch
 from firn.engine.lakehouse import Lakehouse
@@ -64,8 +64,9 @@ class SparkRuntime:
         return self.scans[table].written()
 
     def keys(self, rows: str, width: int) -> Keyset:
+        rows = in_one_task(rows) if all(scan.is_small for scan in self.scans.values()) else rows
         view = self._scratch.cached(f"(select distinct * from {rows})")
-        keyset = Keyset(view, keyset_of(self._lake.connection, gathered(view, SMALL_BATCH), width).summary)
+        keyset = Keyset(view, keyset_of(self._lake.connection, in_one_task(view), width).summary)
         if self.most_keys is not None and keyset.size > self.most_keys:
             raise TooCostly(f"its changes reach {keyset.size:,} keys, so a recompute is cheaper")
         return keyset
@@ -95,7 +96,8 @@ class SparkRuntime:
         where = (scan.logged_keys, identifiers(scan.key)) if scan.logged() else None
         sides = ((scan.rows(where, old=True), -1), (scan.written() or scan.rows(where), 1))
         listed = "".join(f"{name}, " for name in identifiers(columns))
-        return "(" + " union all ".join(f"select {listed}{sign}L as {WEIGHT} from {rows}" for rows, sign in sides) + ")"
+        both = " union all ".join(f"select {listed}{sign}L as {WEIGHT} from {rows}" for rows, sign in sides)
+        return in_one_task(f"({both})") if scan.is_small else f"({both})"
 
 
 def keyset(keys: Keys) -> Keyset:

@@ -10,6 +10,7 @@ from firn.catalog.tables import Figures
 from firn.core.sql import Columns, column_list, identifiers, same_values
 from firn.engine.analysis import text
 from firn.engine.analysis.contract import Relation, as_keys
+from firn.engine.analysis.restrict import SMALL_BYTES
 from firn.engine.build import logs
 from firn.engine.build.changes import Change, Landed, Merged, Replaced
 from firn.engine.build.inputs import FeedInput, Input, TableInput
@@ -39,6 +40,11 @@ class Scan:
         if isinstance(self.now, TableInput):
             return self.now.head.figures
         return (self.now.table.files if isinstance(self.now, FeedInput) else None) or Figures()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether one task reads all of it sooner than a job could find out what to skip."""
+        return self.figures.bytes < SMALL_BYTES
 
     @property
     def relation(self) -> Relation:
@@ -76,10 +82,11 @@ class Scan:
     @cached_property
     def logged_keys(self) -> Keyset:
         keys = f"(select {as_keys(identifiers(self.key))} from {self.logged()})"
-        summary = self.known_summary()
-        return (
-            Keyset(keys, summary) if summary else keyset_of(self.lake.connection, keys, len(self.key), self.size or 0)
-        )
+        if summary := self.known_summary():
+            return Keyset(keys, summary)
+        if self.is_small:
+            return Keyset(keys, Summary(self.size or 0, tuple(dict(self.columns)[name] for name in self.key)))
+        return keyset_of(self.lake.connection, keys, len(self.key), self.size or 0)
 
 
 class ModelScan(Scan):
