@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import endurance, feeds, goals, report
+from benchmarks import endurance, feeds, goals, plans, report, startup
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures
 from firn.project.context import Project
@@ -23,6 +23,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--large-repeats", type=int, default=3, help="of the other sizes")
     parser.add_argument("--cycles", type=int, default=200, help="of one `firn run --follow` at the last scale, or 0")
     parser.add_argument("--feeds", type=int, default=60, help="in the project with many feeds, or 0")
+    parser.add_argument("--lines", type=int, default=5_000_000, help="in the project of plain SQL, or 0")
+    parser.add_argument("--starts", type=int, default=5, help="with and without each shortcut through dbt, or 0")
     parser.add_argument("--skip-stock-dbt", action="store_true", help="it takes most of the time")
     parser.add_argument("--output", type=Path, default=Path("target/bench"))
     return parser.parse_args()
@@ -46,6 +48,10 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         owner = start_server(folder, stack)
+        if options.starts:
+            startup.measure(folder / "startup", options.starts, figures)
+        if options.lines:
+            plans.measure(folder / "plans", options.lines, options.percents, figures)
         if options.feeds:
             feeds.measure(folder / "feeds", options.feeds, figures)
         for scale in options.scales:

@@ -24,7 +24,7 @@ def table(figures: Figures) -> str:
 def chart(figures: Figures, path: Path) -> None:
     figure = Figure(figsize=(8, 1.9 * len(figures)), layout="constrained")
     for axes, case in zip(figure.subplots(len(figures), squeeze=False)[:, 0], figures, strict=True):
-        names = list(filter(_is_time, figures[case]))
+        names = list(filter(_is_time, figures[case])) or list(figures[case])
         colours = ["tab:blue" if name.startswith("firn") else "darkgray" for name in names]
         axes.bar_label(axes.barh(names, [figures.median(case, name) for name in names], color=colours), fmt=" %.1f s")
         axes.set_title(case, loc="left")

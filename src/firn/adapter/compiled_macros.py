@@ -1,4 +1,4 @@
-"""Keeps dbt's compiled macros on disk. Compiling those that a build calls takes each new process over a second."""
+"""Keeps dbt's compiled macros on disk. Compiling those that a build calls slows each new process."""
 
 from contextlib import suppress
 from importlib.metadata import version
@@ -10,8 +10,7 @@ from jinja2 import FileSystemBytecodeCache, Template, TemplateError
 
 
 def keep_in(folder: Path) -> None:
-    if not isinstance(template_cache.file_cache, _Templates):
-        template_cache.file_cache = _Templates(folder)
+    template_cache.file_cache = _Templates(folder)
 
 
 class _Templates(dict[str, Template]):

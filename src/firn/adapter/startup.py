@@ -1,36 +1,59 @@
-"""Spares each new process the work that dbt would repeat at its start."""
+"""Spares each new process work that dbt would repeat at its start.
+
+These replace internals of dbt, so each is made only for the versions that it was tried with, and
+benchmarks/startup.py shows what each is worth.
+"""
 
 import functools
+import os
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dbt_common.behavior_flags import BehaviorFlagRendered
-from dbt_common.dataclass_schema import dbtClassMixin
-
-from firn.adapter import compiled_macros
 from firn.core import cache
 
+TRIED_WITH = range(39, 40)
+"""Minor versions of dbt-common 1."""
+LEFT_OUT = "FIRN_WITHOUT_SHORTCUTS"
 _SCHEMA_MAKERS = ("dbt-core", "dbt-common", "dbt-adapters", "dbt-spark", "mashumaro")
-_build_schema = vars(dbtClassMixin)["json_schema"].__func__
+_made: set[str] = set()
 
 
 def shorten(folder: Path) -> None:
-    compiled_macros.keep_in(folder / "macros")
-    _keep_schemas_in(folder / "schemas")
-    # To label a warning with the module that called it, dbt resolves the path of every imported module.
-    BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt.adapters.base.impl")  # type: ignore[method-assign]
+    major, minor = map(int, version("dbt-common").split(".")[:2])
+    for name, shortcut in SHORTCUTS.items():
+        if major == 1 and minor in TRIED_WITH and name not in (*_made, *os.environ.get(LEFT_OUT, "").split()):
+            _made.add(name)
+            shortcut(folder / name)
+
+
+def _keep_macros_in(folder: Path) -> None:
+    from firn.adapter import compiled_macros
+
+    compiled_macros.keep_in(folder)
 
 
 def _keep_schemas_in(folder: Path) -> None:
     """dbt derives a JSON schema from each class that it validates with."""
-    versions = "-".join(map(version, _SCHEMA_MAKERS))
+    from dbt_common.dataclass_schema import dbtClassMixin
+
+    versions, build = "-".join(map(version, _SCHEMA_MAKERS)), vars(dbtClassMixin)["json_schema"].__func__
 
     @functools.cache
     def json_schema(owner: type) -> Any:
         path = folder / versions / f"{owner.__module__}.{owner.__qualname__}"
         if (schema := cache.read(path)) is None:
-            cache.write(path, schema := _build_schema(owner))
+            cache.write(path, schema := build(owner))
         return schema
 
     dbtClassMixin.json_schema = classmethod(json_schema)  # type: ignore[assignment, arg-type]
+
+
+def _name_no_caller(_: Path) -> None:
+    """To label a warning with the module that called it, dbt resolves the path of every imported module."""
+    from dbt_common.behavior_flags import BehaviorFlagRendered
+
+    BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt.adapters.base.impl")  # type: ignore[method-assign]
+
+
+SHORTCUTS = {"macros": _keep_macros_in, "schemas": _keep_schemas_in, "caller": _name_no_caller}

@@ -1,0 +1,69 @@
+"""Plain SQL under `firn_refresh: auto`, beside the same models under `full`."""
+
+import sys
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.contest import CHECKSUM
+from benchmarks.figures import Figures
+from benchmarks.projects import new_project
+from firn.project import add, feeds
+from firn.project.context import Project
+
+MODELS = {
+    "a wide join": "select l.*, o.day, o.customer from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale",
+    "a window": "select *, rank() over (partition by sale order by cents, id) as place from {{ ref('line') }}",
+    "sums by day": "select o.day, count(*) as n, sum(l.cents) as cents "
+    "from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale group by 1",
+}
+WAYS = ("auto", "full")
+
+
+def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -> None:
+    project = new_project(folder, "plans")
+    for feed, rows in _tables(lines, 0).items():
+        (folder / feed).mkdir()
+        duckdb.sql(f"copy ({rows}) to '{folder / feed}/LOAD00000001.parquet'")
+        declared = add.declare(project, feed, {"format": "dms_parquet", "path": feed, "key": ["id"]}, [], "plans")
+        add.write_files(add.plan_files(project, declared, add.Shape(one_hop=True)))
+    for number, select in enumerate(MODELS.values()):
+        for way in WAYS:
+            config = f"{{{{ config(meta={{'firn_refresh': '{way}'}}) }}}}\n"
+            (folder / f"models/marts/{way}_{number}.sql").write_text(config + select)
+    _build(project)
+
+    # The first batch only warms the server.
+    for batch, percent in enumerate([percents[0], *percents], 1):
+        for feed, rows in _tables(lines, batch).items():
+            chosen = f"hash(id, {batch}) % 1000000 < {percent * 1e4}"
+            changes = f"select if(id % 10 = 0, 'D', 'U') as Op, * from ({rows}) where {chosen}"
+            duckdb.sql(f"copy ({changes}) to '{folder / feed}/20310307-{100_000_000 + batch}.parquet'")
+        seconds = _build(project)
+        for number, name in enumerate(MODELS) if batch > 1 else ():
+            times = {f"firn, {way}": seconds[f"{way}_{number}"] for way in WAYS}
+            figures.record(f"Plain SQL, {name}, {percent:g}% batch", times)
+    for number, name in enumerate(MODELS):
+        if (
+            len({tuple(project.spark.sql(CHECKSUM.format(f"plans_marts.{way}_{number}")).collect()) for way in WAYS})
+            > 1
+        ):
+            sys.exit(f"{name} differs from its recompute.")
+    project.close()
+
+
+def _tables(lines: int, batch: int) -> dict[str, str]:
+    measures = ", ".join(f"(hash(range, {each}) % 100000)::int as measure_{each}" for each in range(24))
+    return {
+        "line": f"select range as id, range // 4 as sale, (hash(range + {batch}) % 9999)::int as cents, {measures} "
+        f"from range({lines})",
+        "sale": f"select range as id, (range // 2000 + {batch})::int as day, (hash(range) % 99999)::int as customer "
+        f"from range({lines // 4})",
+    }
+
+
+def _build(project: Project) -> dict[str, float]:
+    assert all(report.ok for report in feeds.ingest(project))
+    built = project.dbt("build", "--threads", "1", quiet=True)
+    assert built.success, built.nodes
+    return {node.unique_id.rpartition(".")[2]: node.seconds for node in built.nodes}
