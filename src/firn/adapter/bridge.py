@@ -83,7 +83,8 @@ class Bridge:
             step = Materialization(lake, node, context)
             if node.kind == "test":
                 result = step.test(stock)
-                self._results[node.id] = step.has_passed()
+                if node.id in lake.tested:
+                    self._results[node.id] = step.has_passed()
                 return result
             if node.table in lake.graph.managed:
                 return step.managed()

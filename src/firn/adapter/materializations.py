@@ -64,10 +64,10 @@ class Materialization:
         if self.lake.graph.lineage(node).is_ours:
             publish_inputs()
             catalog.use_published()
-        try:
-            return stock_materialization()
-        finally:
+        result = stock_materialization()
+        if self.lake.graph.managed:
             catalog.forget(node.table)
+        return result
 
     def test(self, stock_materialization: Callable[[], Any]) -> Any:
         """Runs on the drafts, and notes which versions those were, for the release."""

@@ -86,10 +86,11 @@ class Catalog:
         return next((str(row[1]) for row in reversed(rows) if row[0] == label), None)
 
     def forget(self, name: str) -> None:
-        """For a table that something other than this catalog may have made, changed or dropped."""
+        """For a table that something other than this catalog has just made or changed."""
+        schema, table = name.rsplit(".", 1)
+        self.tables_in(schema).add(table.lower())
         self.inspected.pop(name, None)
         self._properties.pop(name, None)
-        self._listings.pop(name.rsplit(".", 1)[0], None)
 
     def use_drafts(self) -> None:
         """From here on this thread's connection reads and writes drafts."""
@@ -99,10 +100,8 @@ class Catalog:
         self.connection.run("reset spark.wap.branch")
 
     def create(self, name: str, definition: str) -> None:
-        schema, table = name.rsplit(".", 1)
         self.connection.run(f"create table if not exists {table_sql(name)} {definition}")
-        self.tables_in(schema).add(table.lower())
-        self._properties.pop(name, None)
+        self.forget(name)
 
     def alter(self, name: str, clause: str) -> None:
         self.connection.run(f"alter table {table_sql(name)} {clause}")

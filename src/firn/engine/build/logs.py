@@ -25,7 +25,7 @@ _PROPERTIES = HOUSEKEEPING | {
 }
 
 
-def prepare(catalog: Catalog, name: str, columns: Columns, shape: object) -> None:
+def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) -> None:
     """No child reads across a change of shape, so the log then starts again."""
     listed = ", ".join(f"{identifier(column)} {type_sql(kind)}" for column, kind in (*columns, (ATTEMPT, "string")))
     definition = f"({listed}) using iceberg tblproperties ({properties_sql({**_PROPERTIES, 'firn.shape': shape})})"

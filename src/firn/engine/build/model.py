@@ -108,7 +108,7 @@ def _weigh(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Recompute | costs
     refresh, scans, figures = merge.spec.refresh, runtime.scans, merge.table.draft.figures
     replaced = {name: scan.change for name, scan in scans.items() if isinstance(scan.change, Replaced)}
     for name in replaced:
-        if type(scans[name]) is Scan and scans[name].describe(old=True) != scans[name].columns:
+        if scans[name].describe(old=True) != scans[name].describe():
             return Recompute(f"the columns of {name} changed")
     if refresh is Refresh.INCREMENTAL or (refresh is Refresh.LOGGED and not replaced):
         return None

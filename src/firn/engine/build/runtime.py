@@ -1,5 +1,6 @@
 """Runs a plan's requests on Spark."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 
 from firn.catalog.states import State
@@ -76,20 +77,24 @@ class SparkRuntime:
         return keyset.within(rows, expressions)
 
     def kept(self, name: str) -> str | None:
-        table = self._lake.sums_of(self._table, name)
-        if table not in self._earlier.kept or not self._lake.catalog.exists(table):
-            return None
-        self.sums.setdefault(table, self._earlier.kept[table])
-        return logs.attempt_rows(table, self._earlier.kept[table])
+        if table := self._kept_in(name):
+            self.sums.setdefault(table, self._earlier.kept[table])
+        return table and logs.attempt_rows(table, self._earlier.kept[table])
 
     def keep(self, name: str, select: str) -> str:
-        table, connection = self._lake.sums_of(self._table, name), self._lake.connection
-        if table not in self._earlier.kept or not self._lake.catalog.exists(table):
+        """Sums of other types go in another table, since a rollback may come back to these."""
+        connection, table = self._lake.connection, self._kept_in(name)
+        if table is None:
             columns = tuple((column, as_stored(kind)) for column, kind in connection.columns_of(select))
-            logs.prepare(self._lake.catalog, table, columns, "|".join(kind for _, kind in columns).encode().hex())
+            table = self._lake.sums_of(self._table, f"{name}{zlib.crc32(repr(columns).encode()):08x}")
+            logs.prepare(self._lake.catalog, table, columns, shape=0)
         connection.run(logs.insert_sql(table, self._attempt, select))
         self.sums[table] = self._attempt
         return logs.attempt_rows(table, self._attempt)
+
+    def _kept_in(self, name: str) -> str | None:
+        tables = (table for table in self._earlier.kept if table.startswith(self._lake.sums_of(self._table, name)))
+        return next(filter(self._lake.catalog.exists, tables), None)
 
     def _signed(self, scan: Scan, columns: Sequence[str]) -> str:
         """The old rows with -1 and the new with 1: of the logged keys, or without a log, all of them."""
