@@ -35,9 +35,11 @@ class _Connections(SparkConnectionManager):
     TYPE = "firn"
 
 
-class _OwnType(FirnAdapter):
+class FirnAdapterOfOwnType(FirnAdapter):
+    """dbt takes what stands before "Adapter" in this name for the module that has its version."""
+
     ConnectionManager = _Connections
 
 
 _INCLUDE = str(Path(__file__).with_name("include"))
-OWN_TYPE = AdapterPlugin(_OwnType, _Credentials, _INCLUDE, ["spark"], "dbt_firn_adapter")  # type: ignore[arg-type]
+OWN_TYPE = AdapterPlugin(FirnAdapterOfOwnType, _Credentials, _INCLUDE, ["spark"], "dbt_firn_adapter")  # type: ignore[arg-type]
