@@ -63,7 +63,9 @@ def lake(module_project):
     lake.model("over_dated", "select n from {{ ref('dated_view') }}")
     lake.model("never", "select count(*) as n from {{ ref('sale') }}", meta={"firn_refresh": "full"})
     lake.model("unparsed", "select max(id) as n from {{ ref('sale') }} with ('split-size' = '99999')")
-    named = "select r'\\' as `it's`, count(*) as n from {{ ref('rates') }}, %s.sale -- depends_on: {{ ref('whole') }}"
+    named = (
+        "select r'\\' as `it's`, sum(amount) as n from {{ ref('rates') }}, %s.sale -- depends_on: {{ ref('whole') }}"
+    )
     lake.model("named", named % lake.marts)
     for name, (select, key, _) in CONTRADICTED.items():
         lake.model(name, select, unique_key=key)
@@ -106,7 +108,7 @@ def lake(module_project):
         ("whole", "of a recompute)", [(2,)]),
         ("never", "sale changed, and firn_refresh is full", [(2,)]),
         ("unparsed", "Firn cannot parse its SQL", [(3,)]),
-        ("named", "full (", [("\\", 4)]),
+        ("named", "full (", [("\\", 100)]),
         ("over_dated", "its SQL uses current_date", [(True,)]),
         ("over_view", "full (its SQL changed)", [(2,)]),
         ("stock", "dbt's merge", [(1, 10), (2, 20), (3, 30)]),
@@ -148,11 +150,12 @@ def test_partitioning_and_properties_change_without_a_rewrite(lake):
     assert ("owner.team", "it's ours") in lake.rows("show tblproperties {marts}.repartitioned")
 
 
-def test_expired_history_is_a_reason(lake):
+def test_expired_history_is_a_reason_and_a_table_named_in_a_comma_join_an_input(lake):
     land(lake, "sale", ("U", 2, "b", 21))
     build(lake, "--select sale")
     lake.sql("call system.expire_snapshots(table => '{marts}.sale', older_than => timestamp '2999-01-01')")
-    assert "no longer has the history" in outcomes(lake.dbt("build --select compacted"))["compacted"]
+    assert "no longer has the history" in outcomes(lake.dbt("build --select compacted named"))["compacted"]
+    assert lake.rows("select n from {marts}.named") == [(102,)]
     assert lake.rows("select * from {marts}.compacted") == [(2, 21), (3, 30)]
 
 

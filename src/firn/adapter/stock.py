@@ -59,5 +59,6 @@ def snapshot(context: Context, table: Accumulation) -> Outcome:
         for column, kind in connection.columns_of(f"select * from {staged}"):
             if column.lower() not in present and not column.lower().startswith(("dbt_change_type", "dbt_unique_key")):
                 table.lake.catalog.alter(name, f"add column {identifier(column)} {type_sql(kind)}")
-        table.add(context["snapshot_merge_sql"](relation, f"({table.guarded(f'select * from {staged}')})", []))
+        source = context["api"]["Relation"].create(identifier=f"({table.guarded(f'select * from {staged}')})")
+        table.add(context["snapshot_merge_sql"](relation, source, []))
     return Outcome(f"incremental: {counted(size, 'row')} written", size)
