@@ -45,6 +45,10 @@ FILTERED = {
     "aliases": (f"select x % 2 as k, max(y) as m, m + 1 as j from {A} group by k having m > 0", None),
     "literal arguments": (f"select x, count(1) as n, sum(2) as s, count(null) as e from {A} group by x", ("x",)),
     "subquery in on": (f"select a.id from {A} join {B} on b.id = a.x and b.y in (select id from {C})", ("id",)),
+    "one column twice": (
+        f"select p, q, count(*) as n from (select x as p, x as q from {A}) t group by rollup(p, q) having n > 0",
+        None,
+    ),
     "group by all": (f"select x, y, min(z) as m from {A} group by all", None),
     "full join": (f"select id, a.x, b.y from {A} full join {B} using (id)", ("id",)),
     "both keys": (f"select a.id as l, b.id as r from {A} full join {B} on b.x = a.id", ("l", "r")),

@@ -10,7 +10,7 @@ from sqlglot import exp
 from firn.engine.analysis import datatypes, joins, windows
 from firn.engine.analysis.contract import Relation
 from firn.engine.analysis.expressions import Column, Refused, cast, doubt_of, ref
-from firn.engine.analysis.operators import Given, Project, Scan, SetOperation
+from firn.engine.analysis.operators import Given, Project, Scan, SetOperation, extend
 from firn.engine.analysis.scalars import Scalars
 from firn.engine.analysis.scopes import Field, Reading, Scope, Table
 from firn.engine.analysis.selects import ENDINGS, Select
@@ -161,14 +161,22 @@ def _source(ast: Ast, scope: Scope) -> Table:
         table = _named(ast, scope)
     else:
         raise unknown(sql, ast)
-    return _joined(_aliased(table, ast), ast, scope)
+    return _joined(_aliased(table, ast, scope), ast, scope)
 
 
-def _aliased(table: Table, ast: Ast) -> Table:
+def _aliased(table: Table, ast: Ast, scope: Scope) -> Table:
     shown = [one for one in table.fields if not one.is_hidden]
     names = ast.alias_column_names or [one.name for one in shown]
     qualifier = (ast.alias or (ast.name if isinstance(ast, exp.Table) else "")).lower()
-    return Table(table.node, tuple(Field(name, one.column, qualifier) for name, one in zip(names, shown, strict=True)))
+    node, fields = table.node, dict[Column, Field]()
+    for name, one in zip(names, shown, strict=True):
+        column = one.column
+        if column in fields:
+            # One column under two names is two from here on: a rollup can null either of them.
+            column = scope.reading.column_for(ref(one.column), name)
+            node = extend(node, {column: ref(one.column)})
+        fields[column] = Field(name, column, qualifier)
+    return Table(node, tuple(fields.values()))
 
 
 def _named(ast: exp.Table, scope: Scope) -> Table:
@@ -181,7 +189,7 @@ def _named(ast: exp.Table, scope: Scope) -> Table:
         raise unknown(reading.sql, ast)
     if not ast.db and ast.name.lower() in scope.ctes:
         cte, outer = scope.ctes[ast.name.lower()]
-        return _aliased(_query(cte.this, outer), cte)
+        return _aliased(_query(cte.this, outer), cte, scope)
     name = f"{ast.db}.{ast.name}".lower()
     if name not in reading.relations:
         raise Refused(
