@@ -64,3 +64,9 @@ def test_the_mart_is_a_plain_select_and_only_what_reads_the_feed_has_a_macro(fol
     )
     assert mart.endswith("select * from {{ ref('stg_a') }}\n") and "meta={'firn_refresh': 'auto'}" in mart
     assert "firn.latest(source('raw', 'a'))" in staging and "firn.versions(source('raw', 'a'))" in history
+
+
+def test_an_export_may_compose_a_name_otherwise_than_the_folder(folder):
+    folder.write("columns.csv", "table_name,column_name,data_type\nCafe\u0301,id,int\n")
+    folder.firn("add cafe --format dms_csv --path in/caf\u00e9 --information-schema columns.csv")
+    assert folder.feeds()["cafe"]["columns"] == {"id": "int"}

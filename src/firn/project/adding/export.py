@@ -1,6 +1,7 @@
 """What a CSV export of the source's information_schema says of its tables."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,11 +60,11 @@ class Export:
         self.path = path
         self._tables: dict[tuple[str, str], list[dict[str, str]]] = {}
         for row in (dict(zip(names, row, strict=True)) for row in rows):
-            self._tables.setdefault((row.get("table_schema", "").lower(), row["table_name"].lower()), []).append(row)
+            self._tables.setdefault((_plain(row.get("table_schema", "")), _plain(row["table_name"])), []).append(row)
 
     def columns(self, parts: Sequence[str], name: str, wanted: Sequence[str] = ()) -> list[Described]:
         """Of the table that the option `table` names, or else the last parts of a path, or else the feed's name."""
-        schema, table = (part.lower() for part in ("", "", *parts)[-2:])
+        schema, table = map(_plain, ("", "", *parts)[-2:])
         # The export has no database to match the front of `db.schema.table`.
         found = [each for each in self._tables if is_among(each, (".".join(w.split(".")[-2:]) for w in wanted))]
         if not found:
@@ -98,6 +99,10 @@ def _described(row: dict[str, str]) -> Described:
         size=next((size for size in map(_number, sizes) if size is not None), None),
         scale=_number(row.get("numeric_scale")) or _number(written and written[2]),
     )
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 def _number(text: str | None) -> int | None:
