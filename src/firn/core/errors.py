@@ -53,7 +53,8 @@ def without_trace(message: str, limit: int = 1200) -> str:
 def explained(error: BaseException | str) -> str:
     """The error without its trace; for a full disk or a lost server, with the next step."""
     text = str(error)
-    short = without_trace(text) or type(error).__name__
+    # dbt heads an error with its kind each time that it passes one on.
+    short = without_trace(re.sub(r"\A(\s*(Runtime|Database) Error\n)*\s*", "", text)) or type(error).__name__
     for signs, advice in _OUTSIDE_CAUSES.items():
         if advice not in text and (sign := next((sign for sign in signs if sign in text), None)):
             return f"{advice} ({sign})"
