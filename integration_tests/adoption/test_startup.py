@@ -2,6 +2,7 @@
 
 import pytest
 
+from firn.core.errors import FirnError
 from firn.project.context import Project
 from firn.project.feeds import feeds_of
 
@@ -53,3 +54,9 @@ def test_a_run_survives_damaged_caches_and_sees_an_edited_macro(lake):
     lake.write("macros/answer.sql", "{% macro answer() %}2{% endmacro %}")
     lake.shell("firn run")
     assert lake.rows("select * from {marts}.answered") == [(2,)]
+
+
+def test_a_source_with_a_format_of_changes_and_no_path_is_an_error_and_not_passed_over(lake):
+    lake.write("models/staging/shop.yml", SOURCE.replace("format: csv, path:", "format: dms_csv, owner:"))
+    with pytest.raises(FirnError, match="path"):
+        feeds_of(Project(lake.root))

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from firn.catalog.feed_log import is_feed
 from firn.core.errors import FirnError
 from firn.ingest.feed import NOT_OPTIONS, BrokenFeed, Feed
+from firn.ingest.formats import FORMATS, format_named
 from firn.ingest.landing.land import Progress
 from firn.ingest.landing.summary import FeedSummary, summarize_feeds
 from firn.ingest.options import Options
@@ -26,7 +27,7 @@ def summarize(project: Project, names: Iterable[str] = ()) -> tuple[FeedSummary,
 
 def declarations_of(project: Project, wanted: Iterable[str] = ()) -> list[Feed | BrokenFeed]:
     """The project's feeds, or the wanted ones, each named as NAME or SOURCE.NAME."""
-    sources = [source for source in sources_of(project) if is_feed(source.meta)]
+    sources = [source for source in sources_of(project) if is_feed(source.meta) or _lacks_its_path(source)]
     labels = {source.unique_id: {source.name, f"{source.group}.{source.name}"} for source in sources}
     wanted = set(wanted)
     if unknown := sorted(wanted.difference(*labels.values())):
@@ -51,6 +52,11 @@ def feed_named(project: Project, name: str) -> Feed:
     if others:
         raise FirnError(f"Several sources have a feed {name}. Name it as SOURCE.{name}.")
     return first
+
+
+def _lacks_its_path(source: Source) -> bool:
+    """No other tool would give a source the format of a database's changes."""
+    return source.meta.get("format") in FORMATS and bool(format_named(source.meta["format"]).before_images)
 
 
 def _declared(project: Project, source: Source) -> Feed | BrokenFeed:
