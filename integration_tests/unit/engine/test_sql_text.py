@@ -99,6 +99,10 @@ def test_names():
         ("Runtime Error\n  TSocket read 0 bytes", "The connection to Spark was lost."),
         ("org.apache.spark.sql.AnalysisException: no column `x`;\n'Project ['x]\n\tat a.B.c(B.java)", "no column `x`"),
         ("Runtime Error\n  Database Error\n    [DIVIDE_BY_ZERO] no", "[DIVIDE_BY_ZERO] no"),
+        (
+            "In awaitResult: \n\tat a.B.c(B.java)\nCaused by: java.io.IOException: gone\n\tat a.B.d(",
+            "In awaitResult: gone",
+        ),
         ("wrong\n  \n  > in macro fail (macros/a.sql)\n  > called by model b", "wrong"),
     ],
 )

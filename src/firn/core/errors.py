@@ -2,6 +2,7 @@
 
 import re
 
+_CLASSES = r"\b(?:org|java)\.[\w.]+(?:Exception|Error): |Error running query: "
 # What Spark, Iceberg, Thrift and gRPC say of faults that no change to a model would mend, and what to tell the user.
 _OUTSIDE_CAUSES = {
     ("No space left on device", "SQLITE_FULL", "Disk quota exceeded", "File too large"): (
@@ -46,8 +47,10 @@ def without_trace(message: str, limit: int = 1200) -> str:
         message,
         maxsplit=1,
     )[0]
-    head = re.sub(r"(?:\b(?:org|java)\.[\w.]+(?:Exception|Error): |Error running query: )", "", head).rstrip()
-    return head if len(head) <= limit else head[:limit] + "..."
+    head, *causes = (re.sub(_CLASSES, "", each).rstrip() for each in (head, *re.findall(r"Caused by: (.*)", message)))
+    head = f"{head[:limit]}{'...' * (len(head) > limit)}"
+    # Spark wraps an error from another thread in one that says nothing.
+    return f"{head} {causes[-1][:limit]}" if causes and causes[-1] not in head else head
 
 
 def explained(error: BaseException | str) -> str:
