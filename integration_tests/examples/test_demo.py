@@ -86,10 +86,10 @@ def test_the_history_holds_both_versions_of_the_edited_review(demo):
     assert demo.rows("count(*)", "marts.dim_review_history") == [(6,)]
 
 
-def test_a_plain_build_passes_and_commits_nothing(demo):
+def test_a_plain_build_passes_and_commits_only_the_passes_of_its_unit_tests(demo):
     before = demo.commits()
     demo.run("dbt build")
-    assert demo.commits() == before
+    assert [name for (_, name), _ in demo.commits().items() - before.items()] == ["releases"]
     results = json.loads((demo.root / "target" / "run_results.json").read_text())["results"]
     assert [each["status"] for each in results if each["unique_id"].startswith("unit_test.")] == ["pass"] * 3
 

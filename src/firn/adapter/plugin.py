@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from dbt.adapters.base.plugin import AdapterPlugin
-from dbt.adapters.factory import FACTORY
 from dbt.adapters.spark.connections import SparkConnectionManager, SparkCredentials
 from dbt.adapters.spark.impl import SparkAdapter
 
@@ -18,10 +17,6 @@ def stand_in_for_spark() -> None:
     stock: Any = spark.Plugin
     if stock.adapter is SparkAdapter:
         stock.adapter = FirnAdapter
-    # sqlfluff makes its adapter before it starts dbt's plugins.
-    made: Any = FACTORY.adapters.get("spark")
-    if type(made) is SparkAdapter:
-        made.__class__ = FirnAdapter
 
 
 @dataclass

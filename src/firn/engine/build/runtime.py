@@ -37,7 +37,7 @@ class SparkRuntime:
     def touched(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
         scan = self.scans[table]
         wanted = column_list(columns) or "1 as _firn_row"
-        reads_all = _lower(read) >= _lower([name for name, _ in scan.columns])
+        reads_all = not scan.rewrites_rows or _lower(read) >= _lower([name for name, _ in scan.columns])
         if reads_all and _lower(columns) <= _lower(scan.key) and (logged := scan.logged()):
             return f"(select {wanted} from {logged})"
         # Where every column counts, any logged row is a change, and the old rows are read for the wanted ones alone.

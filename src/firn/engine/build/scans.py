@@ -27,6 +27,8 @@ class Scan:
 
     key: tuple[str, ...] = ()
     is_unique = False
+    rewrites_rows = True
+    """Whether a logged change can leave some of a row's columns as they were."""
 
     def __init__(self, lake: Lakehouse, now: Input, change: Change | None) -> None:
         self.lake, self.now, self.change = lake, now, change
@@ -124,6 +126,7 @@ class LogScan(Scan):
     """A feed's log, control rows and all."""
 
     key = ("_batch",)
+    rewrites_rows = False
 
     def logged(self) -> str | None:
         return (rows := self.written()) and f"(select distinct _batch from {rows})"
@@ -147,6 +150,7 @@ class FeedScan(Scan):
     def __init__(self, lake: Lakehouse, now: FeedInput, change: Change | None, use: Use) -> None:
         super().__init__(lake, now, change)
         self._feed, self._is_latest = now, use.kind == "latest"
+        self.rewrites_rows = self._is_latest
         self._shape = feed_rows.Shape.of(now.head, use.key)
         spelt = {name.lower(): name for name, _ in self.columns}
         self.key = tuple(spelt.get(name.lower(), name) for name in use.key)
