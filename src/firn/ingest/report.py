@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from firn.core.names import counted
+
 
 @dataclass(frozen=True)
 class FeedReport:
@@ -26,19 +28,15 @@ class FeedReport:
         done = []
         if self.rows or self.files:
             done.append(
-                f"landed {_counted(self.rows, 'row')}" + f" from {_counted(self.files, 'file')}" * bool(self.files)
+                f"landed {counted(self.rows, 'row')}" + f" from {counted(self.files, 'file')}" * bool(self.files)
             )
         if self.removed:
-            done.append(f"removed {_counted(self.removed, 'row')}")
+            done.append(f"removed {counted(self.removed, 'row')}")
         if self.rejected:
-            done.append(f"rejected {_counted(self.rejected, 'record')}")
+            done.append(f"rejected {counted(self.rejected, 'record')}")
         outcome = ", ".join(done) or ("failed" if self.error else "updated" if self.committed else "nothing new")
         details = [line for text in (*self.notices, self.error or "") for line in text.splitlines()]
         if self.missing:
-            lacking = _counted(self.missing, "rejected record")
+            lacking = counted(self.missing, "rejected record")
             details.append(f"The table lacks {lacking}. Mend the declaration and run `firn retry {self.feed}`.")
         return "\n  ".join([f"{self.feed}: {outcome}", *details])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
