@@ -17,11 +17,12 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/firn demo
 
+# Two processes share one server, since each waits for Spark about half the time.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-fast: lint
-	$(BIN)/pytest integration_tests/unit
+	$(BIN)/pytest -n 2 integration_tests/unit
 
 # sqlfluff's dbt templater needs a server, so it runs among the tests.
 lint: setup

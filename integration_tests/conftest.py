@@ -1,7 +1,9 @@
 """One Spark server for the whole suite. Each project gets schemas of its own on it."""
 
 import os
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from harness import Lake, free_port
@@ -19,25 +21,48 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
 )
+# These run `firn` in the server's own home, and would wait for each other's locks.
+IN_THE_SERVER_S_HOME = ("test_demo.py", "test_manual.py", "test_workspace.py")
+
+
+@contextmanager
+def serving(root):
+    """The project that owns the server. FIRN_TEST_SERVER_HOME names the home of one that is already running."""
+    init_project(root)
+    with closing(Project(root)) as owner, ExitStack() as stack:
+        if running := os.environ.get("FIRN_TEST_SERVER_HOME"):
+            owner.home = Path(running)
+        else:
+            os.environ.update(FIRN_THRIFT_PORT=str(free_port()), FIRN_CONNECT_PORT=str(free_port()))
+            # On tiny tables the JVM's optimising compiler costs more than it gives back.
+            os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
+            process.start(owner)
+            stack.callback(process.stop, owner)
+            stack.callback(owner.close)
+        yield owner
+
+
+def pytest_configure(config):
+    """With `-n 2 --dist loadgroup`, the first process starts the server for the others."""
+    if config.getoption("dist") == "loadgroup" and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        owner = stack.enter_context(serving(Path(stack.enter_context(TemporaryDirectory()))))
+        os.environ["FIRN_TEST_SERVER_HOME"] = str(owner.home)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A module's tests share its project, so one process runs them."""
+    for item in items:
+        name = "home" if item.path.name in IN_THE_SERVER_S_HOME else f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(name))
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """The project that owns the server. FIRN_TEST_SERVER_HOME names the home of one that is already running."""
-    root = tmp_path_factory.mktemp("server")
-    init_project(root)
-    owner = Project(root)
-    if running := os.environ.get("FIRN_TEST_SERVER_HOME"):
-        owner.home = Path(running)
+    with serving(tmp_path_factory.mktemp("server")) as owner:
         yield owner
-        return
-    os.environ.update(FIRN_THRIFT_PORT=str(free_port()), FIRN_CONNECT_PORT=str(free_port()))
-    # On tiny tables the JVM's optimising compiler costs more than it gives back.
-    os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
-    process.start(owner)
-    yield owner
-    owner.close()
-    process.stop(owner)
 
 
 @pytest.fixture

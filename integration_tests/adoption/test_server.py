@@ -64,7 +64,9 @@ def test_the_server_listens_on_loopback_only_and_sessions_leave_no_files_open(se
 
 def test_without_a_server_or_a_project_the_message_has_the_fix(project, ports):
     assert "Start it with `firn server start`" in project.shell("firn query 'select 1'", code=2, **ports).output
-    assert "Choose one of: local" in project.firn("query 'select 1' --target nope", code=2).output
+    assert (
+        "target names for this profile are:\n - local" in project.firn("query 'select 1' --target nope", code=2).output
+    )
     (project.root / "dbt_project.yml").unlink()
     assert "make one with `firn init DIR`" in project.firn("run", code=2).output
 

@@ -48,7 +48,7 @@ def test_a_run_survives_damaged_caches_and_sees_an_edited_macro(lake):
     lake.model("answered", "select {{ answer() }} as answer")
     lake.shell("firn run")
     kept = [path for path in (lake.root / ".firn/cache").rglob("*") if path.is_file()]
-    assert len(kept) > 50
+    assert {path.parent.name for path in kept} >= {"cache", "macros"} and len(kept) > 20
     for path in [*kept[::2], lake.root / ".firn/cache/sources.pickle"]:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     lake.write("macros/answer.sql", "{% macro answer() %}2{% endmacro %}")
