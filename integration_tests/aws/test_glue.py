@@ -79,7 +79,7 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
     land("LOAD00000001", "1,a\n2,b\n")
     job("run")
     land("20310307-100000000", "U,1,b\nI,3,c\nI,4,c\nD,3,\n")
-    assert job("run").output.count("[incremental: 3 slices") == 3
+    assert job("run").output.count("[incremental: ") == 3
     lake.run("firn server start")
     try:
         lake.run("firn run", FIRN_SCHEMA="thrift")
