@@ -77,7 +77,8 @@ def main() -> None:
             Side("earlier", checked_out(options.commit, folder / "code"), folder, stack),
             Side("present", REPOSITORY, folder, stack),
         ]
-        # The present side loads first, on the colder server. After that they take turns to go first.
+        # A side that is not timed warms the server. After the load, the two take turns to go first.
+        Side("warming", REPOSITORY, folder, stack).do("load", Source(folder / "small", 1).load, None)
         for side in reversed(sides):
             side.do("load", source.load, load_case(options.scale))
         for keys in ("recent", "spread"):

@@ -159,9 +159,8 @@ ARRIVALS = {
 }
 
 
-@pytest.mark.parametrize(
-    "arrival", ["reversed", *(pytest.param(a, marks=pytest.mark.long) for a in list(ARRIVALS)[1:])]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("arrival", ARRIVALS)
 def test_table_equals_source(zone, subtests, arrival):
     cases = {
         f"{name}_{arrival}": Case(format, ARRIVALS[arrival](files_of(format, parts)), rows, meta=meta)

@@ -10,6 +10,8 @@ from firn.catalog.ledger import Release
 from firn.catalog.states import Position, State
 from firn.catalog.tables import Figures, Snapshot, Table
 from firn.core.errors import Failure
+from firn.engine.analysis.contract import Relation
+from firn.engine.analysis.planner import derive
 from firn.engine.analysis.spans import Span
 from firn.engine.build import changes, choice, reshape
 from firn.engine.build.inputs import FeedInput, TableInput, batches_of
@@ -207,3 +209,11 @@ def test_expiry_spares_what_a_kept_release_or_a_child_needs_and_the_rest_takes_i
 def test_compaction_comes_with_the_share_of_deleted_rows(deletes, small_files, steps):
     table = Table("m.t", True, {"main": 1}, {1: Snapshot("m.t", 1, figures=Figures(records=100, deletes=deletes))})
     assert len(plans.compaction(table, ["id"], small_files, 0.05)) == steps
+
+
+@pytest.mark.parametrize(("rows", "adds_deltas"), [(None, False), (2000, True), (500_000, False)])
+def test_a_report_s_own_size_shows_that_its_groups_are_large(rows, adds_deltas):
+    sales = Relation((("id", "int"), ("day_sk", "int")), ("id",), True, rows=7_000_000, bytes=10**9)
+    select = "select day_sk, count(*) as n from `m`.`sale` as sale group by 1"
+    plan = derive(select, {"m.sale": sales}, (("day_sk", "int"), ("n", "bigint")), rows=rows)
+    assert any("adds signed deltas" in line for line in plan.describe()) == adds_deltas

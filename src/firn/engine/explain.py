@@ -59,7 +59,7 @@ def _explain(lake: Lakehouse, node: Node, sql: str) -> Explanation:
     scans = select.scans(lake)
     described = lake.connection.columns_of(query.over(lambda use: scans[use.name].rows()))
     columns = tuple((name, as_stored(kind)) for name, kind in described)
-    plan = select.plan(scans, columns, key_in(spec, columns))
+    plan = select.plan(scans, columns, key_in(spec, columns), lake.catalog.table(node.table).draft.figures.rows)
     if isinstance(plan, Unprovable):
         return Explanation(node.name, False, plan.reason)
     return Explanation(node.name, True, _WAYS[spec.refresh], list(plan.slices), plan.is_filtered, plan.describe())

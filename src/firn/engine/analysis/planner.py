@@ -141,10 +141,12 @@ class Plan:
         )
 
 
-def derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str] = ()) -> Plan | Unprovable:
-    """`output` is the result's columns as Spark gives them, and `key` the model's unique key, if it has one."""
+def derive(
+    sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str] = (), rows: int | None = None
+) -> Plan | Unprovable:
+    """`output` is the result's columns as Spark gives them, `key` its unique key and `rows` its last size, if known."""
     try:
-        return _derive(sql, relations, output, key)
+        return _derive(sql, relations, output, key, rows)
     except Refused as refusal:
         return Unprovable(str(refusal))
     except RecursionError:
@@ -153,7 +155,7 @@ def derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: Se
         return Unprovable(f"Firn could not analyse the SQL ({type(error).__name__}: {error}).")
 
 
-def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str]) -> Plan:
+def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str], rows: int | None) -> Plan:
     table = read(sql, relations)
     names = [name.lower() for name, _ in output]
     expected = [one.name.lower() or name for one, name in zip(table.fields, names, strict=False)]
@@ -164,7 +166,7 @@ def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: S
     positions = tuple(names.index(name.lower()) for name in key if name.lower() in names)
     positions = positions if len(positions) == len(key) else ()
     ways = candidates(plain.root, plain.outputs, [canonical(type) for _, type in output], positions)
-    query = replace(plain, root=with_sums(plain.root, everywhere=False))
+    query = replace(plain, root=with_sums(plain.root, everywhere=False, groups=rows))
     trials, doubts = _best_trials(query, ways)
     summed = replace(plain, root=with_sums(plain.root, everywhere=True))
     if trials[0].unfiltered and len(_kept(summed.root)) > len(_kept(query.root)):

@@ -16,21 +16,29 @@ from firn.engine.analysis.render import Renderer
 from firn.engine.analysis.restrict import Restrictor
 from firn.engine.analysis.touched import Changes
 
+LARGE_GROUP = 100
+"""Rows."""
 _ONE = Expr(("1",), "int")
 
 
-def with_sums(node: Node, *, everywhere: bool) -> Node:
-    """Marks the aggregates to keep: those that allow it and, unless `everywhere`, seem to have large groups."""
-    node = node.map(lambda child: with_sums(child, everywhere=everywhere))
-    if isinstance(node, Aggregate) and _is_additive(node) and (everywhere or _has_large_groups(node)):
+def with_sums(node: Node, *, everywhere: bool, groups: int | None = None) -> Node:
+    """Marks the aggregates to keep: those that allow it and, unless `everywhere`, seem to have large groups.
+
+    `groups` is how many rows the node last gave, where that is known.
+    """
+    below = groups if isinstance(node, Project) else None
+    node = node.map(lambda child: with_sums(child, everywhere=everywhere, groups=below))
+    if isinstance(node, Aggregate) and _is_additive(node) and (everywhere or _has_large_groups(node, groups)):
         return replace(node, is_kept=True)
     return node
 
 
-def _has_large_groups(node: Aggregate) -> bool:
+def _has_large_groups(node: Aggregate, groups: int | None) -> bool:
     """Small groups cost less to read again, the touched ones, than to rewrite, all of them."""
     rows = max(scan.relation.rows for scan in node.scans)
     is_summary = any(isinstance(part, Aggregate) and part.is_kept for part in node.child.walk())
+    if groups and not is_summary and rows >= LARGE_GROUP * groups:
+        return True
     finest = max((key.distinct for key in node.keys), default=0)
     is_keyed = any(set(scan.key) <= set(node.keys) for scan in node.scans if scan.key)
     return not is_summary and not is_keyed and finest <= max(rows**0.5, rows / 1000) and combinations(node.keys) <= rows

@@ -73,7 +73,7 @@ def _build_on(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, tab
         return merge.commit_position()
     if others := real.keys() & set(select.query.others):
         return Recompute(f"{min(others)} changed, which it depends on without reading")
-    plan = select.plan(scans, layout.columns, state.key)
+    plan = select.plan(scans, layout.columns, state.key, table.draft.figures.rows)
     if isinstance(plan, Unprovable):
         return Recompute(plan.reason)
     runtime = SparkRuntime(lake, scratch, scans, spec.table, earlier, state.version)

@@ -38,11 +38,13 @@ class Select:
         rows = {name: scan.whole(scratch) for name, scan in self.scans(lake).items()}
         return self.query.over(lambda use: rows[use.name] if self.inputs[use.table].position else None)
 
-    def plan(self, scans: Mapping[str, Scan], columns: Columns, key: tuple[str, ...]) -> Plan | Unprovable:
+    def plan(
+        self, scans: Mapping[str, Scan], columns: Columns, key: tuple[str, ...], rows: int | None = None
+    ) -> Plan | Unprovable:
         if self.query.obstacle:
             return Unprovable(self.query.obstacle)
         relations = {name: scan.relation for name, scan in scans.items()}
-        return derive(self.query.over(lambda use: table_sql(use.name)), relations, columns, key)
+        return derive(self.query.over(lambda use: table_sql(use.name)), relations, columns, key, rows)
 
 
 def recompute(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fingerprint: str) -> Table:
