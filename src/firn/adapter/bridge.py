@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequenc
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from threading import Lock
+from importlib import import_module
+from threading import Lock, Thread
 from typing import Any
 
 from dbt.adapters.spark.impl import SparkAdapter
@@ -13,17 +14,14 @@ from dbt.events.types import JinjaLogInfo, JinjaLogWarning
 from dbt_common.events.functions import fire_event, warn_or_error
 from dbt_common.exceptions import DbtRuntimeError
 
-from firn.adapter import operations
 from firn.adapter.impl import FAILED_HOOK
 from firn.adapter.inputs import Inputs, feed_span, name_of
-from firn.adapter.materializations import Materialization
 from firn.adapter.opening import lakehouse_of
 from firn.core import names
 from firn.core.errors import Failure, FirnError, explained
-from firn.engine.analysis import spans, text
+from firn.engine.analysis import spans
 from firn.engine.graph import Node
 from firn.engine.lakehouse import Lakehouse
-from firn.engine.maintenance import maintain
 from firn.engine.releases import evidence, history, moves, publish
 from firn.engine.releases.publish import Findings, Published
 
@@ -72,9 +70,13 @@ class Bridge:
 
     def with_aliases(self, sql: str) -> str:
         """A source that stands for a subquery is still known by its table's name."""
+        from firn.engine.analysis import text
+
         return text.with_aliases(sql, [span for span in spans.spans_in(sql) if span.kind == "current"])
 
     def materialize(self, context: Context, stock: Callable[[], Any]) -> Any:
+        from firn.adapter.materializations import Materialization
+
         with _for_dbt():
             lake = self.lake
             node = lake.graph.nodes.get(context["model"]["unique_id"])
@@ -93,12 +95,18 @@ class Bridge:
     def before_run(self, context: Context) -> str:
         with _for_dbt():
             if self._is_building(context):
+                # sqlglot and the planner take a third of a second to import, which fits in the wait for the ledger.
+                importing = Thread(target=import_module, args=["firn.adapter.materializations"])
+                importing.start()
                 moves.open_ledger(self.lake)
+                importing.join()
                 for warning in _bare_reads(self.lake, context["selected_resources"]):
                     self.lake.warn(warning)
         return ""
 
     def after_run(self, context: Context, results: Sequence[Any]) -> str:
+        from firn.engine.maintenance import maintain
+
         ran = {each.node.unique_id: each.status in ("pass", "warn") for each in results if each.status != "skipped"}
         try:
             lake = self.lake if self._is_building(context) else None
@@ -111,6 +119,8 @@ class Bridge:
         return ""
 
     def operation(self, name: str, arguments: Mapping[str, Any]) -> str:
+        from firn.adapter import operations
+
         with _for_dbt():
             operations.run(self.lake, name, arguments)
         return ""

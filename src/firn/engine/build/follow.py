@@ -36,6 +36,7 @@ class Merge:
     layout: Layout
     state: State
     """Of the commit to come."""
+    proves_key: bool = False
 
     def stage(self, batch: Batch, runtime: SparkRuntime) -> Staged:
         state = replace(self.state, log=self.lake.log_of(self.table.name))
@@ -79,7 +80,7 @@ class Merge:
     def commit_whole(self, batch: Batch) -> Outcome:
         """For a table that is one slice, such as a total that kept sums give."""
         rows = self._rows(batch)
-        if self.state.key:
+        if self.state.key and not self.proves_key:
             check_keys(self.lake, self.spec, rows, self.state)
         after = drafts.overwrite(
             self.lake.catalog, self.spec, f"select * from {rows}", self.layout.columns, self.state, None
@@ -96,7 +97,7 @@ class Merge:
         stored = self.table.rows_at(self.table.draft)
         expected = f"(select {as_keys(identifiers(state.key))} from {slices.within(stored, identifiers(batch.slices))})"
         state, summary = self._log_keyed(state, batch, expected, None, max(slices.size, SMALL_BATCH))
-        if summary.size and not set(batch.slices) <= set(state.key):
+        if summary.size and not self.proves_key and not set(batch.slices) <= set(state.key):
             taken = merges.taken_key(self._logged(state), summary, stored, state.key, batch.slices, slices.sql)
             for fault in self.lake.connection.fetch(taken):
                 require_sound_keys(self.spec, fault)
@@ -113,7 +114,9 @@ class Merge:
         self, state: State, batch: Batch, expected: str, summary: Summary | None, most: int
     ) -> tuple[State, Summary]:
         self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
-        keys = merges.checked_keys(gathered(self._logged(state), most), state.key, state.nullable, logged=True)
+        rows = gathered(self._logged(state), most)
+        checked = merges.checked_keys(rows, state.key, state.nullable, logged=True)
+        keys = merges.counted_keys(rows, state.key) if self.proves_key else checked
         wanted, connection = merges.FAULTS | merges.COUNTS, self.lake.connection
         if summary is None:
             summary, found = summarise(connection, keys, len(state.key), most, wanted)

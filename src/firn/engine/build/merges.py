@@ -47,6 +47,13 @@ def checked_keys(rows: str, key: Sequence[str], nullable: Sequence[str], *, logg
     )"""
 
 
+def counted_keys(rows: str, key: Sequence[str]) -> str:
+    """The same as `checked_keys` of logged rows, where the plan has proved the key."""
+    counts = ", ".join(f"int({ACTION} = '{action}') as {action}_rows" for action in ("write", "remove"))
+    faults = ", ".join(f"string(null) as {name}" for name in FAULTS)
+    return f"(select {as_keys(identifiers(key))}, {counts}, {faults} from {rows})"
+
+
 def totals(rows: str, functions: dict[str, str]) -> str:
     return f"select {', '.join(f'{function}({name}) as {name}' for name, function in functions.items())} from {rows}"
 

@@ -92,7 +92,7 @@ def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Outcome | Recomp
         if isinstance(weighed, Recompute):
             return weighed
         batch = plan.follow(runtime)
-        merge = replace(merge, state=replace(merge.state, kept=runtime.sums))
+        merge = replace(merge, state=replace(merge.state, kept=runtime.sums), proves_key=plan.proves_key)
         staged = merge.stage(batch, runtime) if batch and batch.slices else None
     except TooCostly as reason:
         return Recompute(str(reason))
