@@ -1,33 +1,33 @@
 macros:
   - name: latest
-    description: The current row of each key that changed in a feed. For staging, or a mart in one hop.
+    description: The current row of each key of a feed. For staging, or a mart in one hop.
     arguments:
       - &feed {name: feed, type: relation, description: "The feed, as source(...)."}
-      - &key_map {name: by, type: any, description: "Where the output renames the key: {output column: key column}."}
+      - &key_map {name: by, type: any, description: "Accepted, and not needed: Firn finds the key in the SQL."}
 
   - name: versions
     description: >
-      Every version of each key that changed in a feed, with _version, _valid_from, _valid_to and _is_current.
+      Every version of each key of a feed, with _version, _valid_from, _valid_to and _is_current.
       For type 2 history.
     arguments: [*feed, *key_map]
 
   - name: changed
-    description: The current rows of each key, or of each group in `by`, that changed in a model.
+    description: A model's rows, with any dimensions. A plain ref() follows changes as well.
     arguments:
       - &input {name: input, type: relation, description: "The model, as ref(...)."}
-      - {name: by, type: any, description: "Columns, or {output column: expression}. Default: the input's unique_key."}
+      - {name: by, type: any, description: "Columns, or {output column: expression}. Only these may be null in the key."}
       - &join {name: join, type: any, description: "A list of firn.dimension(...), to left-join."}
 
   - name: deltas
-    description: A model's old rows with _weight -1 and its new rows with +1, for counts and sums that are added to.
+    description: A model's rows with a _weight of 1. Plain counts and sums follow changes as well.
     arguments:
       - *input
-      - {name: count, type: string, description: The output column whose zero deletes the row.}
-      - {name: derived, type: any, description: "Columns computed from the stored ones: {name: expression}."}
+      - {name: count, type: string, description: "Accepted, and not needed."}
+      - {name: derived, type: any, description: "Columns computed from the SELECT's: {name: expression}."}
       - *join
 
   - name: dimension
-    description: A table to join in `changed` or `deltas`, so that its changes reach the rows that point at it.
+    description: A table to join in `changed` or `deltas`.
     arguments:
       - {name: table, type: relation, description: "The dimension, as ref(...)."}
       - {name: "on", type: any, description: "{input column: dimension column}."}
