@@ -78,7 +78,9 @@ def main() -> None:
             Side("present", REPOSITORY, folder, stack),
         ]
         # A side that is not timed warms the server. After the load, the two take turns to go first.
-        Side("warming", REPOSITORY, folder, stack).do("load", Source(folder / "small", min(1, options.scale / 2)).load, None)
+        Side("warming", REPOSITORY, folder, stack).do(
+            "load", Source(folder / "small", min(1, options.scale / 2)).load, None
+        )
         for side in reversed(sides):
             side.do("load", source.load, load_case(options.scale))
         for keys in ("recent", "spread"):

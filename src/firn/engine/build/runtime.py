@@ -8,7 +8,7 @@ from firn.core.sql import column_list, identifier, identifiers, row_text
 from firn.core.types import as_stored, groups_exactly
 from firn.engine.analysis.contract import WEIGHT, Keys, Restriction
 from firn.engine.build import logs
-from firn.engine.build.keysets import Keyset, in_one_task, keyset_of
+from firn.engine.build.keysets import Keyset, gathered, in_one_task, keyset_of
 from firn.engine.build.scans import Scan, Where
 from firn.engine.build.scratch import Scratch
 from firn.engine.lakehouse import Lakehouse
@@ -59,6 +59,7 @@ class SparkRuntime:
             {f"group by {', '.join(groups)}" if groups else ""}
         )"""
         view = self._scratch.cached(f"(select * from {net} where {WEIGHT} <> 0)")
+        view = view if scan.size is None else gathered(view, 2 * scan.size)
         return f"(select {', '.join([*identifiers(dict.fromkeys(columns)), WEIGHT])} from {view})"
 
     def written(self, table: str) -> str | None:
@@ -79,7 +80,7 @@ class SparkRuntime:
     def kept(self, name: str) -> str | None:
         if table := self._kept_in(name):
             self.sums.setdefault(table, self._earlier.kept[table])
-        return table and logs.attempt_rows(table, self._earlier.kept[table])
+        return table and in_one_task(logs.attempt_rows(table, self._earlier.kept[table]))
 
     def keep(self, name: str, select: str) -> str:
         """Sums of other types go in another table, since a rollback may come back to these."""
@@ -90,7 +91,7 @@ class SparkRuntime:
             logs.prepare(self._lake.catalog, table, columns, shape=0)
         connection.run(logs.insert_sql(table, self._attempt, select))
         self.sums[table] = self._attempt
-        return logs.attempt_rows(table, self._attempt)
+        return in_one_task(logs.attempt_rows(table, self._attempt))
 
     def _kept_in(self, name: str) -> str | None:
         tables = (table for table in self._earlier.kept if table.startswith(self._lake.sums_of(self._table, name)))
