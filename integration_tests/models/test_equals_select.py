@@ -135,7 +135,9 @@ def write_models(lake):
         key = ",".join(column.split()[0] for column in columns.split(", ")[: KEY_WIDTH[feed]])
         lake.add(feed, f"--format dms_csv --key {key} --columns '{columns}' --one-hop {'--history' * (feed == 'sale')}")
     for name, (key, select, *inputs) in MODELS.items():
-        lake.model(name, select.format(*(f"{{{{ firn.{call} }}}}" for call, _ in inputs)), unique_key=key)
+        # Kept sums replace a small report whole, and so small a child would be recomputed, not compared.
+        meta = {"meta": {"firn_refresh": "incremental"}} if name == "rpt_busy" else {}
+        lake.model(name, select.format(*(f"{{{{ firn.{call} }}}}" for call, _ in inputs)), unique_key=key, **meta)
     doubled = "select id, amount * 2 as doubled from {{ firn.latest(source('raw', 'sale')) }}"
     lake.model("int_doubled", doubled, materialized="ephemeral")
 
