@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from harness import Lake, free_port
+from harness import Lake
 
+from firn.demo.services import free_port
 from firn.project.context import Project
 from firn.project.init import init_project
 from firn.server import process
@@ -56,6 +57,7 @@ def pytest_collection_modifyitems(items):
     """A module's tests share its project, so one process runs them."""
     for item in items:
         name = "home" if item.path.name in IN_THE_SERVER_S_HOME else f"{item.path.parent.name}.{item.path.stem}"
+        name = "kafka" if item.path.parent.name == "kafka" else name
         item.add_marker(pytest.mark.xdist_group(name))
 
 

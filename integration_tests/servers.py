@@ -1,6 +1,5 @@
 """Real servers on loopback that stand in for AWS: PostgreSQL, a Spark standalone cluster, and Trino for Athena."""
 
-import os
 import shutil
 import subprocess
 import time
@@ -9,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import requests
-from harness import free_port
 
+from firn.demo import services
+from firn.demo.services import free_port, running
 from firn.project.context import is_listening
 from firn.server import jars
 from firn.server.java import spark_environment, spark_home
@@ -26,33 +26,14 @@ def installed(name, package):
     return folder
 
 
-@contextmanager
-def running(command, log, is_ready, **options):
-    with log.open("w") as output:
-        server = subprocess.Popen(command, stdout=output, stderr=output, **options)
-    try:
-        deadline = time.monotonic() + 240
-        while not is_ready():
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()[-3000:]
-            time.sleep(0.3)
-        yield
-    finally:
-        server.terminate()
-        server.wait()
+def postgresql_programs():
+    return installed("postgresql", "postgresql=17") / "bin"
 
 
 @contextmanager
 def postgresql(folder):
     """Gives the JDBC address of a database that the user firn may enter without a password."""
-    programs, port = installed("postgresql", "postgresql=17") / "bin", free_port()
-    # PostgreSQL will not run as root, so root runs it as an ordinary user of a namespace.
-    as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-    subprocess.run(
-        [*as_user, programs / "initdb", "-U", "firn", "-A", "trust", folder / "pg"], check=True, capture_output=True
-    )
-    command = [*as_user, programs / "postgres", "-D", folder / "pg", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-    log = folder / "postgresql.log"
-    with running(command, log, lambda: "ready to accept connections" in log.read_text()):
+    with services.postgresql(folder, postgresql_programs()) as port:
         yield f"jdbc:postgresql://127.0.0.1:{port}/postgres"
 
 

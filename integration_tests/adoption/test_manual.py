@@ -1,27 +1,14 @@
 """The manual's commands run as they are written, and its links lead somewhere."""
 
-import os
 import re
-import subprocess
 
 import pytest
+from adoption.manual import blocks, run_script
 from harness import REPOSITORY
 
 from firn.cli.main import COMMANDS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", (REPOSITORY / page).read_text(), re.DOTALL | re.MULTILINE)
-
-
-def run_script(server, folder, script, **environment):
-    """With the suite's own FIRN_HOME, `firn server start` finds that server running."""
-    environment = os.environ | {"FIRN_HOME": str(server.home)} | environment
-    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
-    return done.stdout
 
 
 def test_the_tutorial(server, tmp_path):

@@ -9,9 +9,9 @@ from contextlib import closing
 
 import psutil
 import pytest
-from harness import free_port
 from pyhive import hive
 
+from firn.demo.services import free_port
 from firn.server import jars, process
 
 

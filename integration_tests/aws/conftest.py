@@ -8,8 +8,10 @@ from contextlib import contextmanager
 import boto3
 import pytest
 import requests
-from harness import Ran, free_port
+from harness import Ran
 from moto.server import ThreadedMotoServer
+
+from firn.demo.services import free_port
 
 
 class Deployment:

@@ -6,8 +6,10 @@ from datetime import datetime
 
 import pytest
 from browser import rendered
-from harness import REPOSITORY, free_port
+from harness import REPOSITORY
 from warehouse_scan import files_holding
+
+from firn.demo.services import free_port
 
 
 @pytest.fixture(scope="module")

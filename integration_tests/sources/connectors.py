@@ -1,15 +1,13 @@
 """Debezium's connectors in its embedded engine, all in one JVM."""
 
-import os
 import subprocess
-import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from firn.server import jars
-from firn.server.java import java_command, spark_environment, spark_submit
+from firn.server.java import java_command
 
 VERSION = "3.1.1.Final"
 PACKAGES = [
@@ -93,7 +91,7 @@ def debezium(folder, connectors, databases):
         (folder / f"{connector.name}.properties").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
         (folder / f"{connector.name}.journal").touch()
     options = ["-Xmx600m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"]
-    program = ["-cp", f"{_libraries()}/*", Path(__file__).with_name("Sink.java")]
+    program = ["-cp", f"{jars.program(f'debezium-{VERSION}', PACKAGES)}/*", Path(__file__).with_name("Sink.java")]
     with (folder / "debezium.log").open("a") as log:
         command = [java_command(), *options, *program, *(connector.name for connector in connectors)]
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
@@ -102,18 +100,3 @@ def debezium(folder, connectors, databases):
     finally:
         process.kill()
         process.wait()
-
-
-def _libraries():
-    folder = jars.cache_folder().parent / "tools" / f"debezium-{VERSION}"
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        environment = spark_environment()
-        if mirror := os.environ.get("FIRN_MAVEN_MIRROR"):
-            environment["DEFAULT_ARTIFACT_REPOSITORY"] = mirror
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            (nothing := Path(scratch, "nothing.py")).touch()
-            resolver = ["--packages", ",".join(PACKAGES), "--conf", f"spark.jars.ivy={scratch}"]
-            subprocess.run([spark_submit(), *resolver, nothing], env=environment, check=True)
-            Path(scratch, "jars").replace(folder)
-    return folder

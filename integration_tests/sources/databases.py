@@ -11,8 +11,10 @@ from typing import Any
 import psycopg
 import pymysql
 import pytest
-from harness import free_port
-from servers import installed, running
+from servers import postgresql_programs
+
+from firn.demo import services
+from firn.demo.services import free_port, running
 
 
 @dataclass
@@ -28,6 +30,11 @@ class Database:
                 cursor.execute(statement)
             return list(cursor.fetchall()) if cursor.description else []
 
+    @property
+    def jdbc(self):
+        place = "postgres?user=firn" if self.kind == "postgresql" else "shop?user=root"
+        return f"jdbc:{self.kind}://127.0.0.1:{self.port}/{place}"
+
     def session(self):
         return connect(self.kind, self.port)
 
@@ -41,14 +48,7 @@ def connect(kind, port):
 
 @contextmanager
 def postgresql(folder):
-    programs, port = installed("postgresql", "postgresql=17") / "bin", free_port()
-    # PostgreSQL will not run as root, so root runs it as an ordinary user of a namespace.
-    as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-    data, log = folder / "pg", folder / "postgresql.log"
-    create = [programs / "initdb", "-U", "firn", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync", data]
-    subprocess.run([*as_user, *create], check=True, capture_output=True)
-    serve = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-    with running([*as_user, *serve, "--wal_level=logical"], log, lambda: "ready to accept" in log.read_text()):
+    with services.postgresql(folder, postgresql_programs()) as port:
         database = connect("postgresql", port)
         with database.connection:
             yield database

@@ -1,81 +1,16 @@
-"""A capture from PostgreSQL and MariaDB, declared by one `firn add --all` and landed in two halves."""
+"""The capture as a Kafka sink's files, declared by one `firn add --all`."""
 
-import csv
-import gzip
-import json
-from collections import defaultdict
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
-from pathlib import Path
-
+from sources.captured import check_marts, land
 from sources.sink import Sink
-
-CAPTURE = Path(__file__).with_name("capture")
-# All but what Debezium itself loses (see the capture's README) and columns that the source renamed or dropped.
-COMPARED = {
-    "customers": "id uid first_name email tags prefs is_vip",
-    "products": "id sku name price dims thumb description",
-    "orders": "id customer_id status ordered_at local_at total ip channel",
-    "order_lines": "order_id line_no product_id qty unit_price",
-    "payments": "id order_id amount paid_on currency",
-    "audit_log": "at who what",
-    "events": "id day kind",
-    "carts": "id customer_id note",
-    "docs": "id n body blob j words nums uids bigs",
-    "seats": "id who",
-}
-JSON_COLUMNS = ("prefs", "j")
-
-
-def lines(name):
-    return gzip.decompress((CAPTURE / name).read_bytes()).decode().splitlines()
-
-
-def land(sink, half):
-    for topic in (*(f"shop.public.{table}" for table in COMPARED), "shop.transaction", "shopmy.m.items"):
-        partitions = defaultdict(list)
-        for value, about in zip(lines(f"{topic}.jsonl.gz"), lines(f"{topic}.keys.jsonl.gz"), strict=True):
-            partitions[json.loads(about)["partition"]].append((json.dumps(json.loads(about)["key"]), value))
-        for partition, records in partitions.items():
-            middle = (len(records) + 1) // 2
-            if part := records[middle:] if half else records[:middle]:
-                sink.write_file(topic, partition, part)
-
-
-def as_postgresql_prints(column, value):
-    """The value in the form of `row_to_json`."""
-    if value is not None and column in JSON_COLUMNS:
-        return json.loads(value)
-    if isinstance(value, datetime):
-        moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-        text = moment.isoformat(timespec="microseconds").rstrip("0").rstrip(".")
-        return text if column == "local_at" else f"{text}+00:00"
-    if isinstance(value, date | time):
-        return value.isoformat()
-    return f"\\x{value.hex()}" if isinstance(value, bytes) else float(value) if isinstance(value, Decimal) else value
 
 
 def test_every_table_equals_its_database(project):
     sink = Sink(project.root / "topics")
-    land(sink, 0)
+    land(sink.write_file, 0)
     said = project.firn(f"add --all --format debezium --path topics --one-hop --schema {project.raw}").output
     assert "shop.transaction holds no table's rows" in said
     assert [line.split()[0] for line in said.splitlines() if "has no key" in line] == ["audit_log"]
     project.firn("ingest")
-    land(sink, 1)
+    land(sink.write_file, 1)
     project.firn("run")
-
-    def rows(table, columns):
-        return project.sql(f"select {', '.join(columns)} from {{marts}}.{table}").toArrow().to_pylist()
-
-    source = json.loads("".join(lines("postgres_final.json.gz")))
-    for table, listed in COMPARED.items():
-        columns = listed.split()
-        ours = [[as_postgresql_prints(*item) for item in row.items()] for row in rows(table, columns)]
-        theirs = [[row[column] for column in columns] for row in source[table]]
-        assert sorted(ours, key=repr) == sorted(theirs, key=repr), table
-
-    items = csv.DictReader((CAPTURE / "mariadb_final.tsv").read_text().splitlines(), delimiter="\t")
-    columns = ["id", "name", "price", "ok", "e", "s", "y", "t", "d", "j"]
-    ours = [["NULL" if value is None else str(value) for value in row.values()] for row in rows("items", columns)]
-    assert sorted(ours) == [[item[column] for column in columns] for item in items]
+    check_marts(project)

@@ -9,7 +9,7 @@ from tpc.benchmark import TABLES, queries, with_tables
 from tpc.changes import DIMENSIONS, FACTS, history
 
 pytestmark = pytest.mark.long
-GROUPS = [("tpch", 1, 22), *(("tpcds", first, first + 10) for first in range(1, 100, 11))]
+GROUPS = [("tpch", 1, 22), ("tpcds", 1, 33), ("tpcds", 34, 66), ("tpcds", 67, 99)]
 CHOSEN = os.environ.get("FIRN_TPC_QUERIES", "")
 """A pattern such as `tpch_q0[13]`, to run only some."""
 

@@ -15,7 +15,7 @@ from firn.catalog.feed_log import REJECTED_SUFFIX
 from firn.core.errors import FirnError
 from firn.core.names import AWAITING_CHECKS, counted
 from firn.ingest.report import FeedReport
-from firn.project import package
+from firn.project import feeds, package
 from firn.project.context import Project
 from firn.quality.suites import suites_of
 
@@ -42,6 +42,7 @@ class Summary:
     held: dict[str, str] = field(default_factory=dict)
     on_hold: list[str] = field(default_factory=list)
     maintenance: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=2)
@@ -51,8 +52,13 @@ class Runner:
     """Runs cycles. After a clean one, the next builds only what depends on the feeds that have new rows."""
 
     def __init__(
-        self, project: Project, selection: Sequence[str] = (), on_progress: Callable[[str], None] = lambda _: None
+        self,
+        project: Project,
+        selection: Sequence[str] = (),
+        on_progress: Callable[[str], None] = lambda _: None,
+        verbose: bool = False,
     ) -> None:
+        self._verbose, self._told = verbose, set[str]()
         self._project, self._selection, self._say = project, list(selection), on_progress
         self._built_from: object = None
         """The manifest of the last cycle, if that left nothing to do."""
@@ -67,11 +73,16 @@ class Runner:
             self._built_from = None
         reports = self._ingest()
         for report in reports:
-            if report.committed or not report.ok:
+            if report.committed or not report.ok or set(report.notices) - self._told:
                 self._say(report.describe())
+        notices = feeds.new_topics(project)
+        for notice in (each for each in notices if each not in self._told):
+            self._say(notice)
+        self._told = {*notices, *(notice for report in reports for notice in report.notices)}
 
         with project.lock("build"):
             built, checks = self._build([report.source_id for report in reports if report.committed])
+            is_clean = self._clean([report.source_id for report in reports if report.is_unclean])
             maintenance = self._maintain() if built.maintenance_is_due else []
         outcome = built.outcome
         is_built = built.success and all(check["passed"] for check in checks)
@@ -83,11 +94,12 @@ class Runner:
         summary = Summary(
             started_at=started.isoformat(),
             seconds=round(time.monotonic() - clock, 3),
-            ok=is_built and all(report.ok for report in reports),
+            ok=is_built and is_clean and all(report.ok for report in reports),
             feeds=[asdict(report) for report in reports],
             nodes=built.nodes,
             checks=checks,
             maintenance=maintenance,
+            notices=notices,
             release=outcome.release,
             published=outcome.published,
             held=outcome.held,
@@ -99,15 +111,11 @@ class Runner:
         return summary
 
     def _ingest(self) -> tuple[FeedReport, ...]:
-        from firn.ingest.run import ingest_feeds
-        from firn.project.feeds import declarations_of
-
-        feeds = declarations_of(self._project)
-        if feeds:
+        if feeds.declarations_of(self._project):
             # Before the other thread starts, so that the two do not import the same libraries at once.
             self._project.spark  # noqa: B018
         with self._project.parsing_meanwhile():
-            return ingest_feeds(self._project, feeds, self._say)
+            return feeds.ingest(self._project, (), self._say)
 
     def _build(self, changed_sources: list[str]) -> tuple[DbtResult, list[dict[str, Any]]]:
         from firn.adapter.runner import DbtResult
@@ -127,7 +135,7 @@ class Runner:
             suites = []
         os.environ[AWAITING_CHECKS] = " ".join(suite.table for suite in suites)
         try:
-            built = self._project.dbt("build", *selection)
+            built = self._project.dbt("build", *selection, verbose=self._verbose)
         finally:
             del os.environ[AWAITING_CHECKS]
         awaiting = built.outcome.awaiting_checks
@@ -149,12 +157,18 @@ class Runner:
                 f"in {feed}{REJECTED_SUFFIX}. Mend the cause and run `firn retry {report.feed}`."
             )
 
+    def _clean(self, source_ids: list[str]) -> bool:
+        if not source_ids:
+            return True
+        from firn.erase.masked import clean_history
+
+        return clean_history(self._project, feeds.feeds_of(self._project, map(feeds.label_of, source_ids)), self._say)
+
     def _maintain(self) -> list[str]:
-        from firn.engine.maintenance.maintain import maintain
+        from firn.upkeep import keep_up
 
         try:
-            with self._project.lock("ingest"), self._project.lakehouse(self._say) as lake:
-                return [f"{step.table}: {step.what}" for step in maintain(lake)]
+            return keep_up(self._project, self._say if self._verbose else lambda _: None, is_asked=False)
         except FirnError as error:
             # The data is published; the next cycle tries again.
             self._say(f"Maintenance failed: {error}")

@@ -1,11 +1,12 @@
 """How far behind each feed and model is, and what stands in its way."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from firn.catalog.tables import Figures
 from firn.core.times import moment
+from firn.engine.maintenance import stale
 from firn.engine.releases.standing import Standing, standings
 from firn.project.context import Project
 from firn.project.feeds import summarize
@@ -24,7 +25,7 @@ class Files:
 class FeedStatus:
     name: str
     lag_seconds: int
-    """How long the oldest file has waited to be landed."""
+    """How long the oldest file or record has waited to be landed."""
     files_waiting: int | None
     batch: int
     landed_at: str | None
@@ -33,6 +34,16 @@ class FeedStatus:
     on_hold: bool
     files: Files | None
     error: str | None
+    records_waiting: int | None = None
+    held_back: str | None = None
+    """What the changes of unfinished transactions wait for."""
+    silent_seconds: int | None = None
+    """Since a record last landed. None if none has."""
+    max_silence: float | None = None
+
+    def is_silent(self, otherwise: float | None = None) -> bool:
+        limit = self.max_silence or otherwise
+        return bool(limit and (self.silent_seconds is None or self.silent_seconds > limit) and not self.lag_seconds)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,8 @@ class Status:
     release: int
     feeds: list[FeedStatus]
     models: list[ModelStatus]
+    stale: list[str] = field(default_factory=list)
+    """Logs and tables of Firn's that the project no longer has."""
 
     def later_than(self, seconds: float) -> list[str]:
         feeds = [feed.name for feed in self.feeds if feed.lag_seconds > seconds or feed.error]
@@ -65,7 +78,7 @@ def read_status(project: Project) -> Status:
     summaries, lacking = summarize(project), Counter[str]()
     with project.lakehouse() as lake:
         found, nodes, release = standings(lake), lake.graph.nodes, lake.ledger.entry.last_release
-        managed = lake.graph.managed
+        managed, left = lake.graph.managed, stale.tables(lake)
         for each in summaries:
             lacking.update(dict.fromkeys(lake.graph.built_from([nodes[each.source_id].table]), each.rejected))
     now = datetime.now(UTC)
@@ -85,6 +98,10 @@ def read_status(project: Project) -> Status:
             log.on_hold,
             _files(log.files),
             feed.error,
+            feed.records_waiting,
+            feed.held_back,
+            lag(feed.heard_at) if feed.heard_at else None,
+            feed.max_silence,
         )
         for feed in summaries
         for log in [found.get(nodes[feed.source_id].table, Standing())]
@@ -103,7 +120,7 @@ def read_status(project: Project) -> Status:
         for name, model in found.items()
         if name in managed
     ]
-    return Status(release, feeds, models)
+    return Status(release, feeds, models, left)
 
 
 def _text(when: datetime | None) -> str | None:

@@ -129,6 +129,12 @@ class Build:
         rows = self._table(table)
         return f"(select * from {rows} as here left semi join {rows}_images as there on {same})"
 
+    def may_alter(self, table, read):
+        columns = ", ".join({*read, *self.world.tables[table[2:]].key})
+        return bool(
+            self.world.rows(f"select 1 from {self._table(table)}_images group by {columns} having sum({WEIGHT}) <> 0")
+        )
+
     def keys(self, rows, width):
         self.calls.append(("keys",))
         return self.world.store(f"select distinct {', '.join(key_columns(width))} from {rows}")

@@ -22,6 +22,7 @@ from firn.core.errors import Failure, FirnError, explained
 from firn.engine.analysis import spans
 from firn.engine.graph import Node
 from firn.engine.lakehouse import Lakehouse
+from firn.engine.maintenance import folding
 from firn.engine.releases import evidence, history, moves, publish
 from firn.engine.releases.publish import Findings, Published
 
@@ -102,6 +103,10 @@ class Bridge:
                 importing.join()
                 for warning in _bare_reads(self.lake, context["selected_resources"]):
                     self.lake.warn(warning)
+                graph = self.lake.graph
+                retained = (name for name, feed in graph.feeds.items() if "retain" in feed.meta)
+                for refusal in filter(None, (folding.refusal(graph, name) for name in retained)):
+                    self.lake.warn(refusal)
         return ""
 
     def after_run(self, context: Context, results: Sequence[Any]) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from dbt_common.context import set_invocation_context
 from firn.adapter import startup
 from firn.adapter.opening import lakehouse_of, settings_of
 from firn.catalog.stored import known_fields
+from firn.core import bars
 from firn.core.errors import FirnError, explained, without_trace
 from firn.engine.lakehouse import Lakehouse, Say, Settings
 from firn.engine.releases.publish import Published
@@ -51,14 +53,16 @@ class Dbt:
 
     def parse(self) -> Manifest:
         self.manifest = None
-        parsed = self._run(["parse", "--no-write-json"], quiet=True).result
+        parsed = self._run(["parse", "--no-write-json"], []).result
         assert isinstance(parsed, Manifest)
         self.manifest, self._adapter = parsed, _last_adapter()
         return parsed
 
-    def invoke(self, manifest: Manifest, *args: str, quiet: bool = False) -> DbtResult:
+    def invoke(self, manifest: Manifest, *args: str, quiet: bool = False, verbose: bool = False) -> DbtResult:
         _forget_compilation(manifest)
-        ran = self._run(list(args), quiet=quiet)
+        with bars.bar(f"dbt {args[0]}") as show:
+            printing = [] if quiet else [_show if verbose else _show_news]
+            ran = self._run(list(args), [*printing, partial(_count, show)])
         nodes = tuple(
             NodeResult(each.node.unique_id, str(each.status), without_trace(each.message or ""), each.execution_time)
             for each in getattr(ran.result, "results", ())
@@ -80,13 +84,13 @@ class Dbt:
         with self._adapter.connection_named("firn"):
             yield lakehouse_of(self._adapter, say, say)
 
-    def _run(self, args: list[str], *, quiet: bool) -> dbtRunnerResult:
+    def _run(self, args: list[str], listeners: list[Callable[[Any], None]]) -> dbtRunnerResult:
         if self._target:
             args += ["--target", self._target]
         file_level = os.environ.get("DBT_LOG_LEVEL_FILE", "debug")
         args += ["--log-level", "none", "--log-level-file", file_level, "--no-use-colors"]
         with chdir(self._root):
-            ran = dbtRunner(self.manifest, [] if quiet else [_show]).invoke(args)
+            ran = dbtRunner(self.manifest, listeners).invoke(args)
         if ran.exception is not None:
             if not isinstance(ran.exception, Exception):
                 raise ran.exception
@@ -103,6 +107,21 @@ def _show(event: Any) -> None:
     """dbt's own progress lines, but for the JVM's traces, which stay in dbt's log file."""
     if event.info.level != "debug":
         print(without_trace(event.info.msg, limit=100_000), flush=True)
+
+
+def _show_news(event: Any) -> None:
+    """The tables that changed, what Firn says, and what went wrong."""
+    if event.info.level in ("warn", "error") or (event.info.level, event.info.name) == ("info", "JinjaLogInfo"):
+        _show(event)
+    elif event.info.name == "NodeFinished" and (result := event.data.run_result).status == "success":
+        node = event.data.node_info
+        if node.materialized != "view" and not result.message.startswith("unchanged"):
+            print(f"{node.node_name}: {result.message}", flush=True)
+
+
+def _count(show: Callable[[int, int], None], event: Any) -> None:
+    if event.info.name == "LogStartLine":
+        show(event.data.index - 1, event.data.total)
 
 
 def _forget_compilation(manifest: Manifest) -> None:

@@ -21,6 +21,7 @@ _FIGURES = {
     "delete_files": "total-delete-files",
     "bytes": "total-files-size",
     "removed": "spark.merge-into.num-target-rows-deleted",
+    "added": "added-records",
 }
 
 

@@ -12,6 +12,8 @@ from firn.catalog.stored import FORMAT, known_fields, require_known
 PROPERTY = "firn.feed"
 REJECTED_SUFFIX = "__rejected"
 RECORD_ID = "_record_id"
+WAITING = "waiting"
+"""The `_kind` of a change whose transaction is not whole yet. Its `_op` has a question mark in front."""
 LOG_COLUMNS = {
     "_record_id": "string",
     "_kind": "string",
@@ -33,6 +35,11 @@ def is_feed(meta: Mapping[str, Any]) -> bool:
     return "format" in meta and "path" in meta
 
 
+def transactions_of(meta: Mapping[str, Any]) -> str | None:
+    """What the feeds of one source have in common, if they apply whole transactions."""
+    return str(meta.get("transactions") or "").rstrip("/") or None
+
+
 @dataclass(frozen=True)
 class Head:
     """The JSON of a `batch` row and of the snapshot property `firn.feed`."""
@@ -41,6 +48,7 @@ class Head:
     batch: int = 0
     epoch: int = 0
     rows: int = 0
+    updates: int = 0
     low: str | None = None
     high: str | None = None
     columns: list[list[str]] = field(default_factory=list)
@@ -51,6 +59,8 @@ class Head:
 
     commit: str = ""
     landed_at: int | None = None
+    heard_at: int | None = None
+    """When the source's records last landed. Maintenance and repairs make batches too."""
     newest_change: int | None = None
     key: list[str] = field(default_factory=list)
     order_by: list[str] = field(default_factory=list)
@@ -72,6 +82,18 @@ class Head:
     """The last batch that changed the rejected records."""
     is_removing: bool = False
     """Whether a retraction or an erasure has begun and not ended."""
+    waiting: int = 0
+    waiting_since: int | None = None
+    """The source's time of the oldest waiting row."""
+    cut: dict[str, Any] | None = None
+    """The last `Cut` that it had a part in."""
+    masks: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] | None = None
+    """As its rows and rejected records were stored. None is from before this was kept."""
+    unclean_before: int = 0
+    """Earlier snapshots, and tables built from them, may hold values that have since been masked or ignored."""
+    folded: int = 0
+    """Up to this batch, changes that a later one supersedes may be gone."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
@@ -80,3 +102,22 @@ class Head:
     def from_dict(cls, stored: dict[str, Any], name: str = "its log") -> Head:
         require_known(name, stored)
         return cls(**known_fields(cls, stored))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A point between two transactions of a source, up to which all its feeds' changes apply."""
+
+    number: int = 0
+    feeds: Mapping[str, int] = field(default_factory=dict)
+    """For each feed, the last cut up to this one that had rows of it."""
+    until: str = ""
+    name: str = ""
+    at: int | None = None
+    """The place, name and time of its last transaction."""
+    batch: int = 0
+    """In which this log took it."""
+
+    @classmethod
+    def of(cls, head: Head) -> Cut:
+        return cls(**known_fields(cls, head.cut or {}))

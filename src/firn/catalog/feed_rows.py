@@ -178,6 +178,6 @@ def _truncations(changes: str, log: str, shape: Shape) -> str:
     key = {name.lower() for name in shape.key}
     values = ", ".join(f"known.{identifier(name)}" if name.lower() in key else "null" for name in shape.columns)
     return (
-        f"select {values}, 'D', cut._order, cut._changed_at "
+        f"select {values}, 'D', cut._order, coalesce(cut._changed_at, cut._landed_at) "
         f"from (select distinct {column_list(shape.key)} from {changes}) as known cross join {_truncates(log)} as cut"
     )

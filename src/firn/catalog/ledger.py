@@ -60,6 +60,8 @@ class Entry:
     holds: tuple[str, ...] = ()
     """The tables and feeds that builds leave alone, since a rollback."""
     failed_checks: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each source with transactions, the last one that readers see."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Release:
     kind: str
     snapshots: Mapping[str, int]
     moved: list[str]
+    transactions: list[str] = field(default_factory=list)
+    """The last one of each source that has them."""
 
 
 @dataclass(frozen=True)
@@ -130,9 +134,9 @@ class Ledger:
     def mark_maintained(self, mark: Maintained) -> None:
         self._catalog.set_properties(self.name, {"firn.maintained": json.dumps(asdict(mark))})
 
-    def releases(self, *, of: str | None = None, limit: int = 1000) -> list[Release]:
+    def releases(self, *, of: str | None = None, since: int = 0, limit: int = 1000) -> list[Release]:
         """The kept ones, newest first: all, or those that changed a table."""
-        return self._releases(f"array_contains(moved, {literal(of)})" if of else "true", limit)
+        return self._releases(f"array_contains(moved, {literal(of)})" if of else f"release >= {since}", limit)
 
     def release(self, number: object) -> Release:
         if not str(number).isdecimal():
@@ -152,7 +156,11 @@ class Ledger:
     def _releases(self, condition: str, limit: int) -> list[Release]:
         if not self._catalog.exists(self.name):
             return []
-        columns = "entry, release, unix_micros(created_at) as at, kind, snapshots, moved"
+        columns = "entry, release, unix_micros(created_at) as at, kind, snapshots, moved, "
+        columns += (
+            "coalesce(transform(map_values(from_json(detail, 'sources map<string, struct<transaction: string>>')"
+            ".sources), each -> each.transaction), array()) as transactions"
+        )
         rows = self._select(columns, f"where release is not null and {condition} order by entry desc limit {limit}")
         return [Release(**row) for row in rows]
 

@@ -15,3 +15,11 @@ QUICK_PARQUET = {"write.parquet.dict-size-bytes": "32768", "write.parquet.compre
 def unless_written_since(snapshot: int | str | None) -> dict[str, str]:
     """Options that fail an overwrite if another writer has touched its rows since that snapshot."""
     return {"isolation-level": "serializable"} | ({"validate-from-snapshot-id": str(snapshot)} if snapshot else {})
+
+
+def in_files_for(size: int) -> dict[str, str]:
+    """Options that cut so many bytes into enough files for an erasure to rewrite a small share of them.
+
+    No file is so small that maintenance would merge it.
+    """
+    return {"target-file-size-bytes": str(min(max(size // 40, 10 << 20), 512 << 20))}

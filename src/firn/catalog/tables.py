@@ -18,7 +18,7 @@ from firn.core.sql import column_list, table_sql
 
 @dataclass(frozen=True)
 class Figures:
-    """From a snapshot's summary. All but `removed`, the rows that its merge deleted, are totals for the table."""
+    """From a snapshot's summary. `added`, and `removed` by a merge, are its own rows. The rest are the table's."""
 
     records: int = 0
     deletes: int = 0
@@ -26,6 +26,7 @@ class Figures:
     delete_files: int = 0
     bytes: int = 0
     removed: int = 0
+    added: int = 0
 
     @property
     def rows(self) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from firn.cli.options import pass_project
+from firn.ingest.transports import PATHS
 from firn.project.context import Project
 
 
@@ -16,8 +17,8 @@ from firn.project.context import Project
     metavar="F",
     help="dms_csv, dms_parquet, dms_json, debezium, csv, json or parquet.",
 )
-@click.option("--path", required=True, metavar="P", help="A folder, s3://BUCKET/PREFIX or kinesis://STREAM.")
-@click.option("--key", metavar="A,B", help="The primary key. Default: what key files or the export tell.")
+@click.option("--path", required=True, metavar="P", help=f"Where the changes are: {PATHS}.")
+@click.option("--key", metavar="A,B", help="The primary key. Default: what message keys or the export tell.")
 @click.option("--columns", metavar="'id int, v string'", help="In file order, without Op. Default: read the files.")
 @click.option("--order-by", metavar="A,B", help="Columns that put the changes of a key in source order.")
 @click.option("--option", "options", multiple=True, metavar="K=V", help="A format option; see docs/feeds.md.")
@@ -31,6 +32,7 @@ from firn.project.context import Project
 )
 @click.option("--one-hop", is_flag=True, help="Write only the mart, straight from the feed.")
 @click.option("--history", is_flag=True, help="Also write NAME_history, with every version of each key.")
+@click.option("--soft-deletes", is_flag=True, help="Keep a deleted row's last values, with _deleted_at.")
 @click.option("--partition-by", metavar="'a, bucket(16, b)'", default="", help="Partitions of the mart.")
 @click.option("--source", default="raw", show_default=True, help="The dbt source. A table that it has gets no models.")
 @click.option("--schema", help="The schema of the feed's log. Default: raw, or that of a declared table.")
@@ -47,9 +49,13 @@ def add(project: Project, name: str | None, every_table: bool, information_schem
     for option in given["options"]:
         if "=" not in option:
             raise click.UsageError(f"--option {option}: write it as name=value.")
-        meta.update([option.split("=", 1)])
+        setting, value = option.split("=", 1)
+        if setting.startswith("kafka."):
+            meta.setdefault("kafka", {})[setting.removeprefix("kafka.")] = value
+        else:
+            meta[setting] = value
     columns = parse_columns(given["columns"]) if given["columns"] else []
-    shape = Shape(given["source"], given["one_hop"], given["history"], given["partition_by"])
+    shape = Shape(given["source"], given["one_hop"], given["history"], given["partition_by"], given["soft_deletes"])
 
     addition = plan(project, Request(name, meta, columns, information_schema, given["schema"], shape))
     verbs = {path: "Changed" if path.exists() else "Wrote" for path in addition.files}

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from firn.cli.options import target_option
-from firn.cli.output import print_rows
+from firn.cli.output import print_rows, say
 
 # Below this the generator writes no sales; above it TPC-DS is not defined.
 SMALLEST_SCALE, LARGEST_SCALE = 0.01, 100_000
@@ -21,7 +21,7 @@ class Console:
         click.secho(f"\n== {title} ({time.monotonic() - self._started:.0f} s)", bold=True)
 
     def say(self, text: str) -> None:
-        click.echo(text)
+        say(text)
 
     def show(self, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         click.echo(f"\n{caption}")
@@ -32,8 +32,9 @@ class Console:
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--scale", type=float, default=SMALLEST_SCALE, show_default=True, help="The TPC-DS scale factor.")
 @click.option("--queries", is_flag=True, help="Build six TPC-DS queries on the full load, and stop there.")
+@click.option("--kafka", is_flag=True, help="The second demo: PostgreSQL, Debezium and Kafka, a report, and verify.")
 @target_option
-def demo(folder: Path | None, scale: float, queries: bool, target: str | None) -> None:
+def demo(folder: Path | None, scale: float, queries: bool, kafka: bool, target: str | None) -> None:
     """Land, build and show the worked examples.
 
     Outside the example project, it first writes that project to DIR (default: firn-demo). It leaves the server
@@ -42,6 +43,8 @@ def demo(folder: Path | None, scale: float, queries: bool, target: str | None) -
     if not SMALLEST_SCALE <= scale <= LARGEST_SCALE:
         raise click.BadParameter(f"choose a number from {SMALLEST_SCALE} to {LARGEST_SCALE}.", param_hint="--scale")
     console = Console()
+    if kafka:
+        return _live(folder, console)
 
     from firn.demo.story import QUERIES_SWITCH, run_demo
     from firn.demo.workspace import prepare_workspace
@@ -62,6 +65,15 @@ def demo(folder: Path | None, scale: float, queries: bool, target: str | None) -
     if queries:
         console.say(f"  export {QUERIES_SWITCH}=1  # keeps the queries and their feeds in the project")
     console.say(_next_steps(outcome.marts, outcome.load_release))
+
+
+def _live(folder: Path | None, console: Console) -> None:
+    from firn.cli.verify import show
+    from firn.demo.live import DEFAULT_FOLDER, run_live_demo
+
+    run_live_demo(root := folder or DEFAULT_FOLDER, console, show)
+    console.step("Done. PostgreSQL, Kafka and Debezium have stopped; Spark is still running. Try next")
+    console.say(f"  cd {shlex.quote(str(root))}\n  firn history\n  firn explain rpt_orders\n  firn server stop")
 
 
 def _next_steps(marts: str, release: int) -> str:

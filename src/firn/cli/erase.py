@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from firn.cli.options import pass_project
+from firn.cli.output import say
 from firn.core.errors import Failure
 from firn.project.context import Project
 
@@ -34,7 +35,7 @@ def erase(project: Project, name: str, pairs: tuple[str, ...], keys_file: Path |
         if not yes:
             click.echo("Nothing was changed. Add --yes to erase.")
             return
-        receipt = run.erase(project, plan, click.echo)
+        receipt = run.erase(project, plan, say)
 
     click.echo("Out of Firn's reach:\n" + "\n".join(f"  - {place}" for place in receipt.out_of_reach))
     click.echo(f"The receipt is {receipt.path}")

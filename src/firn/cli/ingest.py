@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -38,7 +39,7 @@ def ingest(project: Project, names: tuple[str, ...]) -> None:
     """Land what is new in the named feeds, or in all of them."""
     from firn.project.feeds import ingest
 
-    reports = ingest(project, names, on_progress=lambda line: click.echo(line, err=True))
+    reports = ingest(project, names, on_progress=lambda line: print(line, file=sys.stderr))
     if not reports:
         click.echo("This project has no feeds. Declare one with `firn add`.")
     _finish(reports)

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from firn.core import bars
 from firn.core.errors import FirnError, explained
 
 # Command name: "module:function" in this package.
@@ -19,6 +20,8 @@ COMMANDS = {
     "demo": "demo:demo",
     "init": "init:init",
     "add": "add:add",
+    "rename": "feeds:rename",
+    "remove": "feeds:remove",
     "ingest": "ingest:ingest",
     "reload": "ingest:reload",
     "retract": "ingest:retract",
@@ -35,6 +38,7 @@ COMMANDS = {
     "maintain": "releases:maintain",
     "erase": "erase:erase",
     "status": "status:status",
+    "verify": "verify:verify",
     "check": "check:check",
     "doctor": "doctor:doctor",
     "docs": "docs:docs",
@@ -85,3 +89,5 @@ def main() -> None:
     # Importing dbt and Spark makes millions of objects that all stay, and by default Python keeps rescanning them.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if sys.stderr.isatty():
+        bars.turn_on()

@@ -14,6 +14,11 @@ format_option = click.option(
 )
 
 
+def say(line: str) -> None:
+    """Unlike click.echo, this lets a progress bar make room for the line."""
+    print(line, flush=True)
+
+
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], output_format: str = "table") -> None:
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[output_format](columns, rows)
 

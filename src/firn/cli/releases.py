@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from firn.cli.options import pass_project
-from firn.cli.output import format_option, print_rows
+from firn.cli.output import format_option, print_rows, say
+from firn.core.names import counted
 from firn.core.times import time_text
 from firn.project.context import Project
 
@@ -19,20 +20,33 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would h
 @pass_project
 def history(project: Project, table: str | None, limit: int, output_format: str) -> None:
     """List the releases, or those that changed TABLE."""
-    from firn.engine.releases.history import history
+    from firn.engine.releases.history import history, row_counts
 
     with project.lakehouse() as lake:
         found = history(lake, table, limit)
-    rows = (
+        counts = row_counts(lake, found)
+    is_shown, has_source = output_format == "table", any(each.transactions for each in found.releases)
+    rows: list[list[Any]] = [
         [
-            each.release,
-            time_text(each.at),
-            each.kind,
-            each.snapshots[found.table] if found.table else ", ".join(each.moved),
+            *(each.release, time_text(each.at)[: 19 if is_shown else None], each.kind),
+            each.snapshots[found.table] if found.table else each.moved,
+            *counts.get(each.release, (None, None)),
+            *[", ".join(each.transactions)] * has_source,
         ]
         for each in found.releases
-    )
-    print_rows(["release", "created_at", "kind", "snapshot" if table else "tables"], rows, output_format)
+    ]
+    columns = ["release", "created_at", "kind", "snapshot" if table else "tables", "written", "removed"]
+    for row in rows if not table else ():
+        row[3] = _fitted(row[3], 20 if has_source else 35) if is_shown else ", ".join(row[3])
+    for row in rows if is_shown and has_source else ():
+        row[-1] = row[-1] if len(row[-1]) <= 13 else f"...{row[-1][-10:]}"
+    print_rows([*columns, *["transaction"] * has_source], rows, output_format)
+
+
+def _fitted(tables: list[str], width: int) -> str:
+    names = [name.rpartition(".")[2] for name in tables]
+    texts = (", ".join(names[:n]) + f" +{len(names) - n}" * (n < len(names)) for n in range(len(names), 0, -1))
+    return next((text for text in texts if len(text) <= width), counted(len(names), "table"))
 
 
 @click.command()
@@ -94,8 +108,7 @@ def discard(project: Project, tables: tuple[str, ...]) -> None:
 @dry_run_option
 @pass_project
 def maintain(project: Project, **arguments: Any) -> None:
-    """Compact and expire the tables that need it."""
-    from firn.engine.maintenance.maintain import maintain
+    """Fold, compact and expire the tables that need it."""
+    from firn.upkeep import keep_up
 
-    with project.lock("ingest"), project.lock("build"), project.lakehouse(click.echo) as lake:
-        maintain(lake, **arguments)
+    keep_up(project, say, is_asked=True, **arguments)

@@ -3,27 +3,44 @@ import re
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from firn.cli.options import pass_project, seconds
+from firn.cli.options import pass_project
+from firn.cli.output import say
 from firn.core.errors import explained
+from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.cycle import Runner
+    from firn.cycle import Summary
 
 
-@click.command()
+class RunCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As in dbt, --select and --exclude take every word up to the next option."""
+        spelt: list[str] = []
+        for word in args:
+            is_more = len(spelt) > 1 and spelt[-2] in ("-s", "--select", "--exclude") and not word.startswith("-")
+            spelt += [spelt[-2], word] if is_more else [word]
+        return super().parse_args(ctx, spelt)
+
+
+@click.command(cls=RunCommand)
 @click.option("--follow", is_flag=True, help="Run again and again, until SIGINT or SIGTERM.")
 @click.option("--every", default="60s", show_default=True, type=seconds, help="With --follow: from start to start.")
 @click.option("--cycles", type=click.IntRange(1), help="With --follow: stop after this many.")
 @click.option("--select", "-s", multiple=True, help="Passed to dbt build.")
 @click.option("--exclude", multiple=True, help="Passed to dbt build.")
 @click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option("--verbose", "-v", is_flag=True, help="Print every line of dbt's, and not only what changed.")
+@click.option("--metrics-file", type=click.Path(dir_okay=False, path_type=Path), help="Write Prometheus metrics here.")
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="With --follow: serve them on 127.0.0.1.")
 @pass_project
 def run(
     project: Project,
@@ -33,6 +50,9 @@ def run(
     select: tuple[str, ...],
     exclude: tuple[str, ...],
     output_format: str,
+    verbose: bool,
+    metrics_file: Path | None,
+    metrics_port: int | None,
 ) -> None:
     """Land new changes, then build, test and publish."""
     from firn.cycle import Runner
@@ -41,15 +61,22 @@ def run(
         # One cycle leaves little garbage, and its start makes half a million objects that stay.
         gc.set_threshold(1_000_000)
     selection = [*(["--select", *select] if select else []), *(["--exclude", *exclude] if exclude else [])]
-    cycle = partial(_cycle, Runner(project, selection, on_progress=click.echo), output_format)
+    once: Callable[[], Summary] = Runner(project, selection, say, verbose).cycle
+    if metrics_port and not follow:
+        raise click.UsageError("--metrics-port needs --follow. For one cycle, use --metrics-file.")
+    if metrics_file or metrics_port:
+        from firn.metrics import Metrics
+
+        once = partial(Metrics(project, metrics_file, metrics_port).of_cycle, once)
+    cycle = partial(_cycle, once, output_format)
     raise SystemExit(0 if (_follow(project, cycle, every, cycles) if follow else cycle()) else 1)
 
 
-def _cycle(runner: "Runner", output_format: str) -> bool:
+def _cycle(once: Callable[[], "Summary"], output_format: str) -> bool:
     if output_format == "text":
-        return runner.cycle().ok
+        return once().ok
     with redirect_stdout(click.get_text_stream("stderr")):
-        summary = runner.cycle()
+        summary = once()
     click.echo(re.sub(r"\n *", " ", summary.as_json()))
     return summary.ok
 

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from firn.cli.options import pass_project, seconds
+from firn.cli.options import pass_project
 from firn.cli.output import print_rows
 from firn.core.errors import Failure
 from firn.core.names import counted
+from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.status import Files, ModelStatus, Status
+    from firn.status import FeedStatus, Files, ModelStatus, Status
 
 ON_HOLD = "on hold until `firn resume`"
 
@@ -20,27 +21,33 @@ ON_HOLD = "on hold until `firn resume`"
 @click.command()
 @click.option("--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option("--max-lag", type=seconds, help="Exit 1 if anything is further behind than this, such as 15m.")
+@click.option("--max-silence", type=seconds, help="Exit 1 if a feed has had no record for this long, such as 6h.")
 @pass_project
-def status(project: Project, output_format: str, max_lag: float | None) -> None:
+def status(project: Project, output_format: str, max_lag: float | None, max_silence: float | None) -> None:
     """Show each feed's and model's lag, last release and health."""
+    from firn.project.feeds import new_topics
     from firn.status import read_status
 
     found = read_status(project)
     if output_format == "json":
         click.echo(json.dumps(asdict(found), indent=2))
     else:
-        _print_tables(found)
+        _print_tables(found, max_silence)
+        for notice in new_topics(project):
+            click.echo(notice)
     if max_lag is not None and (late := found.later_than(max_lag)):
         raise Failure(
             f"More than {_length(max_lag)} behind: {', '.join(late)}. `firn run` catches up, or says why not."
         )
+    if silent := [feed.name for feed in found.feeds if feed.is_silent(max_silence)]:
+        raise Failure(f"Silent for too long: {', '.join(silent)}. Check the task or connector that writes there.")
 
 
-def _print_tables(found: "Status") -> None:
+def _print_tables(found: "Status", max_silence: float | None) -> None:
     feeds = (
         [
-            *(feed.name, _length(feed.lag_seconds), "-" if feed.files_waiting is None else feed.files_waiting),
-            *(feed.landed_at or "never", feed.rejected, _health(feed.files), feed.error or ON_HOLD * feed.on_hold),
+            *(feed.name, _length(feed.lag_seconds), _waiting(feed), feed.landed_at or "never", feed.rejected),
+            *(_health(feed.files), _feed_note(feed, max_silence)),
         ]
         for feed in found.feeds
     )
@@ -54,6 +61,18 @@ def _print_tables(found: "Status") -> None:
         for model in found.models
     )
     print_rows(["model", "lag", "release", "published (UTC)", "files", "note"], models)
+    if found.stale:
+        click.echo(f"\nNo longer in the project, and stale: {', '.join(found.stale)}. `firn remove` drops them.")
+
+
+def _waiting(feed: "FeedStatus") -> int | str:
+    return next((count for count in (feed.files_waiting, feed.records_waiting) if count is not None), "-")
+
+
+def _feed_note(feed: "FeedStatus", max_silence: float | None) -> str:
+    silence = f"silent for {_length(feed.silent_seconds)}" if feed.silent_seconds else "has had no record"
+    notes = (feed.error, ON_HOLD * feed.on_hold, feed.held_back, silence * feed.is_silent(max_silence))
+    return "; ".join(filter(None, notes))
 
 
 def _note(model: "ModelStatus") -> str:

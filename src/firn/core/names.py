@@ -6,6 +6,8 @@ DRAFT = "draft"
 """The branch that builds write, unless the var firn_draft names another."""
 AWAITING_CHECKS = "FIRN_AWAITING_CHECKS"
 """`firn run` sets this variable to the tables whose quality suites it has still to run."""
+TRANSACTIONS = "transactions_"
+"""How the names of the tables of transaction records begin, in the state schema."""
 
 
 def schema_name(target_schema: str, zone: str | None) -> str:

@@ -1,5 +1,6 @@
 """Times, which Firn keeps as microseconds since 1970 in UTC."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -36,3 +37,11 @@ def parse_time(subject: str, value: object) -> int:
         return micros_of(datetime.fromisoformat(text))
     except ValueError:
         raise Failure(f'{subject}: "{text}" is not a time. Write it in UTC, as 2031-03-07 14:00:00.') from None
+
+
+def seconds(text: str) -> float:
+    """A length of time such as 100s, 15m, 2h or 1d, in seconds."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", str(text).strip().lower())
+    if found is None:
+        raise ValueError(f"{text!r} is not a length of time such as 100s, 15m, 2h or 1d.")
+    return float(found[1]) * {"m": 60, "h": 3600, "d": 86400}.get(found[2], 1)

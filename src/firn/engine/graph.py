@@ -88,6 +88,11 @@ class Graph:
         return {node.table: node for node in self.nodes.values() if node.is_feed}
 
     @cached_property
+    def transactions(self) -> dict[str, str]:
+        """The feeds that apply whole transactions, each with its source."""
+        return {name: source for name, node in self.feeds.items() if (source := feed_log.transactions_of(node.meta))}
+
+    @cached_property
     def relations(self) -> dict[str, Node]:
         """Every table and view, by its name in lower case."""
         named = (node for node in self.nodes.values() if node.table and node.materialized != "ephemeral")

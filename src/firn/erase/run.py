@@ -1,20 +1,18 @@
 """`firn erase`. Every step can be repeated, and each is taken while what it needs is still there."""
 
 import json
-import os
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from firn.core import times
+from firn.core import bars, times
 from firn.engine.maintenance import erasure, purge
+from firn.erase import history, scan
 from firn.erase.rows import Match, matches_in
 from firn.erase.subjects import Trace, Values, follow
 from firn.ingest.log.erased import Erased, erase_from_feed
 from firn.project.context import Project
-from firn.project.profile import read_yaml
 
 
 @dataclass(frozen=True)
@@ -82,18 +80,16 @@ def erase(project: Project, plan: Plan, on_progress: Callable[[str], None]) -> R
         match.delete(project)
     # The first feed goes last, so that after an interruption it still leads to the others.
     erased: list[Erased] = []
-    for trace in reversed(plan.traces):
-        on_progress(f"Erasing from {trace.table}")
+    parents = scan.parents_now(project, plan.traces)
+    for trace in bars.over("Erasing from feeds", plan.traces[::-1]):
         erased.insert(0, erase_from_feed(project, trace.feed, trace.columns, trace.values))
+    orphans = scan.left_in_children(project, parents)
     with project.lakehouse(on_progress) as lake:
         release = erasure.rebuild(lake, plan.feeds)
-        on_progress("Removing older snapshots and their files")
-        purged = purge.purge(lake, plan.feeds, began_at)
-        for table in purged.tables:
-            _remove_empty_folders(lake.catalog.detail(table, "Location") or "")
+        purged = history.forget(lake, plan.feeds, began_at)
 
     on_progress("Scanning what is left")
-    still_found = purged.leftovers + _scan(project, plan)
+    still_found = purged.leftovers + orphans + scan.remaining(project, plan.traces, plan.checks)
     now = datetime.now(UTC)
     receipt = Receipt(
         erased_at=now.isoformat(),
@@ -102,7 +98,7 @@ def erase(project: Project, plan: Plan, on_progress: Callable[[str], None]) -> R
         tables_purged=purged.tables,
         release=release,
         lost_releases=plan.lost_releases,
-        files_cleared=_clear_local_files(project),
+        files_cleared=history.clear_local_files(project),
         still_found=still_found,
         out_of_reach=plan.out_of_reach,
         path=str(project.home / "receipts" / f"erasure-{now:%Y%m%d-%H%M%S-%f}.json"),
@@ -110,35 +106,3 @@ def erase(project: Project, plan: Plan, on_progress: Callable[[str], None]) -> R
     Path(receipt.path).parent.mkdir(exist_ok=True)
     Path(receipt.path).write_text(json.dumps(asdict(receipt), indent=2))
     return receipt
-
-
-def _scan(project: Project, plan: Plan) -> list[str]:
-    found = []
-    for trace in plan.traces:
-        left = erase_from_feed(project, trace.feed, trace.columns, trace.values, dry_run=True)
-        found += [f"{trace.table} still has rows of theirs"] if left.rows or left.rejected else []
-    found += [f"{m.table} still has rows with their {', '.join(m.columns)}" for m in plan.checks if m.count(project)]
-    return found
-
-
-def _remove_empty_folders(location: str) -> None:
-    """On a local disk a partition's folder outlives its files, and its name is a value."""
-    for folder in sorted(Path(location.removeprefix("file:"), "data").rglob("*=*"), reverse=True):
-        if folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
-
-
-def _clear_local_files(project: Project) -> list[str]:
-    """Logs and reports quote keys, rejected records and failing values, and cannot be edited line by line."""
-    config = read_yaml(project.root / "dbt_project.yml")
-    logs = project.root / os.environ.get("DBT_LOG_PATH", config.get("log-path", "logs"))
-    target = project.root / os.environ.get("DBT_TARGET_PATH", config.get("target-path", "target"))
-    cleared = [*logs.glob("dbt.log*"), *(project.home / "logs").glob("*.log")]
-    for log in cleared:
-        # Emptied in place, because a running process may have it open.
-        log.write_bytes(b"")
-    for path in (target / "run_results.json", target / "run", project.home / "last_run.json", project.home / "checks"):
-        if path.exists():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-            cleared.append(path)
-    return [os.path.relpath(path, project.root) for path in cleared]

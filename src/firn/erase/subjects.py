@@ -31,7 +31,7 @@ class Trace:
     def identities(self) -> list[tuple[tuple[str, ...], Values]]:
         """The columns by which a table built from the feed may know them, with their values."""
         by_key = [(self.feed.key, self.found.keys)] if self.feed.key and self.feed.key != self.columns else []
-        return [(self.columns, self.values), *by_key]
+        return [(self.columns, self.found.values), *by_key]
 
 
 def read_subjects(pairs: Sequence[str], file: Path | None) -> tuple[tuple[str, ...], Values]:
@@ -54,17 +54,21 @@ def follow(project: Project, name: str, columns: Sequence[str], values: Values) 
     """The subjects in the named feed, then in each feed that `erase_also` leads to. Changes nothing."""
     traces: list[Trace] = []
     waiting = [(feed_named(project, name), tuple(columns), values)]
+    seen: dict[tuple[str, tuple[str, ...]], set[tuple[Any, ...]]] = {}
     while waiting:
         feed, by, subjects = waiting.pop(0)
-        if not subjects or any((trace.feed.source_id, trace.columns) == (feed.source_id, by) for trace in traces):
+        # Two paths may meet in one column, each with its own values.
+        known = seen.setdefault((feed.source_id, by), set())
+        if not (subjects := [each for each in subjects if tuple(each) not in known]):
             continue
+        known.update(map(tuple, subjects))
         trace = Trace(feed, by, subjects, erase_from_feed(project, feed, by, subjects, dry_run=True))
         traces.append(trace)
-        waiting += [(other, holds_key, trace.found.keys) for other, holds_key in _links(project, feed)]
+        waiting += [(other, holds_key, trace.found.keys) for other, holds_key in links_of(project, feed)]
     return traces
 
 
-def _links(project: Project, feed: Feed) -> list[tuple[Feed, tuple[str, ...]]]:
+def links_of(project: Project, feed: Feed) -> list[tuple[Feed, tuple[str, ...]]]:
     source = project.manifest.sources[feed.source_id]
     links = []
     for link in {**source.meta, **(source.config.meta or {})}.get("erase_also", []):

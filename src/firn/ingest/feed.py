@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from firn.catalog.feed_log import LOG_COLUMNS, REJECTED_SUFFIX
+from firn.catalog.feed_log import LOG_COLUMNS, REJECTED_SUFFIX, transactions_of
 from firn.core.errors import FirnError
 from firn.ingest.formats import FORMATS, Format, format_named
 from firn.ingest.options import Options, check_options, names
-from firn.ingest.reading.types import Column, parse_type, settled
+from firn.ingest.reading.types import STRING, Column, parse_type, settled
+from firn.ingest.transports import PATHS, STREAMS, stream_kind
 
 MAX_COLUMNS = 4096
 MAX_TYPE_DEPTH = 24
@@ -40,6 +41,14 @@ def _is_reserved(name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Mask:
+    how: str
+    """hash or redact."""
+    source: Column
+    """As it is declared, and read."""
+
+
+@dataclass(frozen=True)
 class Feed:
     name: str
     schema: str
@@ -57,9 +66,24 @@ class Feed:
     meta: dict[str, Any] = field(hash=False)
     """The declaration as it is best written in YAML."""
 
+    masks: dict[str, Mask] = field(default_factory=dict, hash=False)
+    """By column. `columns` has a hashed one as a string."""
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.table}"
+
+    @property
+    def transactions(self) -> str | None:
+        return transactions_of(self.meta)
+
+    @property
+    def hides_columns(self) -> bool:
+        return bool(self.masks or self.options.ignore_columns)
+
     @property
     def is_stream(self) -> bool:
-        return self.location.startswith("kinesis://")
+        return stream_kind(self.location) is not None
 
     @property
     def counts_rows(self) -> bool:
@@ -83,16 +107,19 @@ class Feed:
             if not re.fullmatch(r"\w+", table or name) or name.endswith(REJECTED_SUFFIX):
                 raise FirnError(f"a name takes letters, digits and _, and does not end in {REJECTED_SUFFIX}.")
             format, path = _format(meta), _path(meta)
-            is_stream = path.startswith("kinesis://")
-            if is_stream and not format_named(format).interpret:
+            stream = stream_kind(path)
+            if stream and not format_named(format).interpret:
                 carried = ", ".join(each for each in FORMATS if format_named(each).interpret)
                 raise FirnError(f"a stream carries {carried}, not {format}. Change the format.")
             typed = _columns(columns)
             key, order_by = _column_list(meta, "key", typed), _column_list(meta, "order_by", typed)
-            options = check_options({k: v for k, v in meta.items() if not _is_foreign(k)}, format, is_stream)
+            options = check_options({k: v for k, v in meta.items() if not _is_foreign(k)}, format, stream)
             _check_renames(options.get("renamed", {}), typed)
             if not key and "op_column" in options:
                 raise FirnError("op_column marks deletes, which need a key. Declare `key`.")
+            if not key and "retain" in options:
+                raise FirnError("retain keeps each key's last change, which needs a key. Declare `key`.")
+            masks = _masks(options.get("mask", {}), typed, key, order_by)
         except FirnError as error:
             raise FirnError(f"Feed {name}: {error}") from None
         lists = {label: list(value) for label, value in (("key", key), ("order_by", order_by)) if value}
@@ -104,7 +131,10 @@ class Feed:
             format=format,
             traits=format_named(format),
             location=locate(path, root),
-            columns=typed,
+            columns=tuple(
+                Column(c.name, STRING) if c.name in masks and masks[c.name].how == "hash" else c for c in typed
+            ),
+            masks=masks,
             key=key,
             order_by=order_by,
             options=Options(**options),
@@ -119,6 +149,7 @@ class BrokenFeed:
     name: str
     source_id: str
     error: str
+    transactions: str | None = None
 
 
 def locate(path: str, root: Path) -> str:
@@ -140,9 +171,9 @@ def _format(meta: Mapping[str, Any]) -> str:
 def _path(meta: Mapping[str, Any]) -> str:
     path = meta.get("path")
     if not isinstance(path, str) or not path.strip():
-        raise FirnError("it has no path. Give a folder, s3://BUCKET/PREFIX or kinesis://STREAM.")
-    if "://" in path and not re.match(r"(s3[an]?|kinesis)://[^/]|file://", path):
-        raise FirnError(f"cannot read {path}. Give a folder, s3://BUCKET/PREFIX or kinesis://STREAM.")
+        raise FirnError(f"it has no path. Give {PATHS}.")
+    if "://" in path and not re.match(rf"(s3[an]?|{'|'.join(STREAMS)})://[^/]|file://", path):
+        raise FirnError(f"cannot read {path}. Give {PATHS}.")
     if "*" in path:
         raise FirnError(f"the path {path} has a wildcard. Give the folder, and the wildcard as the option `pattern`.")
     return path
@@ -185,6 +216,21 @@ def _column_list(meta: Mapping[str, Any], label: str, columns: tuple[Column, ...
         if by_name[name.lower()].type.fields:
             raise FirnError(f"{label} names {name}, which is nested. Choose a column of a simple type.")
     return tuple(dict.fromkeys(by_name[name.lower()].name for name in listed))
+
+
+def _masks(
+    given: Mapping[str, str], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
+) -> dict[str, Mask]:
+    by_name, masks = {fold(column.name): column for column in columns}, {}
+    for name, how in given.items():
+        if (column := by_name.get(fold(name))) is None:
+            raise FirnError(f"mask names {name}, which is not among its columns. Declare it, or use ignore_columns.")
+        if column.name in order_by:
+            raise FirnError(f"{name} is in order_by, and a masked value has no order. Take it out of one of them.")
+        if how == "redact" and column.name in key:
+            raise FirnError(f"{name} is in the key, so it cannot be redacted. Hash it.")
+        masks[column.name] = Mask(how, column)
+    return masks
 
 
 def _check_renames(renamed: Mapping[str, str], columns: tuple[Column, ...]) -> None:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from firn.core.errors import FirnError
 from firn.ingest.feed import Feed, column_name
 from firn.ingest.landing import arrivals
-from firn.ingest.reading import arrow_types, types
+from firn.ingest.reading import arrow_types, keys, types
 from firn.ingest.reading.model import Chunk, Source, Spec, Unreadable
 from firn.ingest.reading.style import Style
 from firn.ingest.reading.types import Column, Type
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 SAMPLE_FILES = 6
 SAMPLE_VALUES = 5000
 SAMPLE_PAYLOADS = 500
+SAMPLE_KEYS = 20
 
 
 class NoRecords(FirnError):
@@ -78,6 +79,8 @@ def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None 
             faults.append(f"{source.name}: {error}")
     if len(tables) > 1 and not spec.tables:
         raise FirnError(f"{path} has records of several tables ({', '.join(sorted(tables))}). Add --option table=NAME.")
+    if feed.is_stream and not key:
+        key = _message_key(feed, values, stated)
     left_out = {column_name(name) for name in (*(feed.options.ignore_columns or ()), *filter(None, [op_column]))}
     columns = [
         (name, str(types.for_undeclared(types.plainly_named(stated.get(name) or _guessed(found, style)))))
@@ -97,6 +100,15 @@ def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None 
     ]
     samples = {name: found for name, found in values.items() if name not in {*stated, *left_out}}
     return Inferred(tuple(columns), tuple(map(column_name, key)), frozenset(stated), samples, frozenset(tables))
+
+
+def _message_key(feed: Feed, values: dict[str, list[Any]], stated: dict[str, Type]) -> tuple[str, ...]:
+    """The fields of the newest message's key. Those that the values lack become columns too."""
+    for key in reversed(stream_at(feed.location).sample_keys(feed, SAMPLE_KEYS) if values else []):
+        if isinstance(fields := keys.split(keys.parsed(key))[1], dict):
+            values |= {column_name(n): [item] for n, item in fields.items() if column_name(n) not in {*values, *stated}}
+            return tuple(fields)
+    return ()
 
 
 def _sources(feed: Feed) -> Iterator[Source]:

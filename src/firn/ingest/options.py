@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -14,14 +15,25 @@ from difflib import get_close_matches
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from firn.core.errors import FirnError
+from firn.core.errors import Failure, FirnError
+from firn.core.times import seconds
 from firn.ingest.formats import FORMATS, format_named
+from firn.ingest.transports import STREAMS
 
 _EVERY_FORMAT = (
     *("read", "pattern", "on_change", "max_rejected", "renamed", "ignore_columns"),
-    *("timezone", "cut_nanoseconds", "native", "epoch_unit"),
+    *("timezone", "cut_nanoseconds", "native", "epoch_unit", "compacted", "mask", "retain", "max_silence"),
 )
-_STREAM = ("start", "accept_gap", "region", "endpoint_url", "max_records")
+_EVERY_STREAM = ("start", "accept_gap", "max_records")
+_SECRET = re.compile(r"\$\{env:(\w+)\}")
+
+
+def with_secrets(text: str) -> str:
+    """With the variable's value for each ${env:NAME}. dbt's own env_var() would write it into the manifest."""
+    try:
+        return _SECRET.sub(lambda found: os.environ[found[1]], text)
+    except KeyError as name:
+        raise Failure(f"its options need the environment variable {name.args[0]}. Set it.") from None
 
 
 def names(value: Any) -> list[str]:
@@ -95,6 +107,52 @@ def _mapping(value: Any) -> dict[str, str]:
         raise ValueError("a mapping such as {name: value}") from None
 
 
+def _masks(value: Any) -> dict[str, str]:
+    try:
+        return {column: _one_of("hash", "redact")(how) for column, how in _mapping(value).items()}
+    except ValueError:
+        raise ValueError("a mapping from columns to hash or redact, such as {email: hash}") from None
+
+
+def _length(value: Any) -> str:
+    try:
+        seconds(value)
+    except ValueError:
+        raise ValueError("a length of time such as 90d or 12h") from None
+    return str(value)
+
+
+def _secret(value: Any) -> str:
+    if not _SECRET.search(_text(value)):
+        raise FirnError("a password in the YAML would be copied to dbt's files. Write ${env:NAME} in its place.")
+    return str(value)
+
+
+def _client_settings(value: Any) -> dict[str, str]:
+    try:
+        pairs = (
+            value.items()
+            if isinstance(value, Mapping)
+            else [re.split("[=:]", each, maxsplit=1) for each in names(value)]
+        )
+        given = {
+            _text(name).strip(): str(item).lower() if isinstance(item, bool) else _text(item) for name, item in pairs
+        }
+    except ValueError:
+        raise ValueError("a mapping such as {security.protocol: SSL}") from None
+    return {
+        name: _secret(item) if re.search("password|secret|jaas|key.pem", name) else item for name, item in given.items()
+    }
+
+
+def _url(value: Any) -> str:
+    if "@" in _text(value):
+        raise FirnError("a password in a URL would be copied to dbt's files. Use the option schema_registry_login.")
+    if not re.match("https?://[^/]", str(value)):
+        raise ValueError("a URL such as https://registry.example.com")
+    return str(value)
+
+
 def _lengths(value: Any) -> dict[str, int]:
     return {column: _count(length) for column, length in _mapping(value).items()}
 
@@ -142,6 +200,9 @@ class Options:
     max_rejected: str | None = _option(None, _threshold)
     renamed: dict[str, str] | None = _option(None, _mapping)
     ignore_columns: list[str] | None = _option(None, names)
+    mask: dict[str, str] | None = _option(None, _masks)
+    retain: str | None = _option(None, _length)
+    max_silence: str | None = _option(None, _length)
     timezone: str | None = _option(None, _zone)
     cut_nanoseconds: bool = _option(False, _flag)
     native: bool = _option(True, _flag)
@@ -169,6 +230,8 @@ class Options:
     unsigned: list[str] | None = _option(None, names)
     bits: dict[str, int] | None = _option(None, _lengths)
     resnapshot: str | None = _option(None, _one_of("replace", "merge"))
+    transactions: str | None = _option(None, _text)
+    compacted: bool = _option(False, _flag)
     epoch_unit: str | dict[str, str] | None = _option(None, _units)
 
     start: str = _option("earliest", _start)
@@ -176,21 +239,27 @@ class Options:
     region: str | None = _option(None, _text)
     endpoint_url: str | None = _option(None, _text)
     max_records: int | None = _option(None, _count)
+    kafka: dict[str, str] | None = _option(None, _client_settings)
+    schema_registry: str | None = _option(None, _url)
+    schema_registry_login: str | None = _option(None, _secret)
+    topic_prefix: str | None = _option(None, _text)
 
 
-def check_options(given: Mapping[str, Any], format: str, is_stream: bool) -> dict[str, Any]:
+def check_options(given: Mapping[str, Any], format: str, stream: str | None) -> dict[str, Any]:
     """The options among a feed's `meta`, each in its proper type."""
     checks = {each.name: each.metadata["check"] for each in fields(Options)}
     allowed = (*_EVERY_FORMAT, *format_named(format).options)
+    allowed += ("accept_gap",) if "transactions" in given else ()
     checked = {}
     for name, value in given.items():
         if name not in checks:
             close = get_close_matches(re.sub(r"[\s-]", "_", str(name).lower()), ["key", "order_by", *checks], 1)
             hint = f"Did you mean {close[0]}?" if close else f"The options of {format} are {', '.join(allowed)}."
             raise FirnError(f"{name} is not an option. {hint} Keys of your own go under `meta.custom`.")
-        if name in _STREAM and not is_stream:
-            raise FirnError(f"the option {name} is for a kinesis:// path. Remove it.")
-        if name not in (*allowed, *_STREAM):
+        streams = [kind for kind, own in STREAMS.items() if name in (*_EVERY_STREAM, *own)]
+        if streams and stream not in streams and name not in allowed:
+            raise FirnError(f"the option {name} is for a {':// or '.join(streams)}:// path. Remove it.")
+        if name not in allowed and not streams:
             takers = ", ".join(each for each in FORMATS if name in format_named(each).options)
             raise FirnError(f"the option {name} is for {takers}, not for {format}. Remove it.")
         try:

@@ -1,6 +1,6 @@
 """What a command did to one feed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firn.core.names import counted
 
@@ -19,6 +19,17 @@ class FeedReport:
     notices: tuple[str, ...] = ()
     missing: int = 0
     """The records that this command or an earlier one rejected, and that are not mended yet."""
+    is_unclean: bool = False
+    """Whether its history holds values that it has since come to mask or ignore."""
+
+    def then(self, later: "FeedReport") -> "FeedReport":
+        return replace(
+            later,
+            **{name: getattr(self, name) + getattr(later, name) for name in ("files", "rows", "rejected", "removed")},
+            committed=self.committed or later.committed,
+            error=self.error or later.error,
+            notices=self.notices + later.notices,
+        )
 
     @property
     def ok(self) -> bool:

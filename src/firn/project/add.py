@@ -9,12 +9,13 @@ from firn.core.errors import FirnError
 from firn.ingest.feed import Feed, locate
 from firn.ingest.infer import NoRecords
 from firn.ingest.options import names
+from firn.ingest.transports import stream_kind
 from firn.project.adding import adopt
 from firn.project.adding.declarations import Declaration, declarations_in, has_jinja, own_meta
-from firn.project.adding.discover import Place, is_among, places_under
+from firn.project.adding.discover import Place, is_among, places_under, server_of, topics_under
 from firn.project.adding.export import Export
 from firn.project.adding.models import Shape, plan_files
-from firn.project.adding.table import Columns, Table, describe
+from firn.project.adding.table import NAME_COLUMNS, Columns, Table, describe
 from firn.project.context import Project
 
 __all__ = ["Addition", "Request", "Shape", "declare", "plan", "plan_files", "write_files"]
@@ -76,21 +77,34 @@ def _new_tables(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and meta of each table under the path that is not a feed yet."""
     path, format = request.meta["path"], request.meta["format"]
-    location = locate(path, project.root)
+    shared = {option: value for option, value in request.meta.items() if option != "table"}
+    if stream_kind(path):
+        whole = {option: value for option, value in shared.items() if option not in NAME_COLUMNS}
+        found, above = topics_under(Feed.declare("all", whole)), server_of(path)
+        shared |= {} if "table" in request.meta else {"topic_prefix": path.removeprefix(above).strip("/")}
+    else:
+        found, above = places_under(locate(path, project.root), format), path.rstrip("/")
+    location = locate(above, project.root)
 
     def meta_of(place: Place) -> dict[str, Any]:
-        shared = {option: value for option, value in request.meta.items() if option != "table"}
-        return shared | {"path": f"{path.rstrip('/')}/{place.folder}"}
+        return shared | {"path": f"{above}/{place.folder}"}
 
     places = []
-    for place in places_under(location, format):
-        if format == "debezium" and not place.is_table_topic and not _has_rows(project, meta_of(place)):
+    for place in found:
+        is_in_doubt = not place.is_table_topic if format == "debezium" else stream_kind(path)
+        if is_in_doubt and not _has_rows(project, meta_of(place)):
             addition.skipped.append(f"{place.folder} holds no table's rows.")
+            if place.parts[-1] == "transaction" and "transactions" not in shared:
+                addition.skipped.append(
+                    f"To apply whole transactions, set the option transactions to {above}/{place.folder}."
+                )
         else:
             places.append(place)
     wanted = [place for place in places if is_among(place.parts, names(request.meta.get("table", "*")))]
     if not wanted:
         which = f" of {request.meta['table']}" if places else ""
+        if stream_kind(path):
+            raise FirnError(f"{path} is the start of no table's topic{which}. Give the connector's topic.prefix.")
         raise FirnError(f"{path} has no folders with data files{which}. Give the prefix above the tables' folders.")
 
     taken = {each.name for each in declarations if each.is_feed}
@@ -128,8 +142,8 @@ def _adopted(project: Project, table: Table, request: Request, own: Declaration)
     where = f"{own.source}.{own.name} is declared in {own.file.relative_to(project.root)}"
     if request.schema not in (None, own.schema) and not has_jinja(own.schema):
         raise FirnError(f"{where}, with the schema {own.schema}. Leave out --schema, or change it there.")
-    if request.shape.history or request.shape.partition_by:
-        raise FirnError(f"{where}, so no models are written. Leave out --history and --partition-by.")
+    if request.shape.history or request.shape.partition_by or request.shape.soft_deletes:
+        raise FirnError(f"{where}, so no models are written. Leave out --history, --soft-deletes and --partition-by.")
     columns = adopt.merged_columns(own, table.columns, is_given=bool(request.columns))
     meta = {"read": "current", **table.meta}
     try:

@@ -150,10 +150,10 @@ class Project:
         yield
         thread.join()
 
-    def dbt(self, *args: str, quiet: bool = False) -> DbtResult:
-        """Runs a dbt command in this process."""
+    def dbt(self, *args: str, quiet: bool = False, verbose: bool = False) -> DbtResult:
+        """Runs a dbt command in this process, and prints what changed or failed; with `verbose`, all that dbt does."""
         self.require_server()
-        return self._dbt.invoke(self.manifest, *args, quiet=quiet)
+        return self._dbt.invoke(self.manifest, *args, quiet=quiet, verbose=verbose)
 
     @contextmanager
     def lakehouse(self, say: Callable[[str], None] = lambda _: None) -> Iterator[Lakehouse]:

@@ -1,9 +1,12 @@
 """Finds the feeds among a project's sources, and lands or sums up those that are named."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 
-from firn.catalog.feed_log import is_feed
+from firn.catalog.feed_log import is_feed, transactions_of
 from firn.core.errors import FirnError
 from firn.ingest.feed import NOT_OPTIONS, BrokenFeed, Feed
 from firn.ingest.formats import FORMATS, format_named
@@ -12,13 +15,44 @@ from firn.ingest.landing.summary import FeedSummary, summarize_feeds
 from firn.ingest.options import Options
 from firn.ingest.report import FeedReport
 from firn.ingest.run import ingest_feeds
+from firn.project.adding.discover import server_of, topics_under
 from firn.project.context import Project
+from firn.project.orphans import refuse_if_renamed
 from firn.project.sources import Source, sources_of
 
 
 def ingest(project: Project, names: Iterable[str] = (), on_progress: Progress | None = None) -> tuple[FeedReport, ...]:
-    """Lands what is new in the named feeds, or in all."""
-    return ingest_feeds(project, declarations_of(project, names), on_progress)
+    """Lands what is new in the named feeds and those that share their transactions, or in all."""
+    every, named = declarations_of(project), declarations_of(project, names)
+    ids, sources = {feed.source_id for feed in named}, {feed.transactions for feed in named} - {None}
+    wanted = [feed for feed in every if feed.source_id in ids or feed.transactions in sources]
+    return ingest_feeds(project, wanted, on_progress, partial(refuse_if_renamed, project))
+
+
+def new_topics(project: Project) -> list[str]:
+    """Notices of the tables' topics that have appeared under a prefix since `firn add --all` declared it."""
+    feeds = [feed for feed in declarations_of(project) if isinstance(feed, Feed)]
+    read = {path for feed in feeds for path in (feed.location, feed.transactions)}
+    prefixes = {
+        f"{server_of(feed.location)}/{feed.options.topic_prefix}": feed
+        for feed in feeds
+        if feed.options.topic_prefix is not None
+    }
+    notices = []
+    for prefix, feed in prefixes.items():
+        # The feed's own ingest reports a broker that cannot be reached.
+        with suppress(FirnError):
+            places = (
+                p
+                for p in topics_under(replace(feed, location=prefix))
+                if p.is_table_topic or not feed.traits.is_connect
+            )
+            if new := [place.folder.name for place in places if f"{server_of(prefix)}/{place.folder}" not in read]:
+                notices.append(
+                    f"No feed reads {', '.join(new[:10])}. `firn add --all --format {feed.format} --path {prefix}` "
+                    "declares new topics."
+                )
+    return notices
 
 
 def summarize(project: Project, names: Iterable[str] = ()) -> tuple[FeedSummary, ...]:
@@ -47,6 +81,11 @@ def feeds_of(project: Project, wanted: Iterable[str] = ()) -> list[Feed]:
     return feeds
 
 
+def label_of(source_id: str) -> str:
+    """SOURCE.NAME."""
+    return source_id.split(".", 2)[2]
+
+
 def feed_named(project: Project, name: str) -> Feed:
     first, *others = feeds_of(project, [name])
     if others:
@@ -73,4 +112,4 @@ def _declared(project: Project, source: Source) -> Feed | BrokenFeed:
             source_id=source.unique_id,
         )
     except FirnError as error:
-        return BrokenFeed(source.name, source.unique_id, f"{error} ({source.file})")
+        return BrokenFeed(source.name, source.unique_id, f"{error} ({source.file})", transactions_of(source.meta))

@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +30,24 @@ ICEBERG = Jar(
     "d6ea6c5d099288daeb7d5a92061bd3d7d8f296492632b42378e5f2f0e3066242",
 )
 SQLITE = Jar("org.xerial:sqlite-jdbc:3.50.3.0", "a3f53a2aa15ae9425a9e793bbe9c8e5288febeb4b65ef5c1a4e80d4c2045cf08")
-POSTGRESQL = Jar("org.postgresql:postgresql:42.7.8", "2a32a9dcbc42d67a50ad3a0de5efd102c8d2be46720045f2cbd6689f160ab7c7")
+SOURCES = (
+    Jar(
+        "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.4",
+        "94f9514f64b319aa31c3b2061bf2fb75700f82e14845fda71337a13696855710",
+    ),
+    Jar(
+        "org.apache.spark:spark-token-provider-kafka-0-10_2.13:4.1.4",
+        "b641257bf720279865206a9cd8d69691c8004bc18e653829c6e1aa1d748c6716",
+    ),
+    Jar("org.apache.kafka:kafka-clients:3.9.1", "7568b998572d256f0b7bc0afdc1b7a2588b8b08415c62ce314c864a6851ae9d9"),
+    Jar("org.apache.commons:commons-pool2:2.12.1", "5273c8bc8c0dca2211175c0d27efbd7228efae99689aac001a8e1ef8e872e9ef"),
+    Jar("org.postgresql:postgresql:42.7.8", "2a32a9dcbc42d67a50ad3a0de5efd102c8d2be46720045f2cbd6689f160ab7c7"),
+    Jar("com.mysql:mysql-connector-j:9.4.0", "49ed93c8b2bea9cb0929b85a8a28837b191d0f8eac6919fdcef16e36e2cd53b3"),
+    Jar(
+        "org.mariadb.jdbc:mariadb-java-client:3.5.6", "a129703efd7b0f334564d46753de999f09b3a361489a2eb647e6020390981cc9"
+    ),
+)
+"""For Kafka and `firn verify`. Every server has them, so that a new feed needs no restart."""
 AWS = (
     Jar(
         "org.apache.iceberg:iceberg-aws-bundle:1.11.0",
@@ -43,7 +60,8 @@ AWS = (
     ),
 )
 # hadoop-aws asks for the whole AWS SDK, half a gigabyte of which Iceberg's bundle already has the needed part.
-NOT_NEEDED = ("software.amazon.awssdk:bundle",)
+# Spark has Hadoop's client.
+NOT_NEEDED = ("software.amazon.awssdk:bundle", "org.apache.hadoop:hadoop-client-runtime")
 
 
 def cache_folder() -> Path:
@@ -63,7 +81,29 @@ def _is_intact(jar: Jar, folder: Path) -> bool:
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == jar.sha256
 
 
+def program(name: str, packages: Sequence[str]) -> Path:
+    """A folder with these packages and all that they need, for a demo or a test."""
+    folder = cache_folder().parent / "tools" / name
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with _resolved(packages) as fetched:
+            fetched.replace(folder)
+    return folder
+
+
 def _fetch(jars: Sequence[Jar]) -> None:
+    with _resolved([jar.coordinates for jar in jars]) as fetched:
+        for jar in jars:
+            if not _is_intact(jar, fetched):
+                raise FirnError(
+                    f"The download of {jar.coordinates} does not match its pinned checksum, so it was discarded. "
+                    "Try again, or set FIRN_MAVEN_MIRROR to a repository that you trust."
+                )
+            (fetched / jar.file_name).replace(cache_folder() / jar.file_name)
+
+
+@contextmanager
+def _resolved(packages: Sequence[str]) -> Iterator[Path]:
     cache_folder().mkdir(parents=True, exist_ok=True)
     environment = spark_environment()
     if mirror := os.environ.get("FIRN_MAVEN_MIRROR"):
@@ -72,24 +112,17 @@ def _fetch(jars: Sequence[Jar]) -> None:
         nothing = Path(scratch, "nothing.py")
         nothing.touch()
         resolver = [
-            *("--packages", ",".join(jar.coordinates for jar in jars)),
+            *("--packages", ",".join(packages)),
             *("--exclude-packages", ",".join(NOT_NEEDED)),
             *("--conf", f"spark.jars.ivy={scratch}"),
         ]
         done = subprocess.run([spark_submit(), *resolver, nothing], env=environment, capture_output=True, text=True)
         fetched = Path(scratch, "jars")
-        for jar in jars:
-            if not (fetched / jar.file_name).is_file():
-                log = cache_folder() / "resolver.log"
-                shutil.rmtree(fetched, ignore_errors=True)
-                log.write_text(done.stdout + done.stderr)
-                raise FirnError(
-                    f"Could not download {jar.coordinates}. Check the network, or set FIRN_MAVEN_MIRROR to the URL "
-                    f"of a Maven repository that you can reach. The resolver's output is in {log}."
-                )
-            if not _is_intact(jar, fetched):
-                raise FirnError(
-                    f"The download of {jar.coordinates} does not match its pinned checksum, so it was discarded. "
-                    "Try again, or set FIRN_MAVEN_MIRROR to a repository that you trust."
-                )
-            (fetched / jar.file_name).replace(cache_folder() / jar.file_name)
+        if missing := [each for each in packages if not (fetched / Jar(each, "").file_name).is_file()]:
+            log = cache_folder() / "resolver.log"
+            log.write_text(done.stdout + done.stderr)
+            raise FirnError(
+                f"Could not download {missing[0]}. Check the network, or set FIRN_MAVEN_MIRROR to the URL "
+                f"of a Maven repository that you can reach. The resolver's output is in {log}."
+            )
+        yield fetched

@@ -31,11 +31,9 @@ def catalog_of(project: Project) -> dict[str, str]:
 def jars_of(project: Project) -> list[jars.Jar]:
     catalog = catalog_of(project)
     uri = catalog.get("uri", "")
-    needed = [jars.ICEBERG]
+    needed = [jars.ICEBERG, *jars.SOURCES]
     if uri.startswith("jdbc:sqlite:"):
         needed.append(jars.SQLITE)
-    if uri.startswith("jdbc:postgresql:"):
-        needed.append(jars.POSTGRESQL)
     if project.settings.get("s3") or catalog["type"] == "glue" or catalog.get("warehouse", "").startswith("s3"):
         needed += jars.AWS
     return needed

@@ -72,6 +72,9 @@ class Runtime(Protocol):
         """The present rows of exactly the keys that `touched(table, key, every column)` gives, read from a log and not
         from the table; None where there is no such log. The key is the relation's."""
 
+    def may_alter(self, table: str, read: Sequence[str]) -> bool:
+        """False only if every key has in these columns the values that it had."""
+
     def keys(self, rows: str, width: int) -> Keys:
         """The distinct tuples of rows whose columns are _key_0 and so on. May raise, to give up for a recompute."""
 

@@ -69,6 +69,9 @@ class Rehearsal:
     def written(self, table: str) -> str | None:
         return f"written {table}"
 
+    def may_alter(self, table: str, read: Sequence[str]) -> bool:
+        return True
+
     def keys(self, rows: str, width: int) -> Keys:
         self.statements += 1
         return _Named(f"keys {self.statements}")

@@ -80,7 +80,8 @@ class Plan:
             return None
         linear = self._linear(changed)
         if linear and runtime.written(linear.scan.table) is not None:
-            return following.by_log(linear)
+            read = [name for column, name in linear.scan.names.items() if column in self._query.used]
+            return following.by_log(linear) if runtime.may_alter(linear.scan.table, read) else None
         return following.by_slices(self._choose(changed).slices)
 
     def estimate(self, changed_rows: Mapping[str, int]) -> Estimate:

@@ -14,6 +14,8 @@ class Merged:
     before: TableInput
     merges: tuple[State, ...]
     """Those that had rows, newest first."""
+    only_updates: bool = False
+    """Whether it seems that no row came or went."""
 
     @property
     def size(self) -> int:
@@ -32,6 +34,7 @@ class Landed:
     size: int
     low: str | None
     """Their lowest order, if an earlier batch may hold a higher one."""
+    only_updates: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ def of_table(now: TableInput, position: Position) -> Change | None:
         merges += [head.state] if head.state.written + head.state.removed else []
         head = table.head_at(head.commit.parent)
     if head.version == position.version and len({each.grain for each in merges}) <= 1:
-        return Merged(replace(now, head=head), tuple(merges))
+        is_level = head.figures.rows == now.head.figures.rows and not any(each.removed for each in merges)
+        return Merged(replace(now, head=head), tuple(merges), is_level)
 
     before = now.at(position)
     if before is None:
@@ -97,6 +101,8 @@ def _of_feed(now: FeedInput, position: Position) -> Change | None:
         return Unknown(f"{name} was made anew")
     if now.head.batch == since:
         return None
+    if since < now.head.folded:
+        return Unknown(f"{name} has folded changes that this model had not read")
     if since == 0:
         return Unknown(f"{name} has its first rows")
     later = now.heads_after(since)
@@ -112,7 +118,8 @@ def _of_feed(now: FeedInput, position: Position) -> Change | None:
         return Landed(before, UNKNOWN_SIZE, "")
     low = min((each.low for each in later if each.low is not None), default="")
     is_in_order = then is not None and low > (then.high or "")
-    return Landed(before, sum(each.rows for each in later), None if is_in_order else low)
+    size = sum(each.rows for each in later)
+    return Landed(before, size, None if is_in_order else low, size == sum(each.updates for each in later))
 
 
 def _rewriting(then: feed_log.Head, now: FeedInput, later: list[feed_log.Head]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from firn.catalog import feed_log
+from firn.catalog.feed_log import Cut
 from firn.catalog.states import Position
 from firn.catalog.tables import Head, Snapshot, Table
 from firn.core.errors import Failure
@@ -88,7 +89,8 @@ def pin(lake: Lakehouse, names: Iterable[str], also: Iterable[str] = ()) -> dict
     """The tables in `also` are read from the catalog in the same statement."""
     names = list(names)
     opaque = {name: OpaqueInput(name, why) for name in names if (why := _why_opaque(lake, name))}
-    tables = lake.catalog.inspect([*(name for name in names if name not in opaque), *also])
+    beside = lake.graph.transactions if lake.graph.transactions.keys() & set(names) else ()
+    tables = lake.catalog.inspect([*(name for name in names if name not in opaque), *also, *beside])
     return {name: opaque.get(name) or _pinned(lake, tables[name]) for name in names}
 
 
@@ -125,7 +127,7 @@ def _pinned(lake: Lakehouse, table: Table) -> Input:
         feed = pin_feed(lake, table)
         if feed.head.is_removing:
             raise Failure(f"{name}: a retraction or an erasure was interrupted. Run `firn ingest` to finish it.")
-        return feed
+        return _between_transactions(lake, feed) if name in lake.graph.transactions else feed
     if table.draft.state or name in lake.graph.managed:
         return TableInput(table, table.draft)
     # A snapshot is read with the columns that it was written with, and others may change them without writing.
@@ -133,6 +135,29 @@ def _pinned(lake: Lakehouse, table: Table) -> Input:
     if describe(f"select * from {pinned.rows}") != describe(f"select * from {table_sql(name)}"):
         return OpaqueInput(name, f"the columns of {name} have changed since it was last written")
     return pinned
+
+
+def _between_transactions(lake: Lakehouse, feed: FeedInput) -> FeedInput:
+    """As of the last cut that every feed of its source has taken."""
+    name, sources = feed.table.name, lake.graph.transactions
+    logs = lake.catalog.inspect(each for each in sources if sources[each] == sources[name])
+    heads = {
+        each: next((s.feed for s in log.ancestry(log.main.snapshot) if s.feed), None) for each, log in logs.items()
+    }
+    taken = {each: Cut.of(head).number if head else 0 for each, head in heads.items() if logs[each].exists}
+
+    def is_whole(cut: Cut) -> bool:
+        return all(taken.get(each, number) >= number for each, number in cut.feeds.items())
+
+    for batch, snapshot in sorted(feed.batches.items(), reverse=True):
+        if snapshot.feed and snapshot.feed.epoch == feed.head.epoch and is_whole(Cut.of(snapshot.feed)):
+            earlier = {number: each for number, each in feed.batches.items() if number <= batch}
+            return feed if batch == feed.head.batch else FeedInput(feed.table, snapshot.feed, snapshot.id, earlier)
+    if is_whole(Cut.of(feed.head)):
+        return feed
+    raise Failure(
+        f"{name}: the other feeds of its source lack its last transactions. Run `firn ingest` to finish them."
+    )
 
 
 def _head_from_rows(lake: Lakehouse, table: Table) -> feed_log.Head:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from firn.catalog import layouts
 from firn.catalog.tables import Table
+from firn.core import bars
 from firn.core.errors import SparkError
 from firn.engine.analysis import text
 from firn.engine.analysis.contract import WEIGHT, Unprovable
@@ -38,9 +39,9 @@ def build(lake: Lakehouse, spec: Spec, query: Query) -> Outcome:
         outcome = way or _build_on(lake, scratch, spec, select, table)
         if isinstance(outcome, Outcome):
             return outcome
-        return drafts.replaced(
-            f"full ({outcome.reason})", table.draft, recompute(lake, scratch, spec, select, fingerprint)
-        )
+        with bars.bar(f"Recomputing {spec.table}"):
+            after = recompute(lake, scratch, spec, select, fingerprint)
+        return drafts.replaced(f"full ({outcome.reason})", table.draft, after)
 
 
 def _fingerprint(lake: Lakehouse, spec: Spec, query: Query, table: Table) -> str:

@@ -65,6 +65,13 @@ class SparkRuntime:
     def written(self, table: str) -> str | None:
         return self.scans[table].written()
 
+    def may_alter(self, table: str, read: Sequence[str]) -> bool:
+        """Finding out takes the old rows, which is worth it only if no row came or went."""
+        scan = self.scans[table]
+        if _lower([*read, *scan.key]) >= _lower([name for name, _ in scan.columns]) or not scan.only_updates:
+            return True
+        return bool(self._lake.connection.fetch(f"select 1 from {self.images(table, [*scan.key, *read])} limit 1"))
+
     def keys(self, rows: str, width: int) -> Keyset:
         rows = in_one_task(rows) if all(scan.is_small for scan in self.scans.values()) else rows
         view = self._scratch.cached(f"(select distinct * from {rows})")

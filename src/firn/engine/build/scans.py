@@ -57,6 +57,10 @@ class Scan:
         """How many rows the log has of the change; None if there is no log of it."""
         return self.change.size if isinstance(self.change, Merged | Landed) else None if self.change else 0
 
+    @property
+    def only_updates(self) -> bool:
+        return isinstance(self.change, Merged | Landed) and self.change.only_updates
+
     def describe(self, *, old: bool = False) -> Columns:
         return self.lake.connection.columns_of(f"select * from {self.rows(old=old)}")
 

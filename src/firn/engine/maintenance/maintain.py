@@ -6,8 +6,9 @@ from firn.catalog import procedures
 from firn.catalog.feed_log import REJECTED_SUFFIX
 from firn.catalog.ledger import Maintained
 from firn.catalog.tables import Table
-from firn.core import times
+from firn.core import bars, times
 from firn.core.errors import Failure
+from firn.core.names import TRANSACTIONS
 from firn.core.sql import table_sql
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.maintenance import plans
@@ -35,7 +36,7 @@ def maintain(
     sweeps = 0 < swept < now - 7 * times.DAY if orphans is None else orphans
     steps = list(_steps(lake, retained, now, sweeps))
     lake.catalog.use_published()
-    for step in steps:
+    for step in bars.over("Maintenance", steps):
         lake.say(f"{step.table}: {'would ' if dry_run else ''}{step.what}")
         if not dry_run:
             lake.catalog.commit(step.table, step.sql)
@@ -68,7 +69,9 @@ def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iter
 
     # Nobody reads the history of these.
     logs = [side for name in graph.managed for side in lake.side_tables_of(name)]
-    side_tables = catalog.inspect([lake.ledger.name, *(name + REJECTED_SUFFIX for name in graph.feeds), *logs])
+    state = lake.ledger.schema
+    ends = [f"{state}.{name}" for name in sorted(catalog.tables_in(state)) if name.startswith(TRANSACTIONS)]
+    side_tables = catalog.inspect([lake.ledger.name, *(name + REJECTED_SUFFIX for name in graph.feeds), *ends, *logs])
     for name, table in side_tables.items():
         if len(table.snapshots) > plans.MOST_SMALL_FILES:
             yield from _compaction(lake, table) if name not in logs else ()

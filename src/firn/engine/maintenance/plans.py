@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from firn.catalog import layouts, procedures
 from firn.catalog.ledger import Release
+from firn.catalog.properties import in_files_for
 from firn.catalog.states import State
 from firn.catalog.tables import Figures, Table
 from firn.core.names import counted
@@ -51,7 +52,7 @@ def compaction(table: Table, key: Sequence[str], small_files: int, most_deleted:
     """A rewrite that joins files sorts them, or it would scatter the keys and a range could skip no file."""
     name, figures, steps = table.name, table.files or Figures(), []
     if figures.deletes > figures.records * 0.2:
-        whole = procedures.rewrite(name, key, {"rewrite-all": True})
+        whole = procedures.rewrite(name, key, {"rewrite-all": True, **in_files_for(figures.bytes)})
         return [Step(name, "rewrite the table, of which over a fifth is deleted rows", whole)]
     sizes = {"min-file-size-bytes": SMALL_FILE_BYTES, "max-file-size-bytes": procedures.ANY_SIZE}
     if small_files >= MOST_SMALL_FILES:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from firn.catalog import commits, feed_log, procedures
 from firn.catalog.tables import Table
-from firn.core import times
+from firn.core import bars, times
 from firn.core.sql import identifier, literal, table_sql
 from firn.engine.build.inputs import pin_feed
 from firn.engine.lakehouse import Lakehouse
@@ -36,7 +36,7 @@ def purge(lake: Lakehouse, feeds: Sequence[str], began_at: int) -> Purged:
     catalog.use_published()
     for name in reach_of(lake, feeds).stored_failures:
         lake.connection.run(f"drop table {table_sql(name)} purge")
-    for name, table in catalog.inspect(names).items():
+    for name, table in bars.over("Removing history", catalog.inspect(names).items()):
         for ref in lake.connection.fetch(f"select name, type from {table_sql(name)}.refs"):
             if ref["name"] not in ("main", catalog.draft_branch):
                 catalog.alter(name, f"drop {ref['type']} {identifier(ref['name'])}")

@@ -3,13 +3,16 @@
 Every path that gives `main` other rows asks it. It runs nothing.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from firn.catalog.ledger import Passes
 from firn.catalog.states import Position, Version
 from firn.catalog.tables import Head, Table
 from firn.core.names import counted
+
+Span = tuple[float, float]
+"""The cuts of a source from one number, and before another."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Evidence:
     passes: Passes = field(default_factory=dict)
     failed: Collection[str] = ()
     """The ids of tests known to have failed, which only changes the reason given."""
+    moments: Callable[[str, Head], Mapping[str, Span]] = lambda *_: {}
+    """For a table at a version: where it stands in each source that has transactions."""
 
     @classmethod
     def of_moment(cls, tests: Sequence[Test], versions: Mapping[str, Version | None]) -> "Evidence":
@@ -69,10 +74,12 @@ def admit(
         seen = {
             name: offers[name] if name in offers and name not in held else each.main for name, each in tables.items()
         }
+        spans = {name: found for name, head in seen.items() if (found := evidence.moments(name, head))}
         waiting = {
             name: hold
             for name, head in offers.items()
-            if name not in held and (hold := _ahead(head, tables, seen) or _apart(tests[name], evidence.passes, seen))
+            if name not in held
+            if (hold := _ahead(head, tables, seen) or _apart(tests[name], evidence.passes, seen) or _torn(name, spans))
         }
         if not waiting:
             return Verdict([name for name in offers if name not in held], {n: held[n] for n in offers if n in held})
@@ -116,4 +123,12 @@ def _apart(tests: Sequence[Test], passes: Passes, seen: Mapping[str, Head]) -> H
         for name in test.reads if test.can_fail else ():
             if passes[test.id].get(name) != seen[name].version:
                 return Hold(f"the test {test.name} passed with a version of {name} that is not published", name)
+    return None
+
+
+def _torn(name: str, spans: Mapping[str, Mapping[str, Span]]) -> Hold | None:
+    for source, (low, high) in spans.get(name, {}).items():
+        for other, theirs in spans.items():
+            if other != name and source in theirs and (theirs[source][1] <= low or high <= theirs[source][0]):
+                return Hold(f"readers would see it beside {other} at another transaction of their source", other)
     return None

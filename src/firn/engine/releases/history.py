@@ -1,6 +1,7 @@
 """The releases, and tables as readers saw them."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from firn.catalog.ledger import Release
 from firn.catalog.tables import Table
@@ -32,6 +33,33 @@ class Sides:
 def history(lake: Lakehouse, table: str | None = None, limit: int = 20) -> History:
     name = find(table, lake.graph.managed) if table else None
     return History(name, lake.ledger.releases(of=name, limit=limit))
+
+
+def row_counts(lake: Lakehouse, found: History) -> dict[int, tuple[int, int]]:
+    """The rows that each release wrote and removed. One whose snapshots have expired, or that went back, has none."""
+    if not found.releases:
+        return {}
+    *_, oldest = found.releases
+    earlier = {each.release: each.snapshots for each in lake.ledger.releases(since=oldest.release - 1)} | {0: {}}
+    moved = {each.release: [found.table] if found.table else each.moved for each in found.releases}
+    tables, counts = lake.catalog.inspect({name for names in moved.values() for name in names}), {}
+    for each in (each for each in found.releases if each.release - 1 in earlier):
+        parts = [_between(tables[n], earlier[each.release - 1].get(n), each.snapshots[n]) for n in moved[each.release]]
+        if len(known := [part for part in parts if part]) == len(parts):
+            counts[each.release] = (sum(part[0] for part in known), sum(part[1] for part in known))
+    return counts
+
+
+def _between(table: Table, before: int | None, after: int) -> tuple[int, int] | None:
+    start, written, removed = table.commit_below(before), 0, 0
+    if (before and start is None) or after not in table.snapshots or (start and start.at > table.snapshots[after].at):
+        return None
+    for commit in takewhile(lambda each: each is not start, table.ancestry(after)):
+        if commit.state and commit.state.follows is None:
+            return table.snapshots[after].figures.rows, start.figures.rows if start else 0
+        if commit.operation != "replace":
+            written, removed = written + commit.figures.added, removed + commit.figures.removed
+    return written, removed
 
 
 def sides_of(lake: Lakehouse, wanted: str, release: int | None) -> Sides:

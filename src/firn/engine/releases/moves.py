@@ -13,6 +13,7 @@ from firn.core.sql import column_list, literal, table_sql
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.releases import gate
 from firn.engine.releases.gate import Evidence, Verdict
+from firn.engine.releases.moments import Moments
 
 
 def open_ledger(lake: Lakehouse) -> Entry:
@@ -33,7 +34,7 @@ def is_interrupted(lake: Lakehouse, entry: Entry) -> bool:
 def judge(
     lake: Lakehouse, offers: Mapping[str, Head], evidence: Evidence, vetoes: Mapping[str, str] | None = None
 ) -> Verdict:
-    concerned = gate.involved(offers, evidence.tests)
+    concerned = gate.involved(offers, evidence.tests) | set(lake.graph.built_from(lake.graph.transactions))
     tables = lake.catalog.inspect(name for name in lake.graph.managed if name in concerned)
     return gate.admit(offers, tables, evidence, vetoes)
 
@@ -55,6 +56,7 @@ def record(
         snapshots={**entry.snapshots, **{move.table: move.snapshot for move in moves}},
         moves=tuple(moves),
         request=request,
+        sources=Moments(lake).positions({move.table: move.snapshot for move in moves}) if moves else entry.sources,
     )
     lake.ledger.add(entry, kind)
     _finish(lake, entry)

@@ -8,6 +8,7 @@ from firn.catalog.tables import Table
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.releases import evidence, moves
 from firn.engine.releases.gate import Evidence
+from firn.engine.releases.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def release(lake: Lakehouse, findings: Findings, among: Collection[str] | None =
         failed_checks = _failed_checks(entry, findings, drafts)
         vetoes = failed_checks | dict.fromkeys(entry.holds, "it is on hold since a rollback")
         offers = {name: table.draft for name, table in drafts.items()}
-        verdict = moves.judge(lake, offers, Evidence(due, passes, failed), vetoes)
+        verdict = moves.judge(lake, offers, Evidence(due, passes, failed, Moments(lake).of), vetoes)
 
         held = {name: why for name, why in entry.held.items() if among is not None and name not in among}
         held |= {name: hold.reason for name, hold in verdict.held.items()}

@@ -11,7 +11,8 @@ from firn.engine.graph import find
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.releases import evidence, gate, moves
 from firn.engine.releases.discard import discard_drafts, restorable
-from firn.engine.releases.gate import Evidence, Test
+from firn.engine.releases.gate import Evidence, Span, Test
+from firn.engine.releases.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def rollback(lake: Lakehouse, request: Request, *, dry_run: bool = False) -> Non
     scope = _scope(lake, request)
     goal = _goal(lake, request, scope)
     tables, tests = lake.catalog.inspect(lake.graph.managed), list(evidence.tests_of(lake.graph).values())
-    plan = plan_widened(goal, scope, tables, tests, lake.graph.built_from, entry)
+    plan = plan_widened(goal, scope, tables, tests, lake.graph.built_from, entry, Moments(lake).of)
     for other, name in plan.joined.items():
         lake.say(f"{other} goes with {name}, which readers have only seen beside that version of it.")
     for name, head in plan.heads.items():
@@ -112,10 +113,12 @@ def plan_widened(
     tests: Sequence[Test],
     built_from: Callable[[Collection[str]], list[str]],
     entry: Entry,
+    moments: Callable[[str, Head], Mapping[str, Span]] = lambda *_: {},
 ) -> Plan:
-    """With the tables that the gate wants moved too: those that share a test with one, or that it is built from."""
+    """With the tables that the gate wants moved too: those that share a test or a source with one, or feed it."""
     then = {name: table.head_at(goal.snapshots.get(name)).version for name, table in tables.items()}
     moment = Evidence.of_moment([test for test in tests if len(test.reads) > 1], then)
+    moment = replace(moment, moments=moments)
     joined: dict[str, str] = {}
     while True:
         plan = _plan(goal, {name: table for name, table in tables.items() if name in scope}, entry)

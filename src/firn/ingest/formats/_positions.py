@@ -37,6 +37,12 @@ def position_of(source: dict[str, Any]) -> str | None:
     return _joined(max(moment.nanos, 0), _whole(source, "ord")) if moment else None
 
 
+def transaction_of(id: str) -> tuple[str, str | None]:
+    """Its name and, in PostgreSQL, its place: there the id is a number and the LSN of the record that carries it."""
+    found = re.fullmatch(r"(\d+):(\d+)", id)
+    return (found[1], _joined(int(found[2]))) if found else (id, None)
+
+
 def is_postgres(source: dict[str, Any]) -> bool:
     return source.get("lsn") is not None or bool(source.get("sequence"))
 

@@ -13,6 +13,7 @@ from firn.ingest.reading import json_records, json_text
 from firn.ingest.reading.before_images import no_before_image
 from firn.ingest.reading.findings import Snapshot
 from firn.ingest.reading.json_records import Foreign, Message, object_at
+from firn.ingest.reading.keys import DELETED
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.stated import Bits
 
@@ -55,6 +56,10 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
     _place(message, source)
     if message.op == "D" and not source.get("file") and any(_is_image(*each, spec) for each in message.row.items()):
         message.marks["image"] = True
+    if spec.options.transactions and message.op != "L":
+        block = object_at(value, "transaction") if is_envelope else {}
+        id, number = (block.get(name, value.get(f"__transaction_{name}")) for name in ("id", "total_order"))
+        message.marks |= {} if id is None else {"of": _positions.transaction_of(str(id))[0], "number_in": number}
     return message
 
 
@@ -125,7 +130,7 @@ def _from_flat(
     row = {name: item for name, item in value.items() if name not in added or name.lower() in declared}
     if not row or (declared and not any(spec.column_for(name) for name in row)):
         raise ValueError("is neither a Debezium envelope nor a flattened row with the feed's columns")
-    op = "D" if str(added.get("__deleted")).lower() == "true" else _op(added.get("__op") or "u")
+    op = "D" if DELETED in added or str(added.get("__deleted")).lower() == "true" else _op(added.get("__op") or "u")
     source = {name[2:]: item for name, item in added.items() if not name.startswith("__ts_")}
     source |= {name.removeprefix("__source_"): item for name, item in added.items() if name.startswith("__source_")}
     return Message(op, row), source, schema
@@ -181,7 +186,10 @@ def _place(message: Message, source: dict[str, Any]) -> None:
 FORMAT = Format(
     json_records.read,
     json_records.read_again,
-    ("encoding", "table", "unchanged_value", "decimal_handling", "binary_handling", "unsigned", "bits", "resnapshot"),
+    (
+        *("encoding", "table", "unchanged_value", "decimal_handling", "binary_handling", "unsigned", "bits"),
+        *("resnapshot", "transactions"),
+    ),
     interpret,
     is_connect=True,
     has_positions=True,

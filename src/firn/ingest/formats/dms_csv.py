@@ -141,7 +141,7 @@ def _of_transactions(found: Iterator[Block], dialect: Dialect, source: Source, s
 FORMAT = Format(
     read,
     read_again,
-    (*csv_table.OPTIONS, *_dms.OPTIONS, "change_op", "unchanged_value"),
+    (*csv_table.OPTIONS, *_dms.OPTIONS, "change_op", "unchanged_value", "transactions"),
     naming=_dms.NAMING,
     is_text=True,
     before_images=_dms.BEFORE_IMAGES,

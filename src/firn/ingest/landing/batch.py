@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
+from firn.catalog.feed_log import WAITING
 from firn.core.errors import Failure
 from firn.core.times import now
 from firn.ingest.landing import notices
 from firn.ingest.landing.completion import Completion
 from firn.ingest.landing.survey import Survey
-from firn.ingest.log import evolution, order
+from firn.ingest.log import evolution, masking, order
 from firn.ingest.log.erased import subjects_of
 from firn.ingest.log.facts import Facts
 from firn.ingest.log.state import Control
@@ -48,39 +50,73 @@ class Batch:
             known = Facts(widened=known.widened, folders_after="")
         elif known.folders_after is None:
             known = replace(known, folders_after=max(map(counted_folder, log.state.files), default=""))
-        self.facts = known
-        self._completion = Completion(log, self._generation, known, self._alter)
+        if feed.transactions and known.whole_since is None:
+            starts_now = feed.options.start == "latest" and not log.head.batch
+            known = replace(known, whole_since=now() if starts_now else log.head.newest_change or 0)
+        self.facts = known if feed.transactions else replace(known, whole_since=None)
+        self._completion = Completion(log, self._generation, self.facts, self._alter)
         self._notices: list[str] = []
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
-        self.spec = Spec(feed, columns, layouts, tables, subjects_of(log.state, feed))
+        self.spec = Spec(feed, columns, layouts, tables, subjects_of(log.state, feed), masking.secret_of(log))
         self.survey = Survey()
         """Of the rows as they were read."""
         self._read: DataFrame | None = None
         self._rows: DataFrame | None = None
+        self._waiting: DataFrame | None = None
+        self._replaces_waiting = self._is_from_source = False
+        self.expected_bytes = 0
+        """About how much it will take in Parquet, where that is known."""
         self._table = log.head.table
 
     @contextmanager
     def reading(self, read: Callable[[Spec], DataFrame], *, cache: bool) -> Iterator[None]:
         """Reads until the columns hold all that there is. The rows can be committed inside this context."""
-        feed, began = self._log.feed, now()
+        feed, began, self._is_from_source = self._log.feed, now(), True
         while True:
             spec = self.spec
             source = read(spec).persist() if cache else read(spec)
             try:
                 rows = order.as_log_rows(source, feed, spec.columns, self._generation, began)
-                rows = order.in_timeline(rows, feed, self.facts)
+                rows = order.with_waiting(order.in_timeline(rows, feed, self.facts), feed)
                 self.survey = Survey.of(rows)
                 self._learn()
                 if self.spec == spec:
                     self._check()
                     self._remember()
-                    self._read = rows.where("_op != 'note'")
-                    self.complete()
+                    self._take(rows.where("_op != 'note'"))
                     yield
                     return
             finally:
                 if cache:
                     source.unpersist()
+
+    @contextmanager
+    def of_waiting(self, marked: DataFrame) -> Iterator[None]:
+        """Takes all the log's waiting rows. Those with `_firn_due` become changes, and the others wait on."""
+        from pyspark.sql.functions import expr
+
+        kind = f"case when not _firn_due then '{WAITING}' when _op = '?truncate' then 'control' else 'change' end"
+        due = marked.where("not (_firn_due and _op = '?')").withColumns(
+            {"_kind": expr(kind), "_op": expr("if(_firn_due, substr(_op, 2), _op)"), "_firn_clean": expr("true")}
+        )
+        rows = order.in_timeline(due.drop("_firn_due", "_batch", "_landed_at"), self._log.feed, self.facts).persist()
+        try:
+            self.survey, self._replaces_waiting = Survey.of(rows), True
+            self._check_truncates()
+            self._take(rows)
+            yield
+        finally:
+            rows.unpersist()
+
+    def take_as_they_are(self, rows: DataFrame) -> None:
+        """Rows that have their order already."""
+        self._rows = rows
+        self.survey = self._completion.survey = Survey.of(rows)
+
+    def _take(self, rows: DataFrame) -> None:
+        self._read = rows.where(f"_kind != '{WAITING}'") if self.survey.waiting else rows
+        self._waiting = rows.where(f"_kind = '{WAITING}'") if self.survey.waiting else None
+        self.complete()
 
     @property
     def notices(self) -> list[str]:
@@ -104,6 +140,7 @@ class Batch:
         recorded = {
             "epoch": head.batch + 1 if is_new_epoch else head.epoch,
             "rows": survey.rows,
+            "updates": survey.updates,
             "low": survey.low,
             "high": max(filter(None, (head.high, survey.high)), default=None),
             "columns": columns,
@@ -122,10 +159,19 @@ class Batch:
             "rejected": head.rejected + survey.rejected,
             "rejected_until": head.batch + 1 if survey.rejected else head.rejected_until,
         }
+        earlier = (0, None) if self._replaces_waiting else (head.waiting, head.waiting_since)
+        recorded["waiting"] = earlier[0] + self.survey.waiting
+        recorded["waiting_since"] = min(filter(None, (earlier[1], self.survey.oldest_waiting)), default=None)
+        recorded |= masking.settings_of(feed)
+        if self._is_from_source and not resets_rejected and survey.rows + survey.rejected + self.survey.waiting:
+            recorded["heard_at"] = now()
         if resets_rejected:
             recorded |= {"rejected": survey.rejected, "rejected_from": head.batch + 1, "rejected_until": head.batch + 1}
         is_empty = not (survey.rows or survey.rejected or survey.truncates or survey.last_cut)
-        log.commit(log.next_head(**(recorded | changes)), controls, None if is_empty else self._rows)
+        parts = [part for part in (None if is_empty else self._rows, self._waiting) if part is not None]
+        rows = reduce(lambda one, other: one.unionByName(other), parts) if parts else None
+        replacing = WAITING * self._replaces_waiting
+        log.commit(log.next_head(**(recorded | changes)), controls, rows, replacing, self.expected_bytes)
         log.copy_rejected()
 
     def _alter(self) -> None:
@@ -141,10 +187,14 @@ class Batch:
         self._notices = [*sorted(found.notices), *told, *feed.traits.table_notices(feed, times, found.times)]
         if head.batch and feed.traits.before_images and len(self.spec.columns) > len(head.columns) and not told:
             self._notices.append("Earlier rows lack the new columns. If the source gave them a default, load it again.")
+        gaps, offsets = notices.of_offsets(feed, facts.offsets, found.offsets)
+        self._notices += gaps
         types = {column.name: column.type for column in self.spec.columns}
         self.facts = replace(
             facts,
             shape=shape,
+            offsets=offsets,
+            path=feed.meta["path"],
             times=merged_times(facts.times, found.times),
             tables=sorted({*facts.tables, *found.tables})[:MAX_TABLES] if feed.options.table else [],
             widened={
@@ -184,17 +234,20 @@ class Batch:
         self._table = namesakes[0]
         return namesakes[0]
 
+    def _check_truncates(self) -> None:
+        if self.survey.truncates and self._log.feed.order_by:
+            raise Failure("it has a truncate, which has no place in order_by. Remove order_by to follow the log.")
+
     def _check(self) -> None:
         survey, feed = self.survey, self._log.feed
-        if survey.truncates and feed.order_by:
-            raise Failure("it has a truncate, which has no place in order_by. Remove order_by to follow the log.")
+        self._check_truncates()
         if survey.skipped_tables and not (self.spec.tables or self._table):
             raise Failure(
                 f"its transaction files have no table {feed.name}, only {survey.skipped_tables}. "
                 "Set the option table to the one that it should take."
             )
         if limit := feed.options.max_rejected:
-            total = survey.rows + survey.rejected
+            total = survey.rows + survey.waiting + survey.rejected
             if survey.rejected > (float(limit[:-1]) * total / 100 if limit.endswith("%") else int(limit)):
                 raise Failure(
                     f"{survey.rejected:,} of {total:,} records would be rejected, and max_rejected is {limit}, so "

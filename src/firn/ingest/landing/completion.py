@@ -38,7 +38,8 @@ class Completion:
     def of(self, rows: DataFrame, survey: Survey) -> DataFrame:
         self.survey = survey
         steps = [self._by_table, self._in_timeline, self._after_snapshots]
-        steps += [self._placed, self._undisplaced, self._inherited] if self._feed.key else [self._counted]
+        keyed = [self._placed, self._tombstones_placed, self._undisplaced, self._inherited]
+        steps += keyed if self._feed.key else [self._counted]
         for step in (*steps, self._cut):
             if (completed := step(rows, survey)) is not None:
                 rows, self.survey = completed, Survey.of(completed)
@@ -140,8 +141,17 @@ class Completion:
         self.has_unplaced |= bool(read.unplaced if self._feed.order_by else read.stand_ins)
         if not self.has_unplaced:
             return None
+        return self._with_placed(rows, by_arrival=bool(self._feed.order_by))
+
+    def _tombstones_placed(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+        """One that follows no delete has no position. A key's messages come in order, so none can arrive late."""
+        feed = self._feed
+        has_some = read.unplaced and feed.is_stream and feed.traits.is_connect and not feed.order_by
+        return self._with_placed(rows, by_arrival=True) if has_some else None
+
+    def _with_placed(self, rows: DataFrame, *, by_arrival: bool) -> DataFrame:
         self._alter()
-        return order.with_unplaced_placed(rows, self._log.table(), self._feed, self._generation)
+        return order.with_unplaced_placed(rows, self._log.table(), self._feed, self._generation, by_arrival)
 
     def _undisplaced(self, rows: DataFrame, read: Survey) -> DataFrame | None:
         facts, is_late = self.facts, self._is_late

@@ -13,7 +13,7 @@ from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.reading import tasks
 from firn.ingest.reading.model import Spec
 from firn.ingest.reading.records import READ_COLUMNS, Origin
-from firn.ingest.transports import Store, names
+from firn.ingest.transports import Delivery, Store, names
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -43,12 +43,24 @@ def of_files(
     return _mapped(spark.range(0, len(shares), 1, len(shares)), spec, tasks.read_files, shares)
 
 
-def of_payloads(payloads: DataFrame, spec: Spec) -> DataFrame:
-    return _mapped(payloads, spec, tasks.read_payloads)
+def of_payloads(delivery: Delivery, spec: Spec) -> DataFrame:
+    return _mapped(delivery.payloads, spec, tasks.read_payloads, delivery.schemas)
 
 
 def of_rejected(rejects: DataFrame, spec: Spec) -> DataFrame:
     return _mapped(rejects.select("_source_file", "_row", "_detail"), spec, tasks.read_rejected)
+
+
+def of_source_rows(rows: DataFrame, spec: Spec) -> DataFrame:
+    return _mapped(rows, spec, tasks.read_source_rows)
+
+
+def checkpointed(spark: SparkSession, rows: DataFrame) -> DataFrame:
+    """For rows that a second read would not find the same. If an executor is lost, a cache would quietly read again."""
+    rows = rows.localCheckpoint()
+    # Spark Connect binds a checkpoint to the process's first session, which need not be the one that made it.
+    rows._session = spark
+    return rows
 
 
 def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterator[Any]]:

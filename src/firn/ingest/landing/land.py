@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from firn.core import errors
+from firn.catalog.feed_log import Cut
+from firn.core import bars, errors
 from firn.core.errors import Failure, FirnError
 from firn.ingest.landing import arrivals, notices
 from firn.ingest.landing.arrivals import Arrival
@@ -23,9 +24,11 @@ from firn.ingest.log.state import Control
 from firn.ingest.log.table import Log, Overtaken, spark_errors
 from firn.ingest.reading.types import Column
 from firn.ingest.report import FeedReport
-from firn.ingest.transports import Store, store_at, stream_at
+from firn.ingest.transports import Absent, Store, store_at, stream_at
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
     from firn.ingest.landing.batch import Batch
 
 Progress = Callable[[str], object]
@@ -66,6 +69,7 @@ def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
     if len(faults) > MAX_FAULTS_SHOWN:
         faults[MAX_FAULTS_SHOWN:] = [f"{len(faults) - MAX_FAULTS_SHOWN:,} more files did not land."]
     is_new, log.reported = log.head.commit != log.reported, log.head.commit
+    tally.notices += log.take_notices()
     return FeedReport(
         log.feed.name,
         log.feed.source_id,
@@ -74,6 +78,7 @@ def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
         error="\n".join(filter(None, (*faults, error))) or None,
         notices=tuple(dict.fromkeys(tally.notices)),
         missing=log.head.rejected,
+        is_unclean=log.head.unclean_before > 0,
     )
 
 
@@ -90,8 +95,13 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
     columns = None if log.followed == evolution.fingerprint(feed) else evolution.follow_declaration(log)
     _refuse_stored_updates(log)
     _follow_resnapshot(log)
+    if not feed.transactions and (log.head.waiting or log.head.cut):
+        apply_waiting(log, None, lambda rows: rows.selectExpr("*", "true as _firn_due"), tally)
     if feed.is_stream:
-        _land_stream(log, tally)
+        try:
+            _land_stream(log, tally)
+        except Absent as absent:
+            tally.notices.append(str(absent))
         return
     store = store_at(feed.location)
     entries = arrivals.listing(feed, store)
@@ -111,7 +121,21 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
         tally.notices += feed.traits.naming.notices(entries, {arrival.entry.name for arrival in planned})
         size = sum(arrival.entry.size for arrival in planned)
         progress(f"{feed.name}: reading {len(planned):,} file{'s' * (len(planned) > 1)}, {size / 1e6:,.1f} MB")
-        land_files(log, store, planned, columns or evolution.follow_declaration(log), tally)
+        with bars.of_spark(log.spark, f"Loading {feed.name}") if not log.head.batch else nullcontext():
+            land_files(log, store, planned, columns or evolution.follow_declaration(log), tally)
+
+
+def apply_waiting(log: Log, cut: Cut | None, marked: Callable[[DataFrame], DataFrame], tally: Tally) -> None:
+    from firn.ingest.landing.batch import Batch
+
+    log.refresh()
+    if cut and Cut.of(log.head).number >= cut.number:
+        return
+    columns = evolution.follow_declaration(log)
+    batch = Batch(log, columns)
+    with batch.of_waiting(marked(log.waiting())):
+        batch.commit([], cut=cut and asdict(replace(cut, batch=log.head.batch + 1)))
+    count_in(tally, log, batch, columns)
 
 
 def _refuse_stored_updates(log: Log) -> None:
@@ -189,6 +213,7 @@ def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Call
 
     if not files:
         return then(batch)
+    batch.expected_bytes = sum(each.entry.size for each in files) // (1 if log.feed.traits.is_parquet else 4)
     before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.facts.folders_after) for each in files]
     try:
         if (rows := native.of_files(log.spark, store, files, origins, batch.spec)) is not None:
@@ -210,7 +235,7 @@ def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -
     tally.notices += batch.notices
     if changed := [f"{column.name} {column.type}" for column in batch.spec.columns if column not in before]:
         tally.notices.append(f"New or widened: {', '.join(changed)[:500]}. Declare a column to fix its type.")
-    if log.head.high is None and (others := batch.survey.skipped_tables):
+    if log.head.high is None and not log.head.waiting and (others := batch.survey.skipped_tables):
         tally.notices.append(f"No record so far is of the table that the option table names. There are: {others}.")
     if batch.survey.rejected:
         tally.notices.append(f"See {log.feed.schema}.{log.feed.table}__rejected. One is {batch.survey.example}")
@@ -225,7 +250,7 @@ def _land_stream(log: Log, tally: Tally) -> None:
         try:
             columns = evolution.follow_declaration(log)
             batch = Batch(log, columns)
-            with batch.reading(partial(exact.of_payloads, delivery.payloads), cache=True):
+            with batch.reading(partial(exact.of_payloads, delivery), cache=True):
                 batch.commit([Control("positions", delivery.positions)])
             count_in(tally, log, batch, columns)
         finally:

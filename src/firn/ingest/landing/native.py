@@ -59,7 +59,7 @@ def of_files(
         or not options.native
         or spec.erased
         or options.op_column
-        or options.ignore_columns
+        or feed.hides_columns
         or (options.timestamp_column and (not stamp or stamp.type != types.TIMESTAMP))
         or any(spec.folder_fields(each.entry.name) for each in arrivals)
         or len(arrivals) > FILES_IN_A_SCAN * MAX_SCANS

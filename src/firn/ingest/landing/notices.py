@@ -7,6 +7,7 @@ from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.log.state import State
 from firn.ingest.reading.findings import Shape
 from firn.ingest.reading.model import Spec
+from firn.ingest.transports.names import sink_file
 
 MAX_FILES_NAMED = 10
 
@@ -59,6 +60,25 @@ def of_vanished_files(feed_name: str, state: State, listed: set[str], told_until
         f"If the table was truncated, run `firn reload {feed_name}`."
     )
     return [notice], max(batches)
+
+
+def of_offsets(
+    feed: Feed, reached: dict[str, list[int]], new: dict[str, int]
+) -> tuple[list[str], dict[str, list[int]]]:
+    """Gaps between a Kafka sink's files; and for each partition, where its last file starts and how far all reach."""
+    notices, reached = [], dict(reached)
+    for (topic, partition, start), name in sorted((parts, name) for name in new if (parts := sink_file(name))):
+        last, end = reached.get(place := f"{topic}+{partition}", (-1, start))
+        if start > end and not feed.options.compacted:
+            notices.append(
+                f"No file has offsets {end} to {start - 1} of {topic}, partition {partition}, before {name}. Unless "
+                "it is yet to come, check the sink and run `firn verify`. If the topic is compacted, or the sink "
+                "skips offsets for another reason, set the option compacted."
+            )
+        if start > last:
+            # A sink that files by time has several open at once, so their offsets can interleave.
+            reached[place] = [start, max(start, end) + new[name]]
+    return notices[:MAX_FILES_NAMED], reached
 
 
 def of_files(feed: Feed, landed: list[Arrival]) -> list[str]:

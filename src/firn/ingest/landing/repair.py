@@ -16,15 +16,17 @@ from firn.ingest.landing import arrivals, exact
 from firn.ingest.landing.arrivals import Arrival
 from firn.ingest.landing.batch import Batch
 from firn.ingest.landing.land import Tally, count_in, land, land_files, reported
-from firn.ingest.log import evolution, order, removal
+from firn.ingest.log import evolution, folding, order, removal
 from firn.ingest.log.facts import Facts
 from firn.ingest.log.state import Control
-from firn.ingest.log.table import Log, open_log
+from firn.ingest.log.table import LOG_PROPERTIES, Log, open_log
 from firn.ingest.report import FeedReport
 from firn.ingest.transports import Entry, Store, names, store_at
 
 if TYPE_CHECKING:
     from firn.ingest.host import Host
+
+_COPIED_FROM = "firn.renamed_from"
 
 
 def reload(host: Host, feed: Feed, *, since: datetime | None = None, all_loads: bool = False) -> FeedReport:
@@ -48,6 +50,57 @@ def retract_landed(host: Host, feed: Feed, start: datetime, end: datetime | None
 def retry(host: Host, feed: Feed, *, discard: bool = False) -> FeedReport:
     """Reads the rejected records again by today's declaration. Those that land take their place in source order."""
     return _on_log(host, feed, partial(_retry, discard))
+
+
+def hide_rejected(host: Host, feed: Feed) -> FeedReport:
+    """Leaves no rejected record with a value that the feed now masks or ignores."""
+
+    def work(log: Log, tally: Tally) -> None:
+        if log.head.rejected:
+            _retry(False, log, tally)
+        if log.head.rejected_until:
+            is_spent = f"_kind = 'control' and _op = 'reject' and _batch < {log.head.rejected_from}"
+            log.spark.sql(f"delete from {log.name} where {is_spent}")
+            log.refresh()
+
+    return _on_log(host, feed, work)
+
+
+def mark_clean(host: Host, feed: Feed) -> FeedReport:
+    return _on_log(host, feed, lambda log, _: log.commit(log.next_head(unclean_before=0), []))
+
+
+def fold(host: Host, feed: Feed, until: int | None, *, is_asked: bool, dry_run: bool) -> FeedReport:
+    def work(log: Log, tally: Tally) -> None:
+        if last := folding.fold(log, until, is_asked=is_asked, dry_run=dry_run):
+            tally.notices.append(f"fold the changes up to batch {last}")
+
+    return _on_log(host, feed, work)
+
+
+def copy_log(log: Log, feed: Feed, tables: set[str]) -> None:
+    """Gives the feed a log with the same rows and state. Renamed in the catalog, a table would keep its folder."""
+    from pyspark.sql.functions import col
+
+    if log.head.is_removing:
+        raise FirnError(f"{log.feed.name}: a retraction or an erasure was interrupted. Run `firn ingest` first.")
+    copy = Log(log.host, feed)
+    if feed.table.lower() in tables:
+        copy.peek()
+        # An earlier try leaves a copy that has landed nothing of its own.
+        is_copy = copy.properties(copy.name).get(_COPIED_FROM) == log.feed.full_name
+        if not is_copy or copy.head.heard_at not in (None, log.head.heard_at or log.head.landed_at):
+            raise FirnError(f"The table {feed.full_name} exists. Choose another name, or remove that first.")
+    kept = {name: value for name, value in log.properties(log.name).items() if name.startswith("firn.")}
+    writer = log.table().writeTo(copy.name).using("iceberg").partitionedBy(col("_kind"))
+    for name, value in (LOG_PROPERTIES | kept | {_COPIED_FROM: log.feed.full_name}).items():
+        writer = writer.tableProperty(name, value)
+    writer.createOrReplace()
+    copy.open({*tables, feed.table.lower()})
+    copy.refresh()
+    if copy.head.batch:
+        copy.commit(copy.next_head(epoch=copy.head.batch + 1), [])
+    copy.copy_rejected()
 
 
 def _on_log(host: Host, feed: Feed, work: Callable[[Log, Tally], None]) -> FeedReport:
@@ -145,6 +198,9 @@ def _last_superseded(log: Log, present: list[Arrival], load_written: float, sinc
 def _retract_file(file: str, log: Log, tally: Tally) -> None:
     feed = log.feed
     name = Path(file).as_posix() if file not in log.state.files else file
+    if name in log.state.repairs:
+        tally.removed += removal.remove(log, files={name: 0})
+        return
     if feed.is_stream:
         raise Failure("a stream has no files. Give the time at which the records landed, with --from and --to.")
     versions = log.state.files.get(name, [])
@@ -172,6 +228,7 @@ def _retract_range(landed: tuple[int, int], log: Log, tally: Tally) -> None:
     for name, versions in log.state.files.items():
         if batches := [v.batch for v in versions if landed[0] <= v.landed_at < landed[1] and v.status == "landed"]:
             files[name] = min(batches)
+    files |= {name: 0 for name, at in log.state.repairs.items() if landed[0] <= at < landed[1]}
     by_time = log.feed.is_stream and log.head.batch > 0
     if files or by_time:
         tally.removed += removal.remove(log, files=files, landed=landed if by_time else None)

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from firn.catalog.feed_log import WAITING
 from firn.ingest.log import displaced, inheritance, order
 from firn.ingest.reading.findings import Findings
 
@@ -21,6 +22,8 @@ _WHY = "concat(_source_file, ', line ', _row, ': ', get_json_object(_detail, '$.
 _IS_BINLOG = """contains(_detail, '"server"') and _kind = 'change'"""
 _MEASURES = {
     "rows": "count_if(_kind = 'change')",
+    "waiting": f"count_if(_kind = '{WAITING}')",
+    "oldest_waiting": f"min(if(_kind = '{WAITING}', {order.MICROS}, null))",
     "loads": "count_if(_op = 'L')",
     "low": _of_changes("min", "_order"),
     "high": _of_changes("max", "_order"),
@@ -29,6 +32,7 @@ _MEASURES = {
     "top_of_binlog": f"max_by({order.MICROS}, if({_IS_BINLOG}, _order, null))",
     "truncates": "count_if(_op = 'truncate')",
     "last_cut": "max(if(_op = 'cut', _order, null))",
+    "updates": "count_if(_op = 'U')",
     "deletes": "count_if(_op = 'D')",
     "movers": f"count_if({displaced.MAY_BE_DISPLACED})",
     "unplaced": f"count_if({order.IS_UNPLACED})",
@@ -46,6 +50,8 @@ _MEASURES = {
 @dataclass(frozen=True)
 class Survey:
     rows: int = 0
+    waiting: int = 0
+    oldest_waiting: int | None = None
     loads: int = 0
     low: str | None = None
     high: str | None = None
@@ -55,6 +61,7 @@ class Survey:
     """The time of the MySQL change with the highest position."""
     truncates: int = 0
     last_cut: str | None = None
+    updates: int = 0
     deletes: int = 0
     movers: int = 0
     unplaced: int = 0

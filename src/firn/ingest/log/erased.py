@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from firn.core.errors import Failure, FirnError
 from firn.core.sql import identifier
 from firn.ingest.feed import Feed
-from firn.ingest.log import evolution, removal
+from firn.ingest.log import evolution, masking, removal
 from firn.ingest.log.state import Control, State
 from firn.ingest.log.table import Log, open_log
+from firn.ingest.reading.model import Spec
 from firn.ingest.reading.subjects import TELLING_LENGTH, Subjects, canonical, keyed_hash
 from firn.ingest.reading.types import Column
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 SECRET_VARIABLE = "FIRN_ERASE_SECRET"
 MAX_KEYS = 1_000_000
+_HASH = "[0-9a-f]{32}"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Erased:
     """The feed's keys that were concerned."""
     hashes: tuple[str, ...]
     """One for each subject, in the order given."""
+    values: tuple[tuple[Any, ...], ...]
+    """The subjects as the log holds them: typed, and hashed where the column is."""
 
 
 def erase_from_feed(
@@ -53,10 +58,12 @@ def erase_from_feed(
         if not dry_run:
             removal.finish(log)
             present = evolution.follow_declaration(log)
+        elif log.head.batch and masking.settings_of(feed)["masks"] != log.head.masks:
+            raise FirnError(f"Feed {feed.name}: its masks have changed. Run `firn run` first.")
         chosen = [_column(feed, present, name) for name in columns]
         values, wanted = _typed(log, chosen, subjects)
         names = [column.name for column in chosen]
-        changes = log.table().where("_kind = 'change'")
+        changes = log.table().where("_kind != 'control'")
         doomed, by = wanted, names
         if feed.key and set(names) != set(feed.key):
             by = list(feed.key)
@@ -75,10 +82,12 @@ def erase_from_feed(
         # Earlier erasures count too: after an interruption their keys may be gone from the changes already.
         known = _subjects([*log.state.erasures, *(control.detail for control in controls)], feed)
         rows = changes.join(doomed, by, "left_semi").count()
-        rejects = _mentioning(log, known, {canonical(value) for each in values for value in each if len(each) == 1})
+        layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
+        spec = Spec(feed, evolution.wanted_columns(feed, present, {}), layouts, tables, known, masking.secret_of(log))
+        rejects = _mentioning(log, spec, {canonical(value) for each in values for value in each if len(each) == 1})
         if not dry_run:
             _erase(log, present, controls, doomed if rows else None, by, rejects)
-        return Erased(feed.name, rows, len(rejects), tuple(key_values), tuple(hashes[tuple(names)]))
+        return Erased(feed.name, rows, len(rejects), tuple(key_values), tuple(hashes[tuple(names)]), tuple(values))
 
 
 def subjects_of(state: State, feed: Feed) -> Subjects | None:
@@ -101,20 +110,26 @@ def _erase(
     log.commit(log.next_head(is_removing=True, **shape), fresh)
     if doomed is not None:
         same = " and ".join(f"log.{identifier(name)} = doomed.{identifier(name)}" for name in by)
-        _delete(log, doomed, f"_kind = 'change' and exists (select 1 from VIEW as doomed where {same})")
+        with _as_view(log, doomed) as view:
+            is_theirs = f"exists (select 1 from {view} as doomed where {same})"
+            log.spark.sql(f"delete from {log.name} as log where _kind = 'change' and {is_theirs}")
+            log.blank_waiting(is_theirs)
     if rejects:
         digests = log.spark.createDataFrame([(digest,) for digest in rejects], "digest string")
-        _delete(log, digests, "_kind = 'control' and _op = 'reject' and md5(_detail) in (select digest from VIEW)")
+        with _as_view(log, digests) as view:
+            is_theirs = f"_op = 'reject' and md5(_detail) in (select digest from {view})"
+            log.spark.sql(f"delete from {log.name} where _kind = 'control' and {is_theirs}")
     removal.close(log)
     log.copy_rejected()
 
 
-def _delete(log: Log, listed: DataFrame, condition: str) -> None:
+@contextmanager
+def _as_view(log: Log, listed: DataFrame) -> Iterator[str]:
     """The values reach Spark as data, so that no statement's text holds them."""
     view = f"firn_erase_{secrets.token_hex(8)}"
     listed.createOrReplaceTempView(view)
     try:
-        log.spark.sql(f"delete from {log.name} as log where {condition.replace('from VIEW', f'from {view}')}")
+        yield view
     finally:
         log.spark.catalog.dropTempView(view)
 
@@ -132,12 +147,24 @@ def _typed(
 ) -> tuple[list[tuple[Any, ...]], DataFrame]:
     import pyarrow as pa
 
+    from firn.ingest.reading.masks import hashed
     from firn.ingest.reading.style import Style
     from firn.ingest.reading.values import convert
 
     arrays = {}
     for place, column in enumerate(columns):
-        arrays[column.name], faults = convert([each[place] for each in subjects], column, Style(log.feed.options))
+        given, mask = [each[place] for each in subjects], log.feed.masks.get(column.name)
+        if mask and mask.how == "redact":
+            raise FirnError(f"Feed {log.feed.name}: {column.name} is redacted, so it finds nobody. Erase by the key.")
+        # A hash may be given in place of its value, as the tables show it.
+        is_clear = mask and column.name in log.head.masks and not all(re.fullmatch(_HASH, str(v)) for v in given)
+        arrays[column.name], faults = convert(
+            given, mask.source if mask and is_clear else column, Style(log.feed.options)
+        )
+        if is_clear:
+            arrays[column.name] = pa.array(
+                hashed(masking.secret_of(log) or "", arrays[column.name].to_pylist()), pa.string()
+            )
         if faults or arrays[column.name].null_count:
             fault = next(iter(faults.values()), f"{column.name}: a value is null")
             raise FirnError(f"Feed {log.feed.name}: cannot erase by {fault}.")
@@ -149,28 +176,19 @@ def _tuples(table: Any) -> list[tuple[Any, ...]]:
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
-def _mentioning(log: Log, subjects: Subjects, texts: set[str]) -> list[str]:
+def _mentioning(log: Log, spec: Spec, texts: set[str]) -> list[str]:
     """The digests of the `reject` rows to erase, those of retried records included."""
     if not log.head.rejected_until:
         return []
     from firn.ingest.landing.exact import shipped
+    from firn.ingest.reading.tasks import find_erased
 
-    rejects = log.table().where("_kind = 'control' and _op = 'reject'").selectExpr("md5(_detail)", "_detail")
-    found = rejects.mapInArrow(shipped(partial(_mentions, subjects, texts)), "digest string")
-    return [row.digest for row in found.collect()]
-
-
-def _mentions(subjects: Subjects, texts: set[str], batches: Iterator[Any]) -> Iterator[Any]:
-    import pyarrow as pa
-
+    rejects = log.table().where("_kind = 'control' and _op = 'reject'")
+    records = rejects.selectExpr("md5(_detail) as digest", "_source_file", "_row", "_detail")
     long = [text for text in texts if len(text) >= TELLING_LENGTH]
-    for batch in batches:
-        digests = []
-        for digest, detail in zip(batch[0].to_pylist(), batch[1].to_pylist(), strict=True):
-            text = json.loads(detail)["text"]
-            if subjects.is_mentioned_in(text) or any(each in text for each in long):
-                digests.append(digest)
-        yield pa.record_batch([pa.array(digests, pa.string())], names=["digest"])
+    return [
+        row.digest for row in records.mapInArrow(shipped(partial(find_erased, spec, long)), "digest string").collect()
+    ]
 
 
 def _secret(state: State) -> tuple[str, dict[str, str]]:

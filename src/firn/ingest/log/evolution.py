@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,9 @@ from firn.catalog.feed_log import LOG_COLUMNS, Head
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
 from firn.ingest.feed import MAX_COLUMNS, Feed, fold
-from firn.ingest.log import order
+from firn.ingest.log import masking, order
 from firn.ingest.log.facts import Facts
+from firn.ingest.log.state import Control
 from firn.ingest.log.table import LOG_PROPERTIES, Log
 from firn.ingest.reading import types
 from firn.ingest.reading.findings import Findings
@@ -69,7 +71,7 @@ def listed(columns: Iterable[Column]) -> list[list[str]]:
 def fingerprint(feed: Feed) -> str:
     """Of all in a declaration that shapes the table."""
     shaping = (listed(feed.columns), feed.key, feed.order_by, feed.options.renamed, feed.options.ignore_columns)
-    return hashlib.sha256(repr(shaping).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((shaping, feed.masks)).encode()).hexdigest()[:16]
 
 
 def follow_declaration(log: Log) -> tuple[Column, ...]:
@@ -80,19 +82,30 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
         head = log.head
     wanted = wanted_columns(feed, present, Facts.of(head).widened) if head.batch else feed.columns
     is_reordered = bool(head.batch) and _is_reordered(feed, head, wanted)
-    if is_reordered or (head.batch and list(feed.key) != [_renamed(feed, name) for name in head.key]):
-        _rewrite(log, present, wanted, is_reordered)
+    masks = masking.not_applied(log, {c.name: _renamed(feed, c.name) for c in present}) if head.batch else {}
+    hidden = masking.settings_of(feed)
+    # A dropped column stays in the files that hold it.
+    drops = any(fold(name) in hidden["ignored"] and name not in dict(listed(wanted)) for name, _ in head.columns)
+    is_rekeyed = head.batch and list(feed.key) != [_renamed(feed, name) for name in head.key]
+    if is_reordered or is_rekeyed or masks or drops:
+        _rewrite(log, present, wanted, is_reordered, masks)
     else:
         alter(log, present, wanted)
-    if head.batch and (listed(wanted), list(feed.key), list(feed.order_by)) != (head.columns, head.key, head.order_by):
-        changes: dict[str, Any] = {"columns": listed(wanted), "key": list(feed.key), "order_by": list(feed.order_by)}
+    changes: dict[str, Any] = {"columns": listed(wanted), "key": list(feed.key), "order_by": list(feed.order_by)}
+    was_masked = {_renamed(feed, name): how for name, how in head.masks.items()}
+    was_ignored = hidden["ignored"] if head.ignored is None else head.ignored
+    hides_more = masks or drops or hidden["masks"].items() - was_masked.items() or {*hidden["ignored"]} - {*was_ignored}
+    erased_by = {name for erasure in log.state.erasures for name in erasure["columns"]}
+    renames = {name: _renamed(feed, name) for name in erased_by if _renamed(feed, name) != name}
+    if head.batch and (hides_more or renames or any(getattr(head, name) != value for name, value in changes.items())):
+        changes |= hidden | ({"unclean_before": head.batch + 1} if hides_more else {})
         kept = {column.name for column in wanted}
         changes["unchanged"] = sorted({_renamed(feed, name) for name in head.unchanged} & kept)
         if len(feed.key) != len(head.key):
             changes["source"] = replace(Facts.of(head), counts_rows=False).to_dict()
         if is_reordered:
             changes["high"] = log.table().selectExpr("max(_order)").collect()[0][0]
-        log.commit(log.next_head(epoch=head.batch + 1, **changes), [])
+        log.commit(log.next_head(epoch=head.batch + 1, **changes), [Control("rename", renames)] if renames else [])
     if log.followed != fingerprint(feed):
         log.followed = fingerprint(feed)
         log.save()
@@ -115,7 +128,7 @@ def alter(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...]) -> 
         for new, olds in sources.items()
         if olds
     ):
-        _rewrite(log, present, wanted, is_reordered=False)
+        _rewrite(log, present, wanted, is_reordered=False, masks={})
         return
     statements = [f"drop column {old.sql}" for old in present if not any(old in olds for olds in sources.values())]
     added = []
@@ -151,11 +164,14 @@ def _is_reordered(feed: Feed, head: Head, wanted: tuple[Column, ...]) -> bool:
     return any(old != new and not types.widens_in_place(old, new) for old, new in changed)
 
 
-def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], is_reordered: bool) -> None:
+def _rewrite(
+    log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], is_reordered: bool, masks: dict[str, str]
+) -> None:
     """Replaces the table in one commit, for a change that Iceberg cannot make in place."""
     from pyspark.sql import functions
 
-    feed, sources = log.feed, _sources(log.feed, present, wanted)
+    present = tuple(Column(c.name, types.STRING) if masks.get(c.name) == "hash" else c for c in present)
+    feed, sources, rows = log.feed, _sources(log.feed, present, wanted), masking.applied(log, log.table(), masks)
     if is_reordered and not feed.order_by and feed.traits.has_positions:
         raise Failure("order_by was removed, but the log did not keep the source's own positions. Put it back.")
     checks = {
@@ -174,7 +190,7 @@ def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], 
     for name in feed.key:
         fault = f"some landed rows have no {name}, so it cannot be in the key. Put the key back as it was."
         checks[fault] = f"_kind = 'change' and {values[identifier(name)]} is null"
-    counts = log.table().selectExpr("count(*)", *(f"count_if({check})" for check in checks.values())).collect()[0]
+    counts = rows.selectExpr("count(*)", *(f"count_if({check})" for check in checks.values())).collect()[0]
     for fault, count in zip(checks, counts[1:], strict=True):
         if count:
             raise Failure(fault)
@@ -183,7 +199,6 @@ def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], 
     own["_unchanged"] = f"transform(_unchanged, name -> case name {renames} else name end)" if renames else "_unchanged"
     if feed.key or log.head.key:
         own["_record_id"] = f"if(_kind = 'change', {order.record_id_sql(feed, 'left(_order, 4)', order.PLACE)}, null)"
-    rows = log.table()
     if feed.key and not log.head.key:
         rows = rows.where(f"not {order.mark_sql('derived')} <=> 'counted'")
     rows = rows.selectExpr(*(f"{value} as {name}" for name, value in (values | own).items()))
@@ -198,7 +213,7 @@ def _rewrite(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], 
         reordered = order.order_sql("left(_order, 4)", "_position", order.PLACE)
         rows = rows.withColumn("_order", functions.expr(f"if(_kind = 'change', {reordered}, _order)"))
     writer = rows.writeTo(log.name).using("iceberg").partitionedBy(functions.col("_kind"))
-    for name, value in LOG_PROPERTIES.items():
+    for name, value in (LOG_PROPERTIES | {masking.PROPERTY: json.dumps(masking.settings_of(feed)["masks"])}).items():
         writer = writer.tableProperty(name, value)
     writer.replace()
     log.refresh()

@@ -43,6 +43,12 @@ class Facts:
     """For a column that followed the source: its declared type then, and the wider one."""
     folders_after: str | None = None
     """For `names.place_of`. Folders that landed before it sorted them keep their order."""
+    offsets: dict[str, list[int]] = field(default_factory=dict)
+    """For `notices.of_offsets`."""
+    whole_since: int | None = None
+    """Changes up to this time landed before the feed waited for whole transactions, or before it started."""
+    path: str = ""
+    """As it was declared."""
 
     @classmethod
     def of(cls, head: Head) -> Facts:

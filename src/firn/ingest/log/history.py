@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from firn.catalog.feed_log import LOG_COLUMNS, RECORD_ID
+from firn.catalog.feed_log import LOG_COLUMNS, RECORD_ID, WAITING
 from firn.core.sql import identifier, row_text
 from firn.ingest.feed import Feed
 from firn.ingest.log.order import generation_prefix, mark_sql
@@ -31,8 +31,8 @@ class History:
 
     @classmethod
     def of(cls, feed: Feed, log: DataFrame, generation: int, batch: int, new: DataFrame | None = None) -> History:
-        landed = log.where(f"_order >= '{generation_prefix(generation)}'").drop("_batch", "_landed_at")
-        landed = landed.selectExpr("*", "true as _firn_clean")
+        landed = log.where(f"_order >= '{generation_prefix(generation)}' and _kind != '{WAITING}'")
+        landed = landed.drop("_batch", "_landed_at").selectExpr("*", "true as _firn_clean")
         return cls(feed, landed, landed.limit(0) if new is None else new, batch)
 
     @property

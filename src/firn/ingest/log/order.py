@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from firn.catalog.feed_log import WAITING
 from firn.core.sql import literal
 from firn.ingest.feed import Feed
 from firn.ingest.log import per_batch
@@ -49,6 +50,19 @@ def as_log_rows(read: DataFrame, feed: Feed, columns: tuple[Column, ...], genera
         f"{_changed_at_sql(feed, now)} as _changed_at",
         *("_unchanged", "_source_file", "_row", "_detail", "_firn_clean"),
     )
+
+
+def with_waiting(rows: DataFrame, feed: Feed) -> DataFrame:
+    """Changes that belong to a transaction wait for it. A reader gives `?` for one of an erased subject."""
+    from pyspark.sql.functions import expr
+
+    if not feed.transactions:
+        return rows
+    in_file = "startswith(upper(substring_index(_source_file, '/', -1)), 'CDC_TXN')"
+    is_part = in_file if feed.traits.naming.has_loads else f"{mark_sql('of')} is not null"
+    waits = f"_op in ('I', 'U', 'D', 'truncate', '?') and {is_part}"
+    changed = {"_kind": f"if({waits}, '{WAITING}', _kind)", "_op": f"if({waits}, '?' || replace(_op, '?'), _op)"}
+    return rows.withColumns({name: expr(value) for name, value in changed.items()})
 
 
 def order_sql(prefix: str, position: str, place: str) -> str:
@@ -108,14 +122,14 @@ def position_sql(feed: Feed) -> str:
     return f"if(_op = 'L' or ({is_empty}), null, concat_ws(',', {parts}))"
 
 
-def with_unplaced_placed(rows: DataFrame, log: DataFrame, feed: Feed, generation: int) -> DataFrame:
+def with_unplaced_placed(rows: DataFrame, log: DataFrame, feed: Feed, generation: int, by_arrival: bool) -> DataFrame:
     """A change with no position takes the highest that its key has before it, and is written again if a late file
     raises that. Deletes often have no `order_by` value, and go by their file; one whose LSN is a stand-in goes by time.
     """
     key = [column.sql for column in feed.columns if column.name in feed.key]
     prefix, by_key = generation_prefix(generation), f"partition by {', '.join(key)}"
     is_unplaced, before, tie = IS_UNPLACED, PLACE, "''"
-    if not feed.order_by:
+    if not by_arrival:
         is_unplaced, before, tie = HAS_STAND_IN, f"_changed_at, {PLACE}", f"'#', lpad(hex({MICROS}), 16, '0')"
     changes = rows.where("_op in ('L', 'I', 'U', 'D')")
     earlier = (

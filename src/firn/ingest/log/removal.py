@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from firn.core.errors import Failure
 from firn.core.sql import literal
 from firn.ingest.log import counting, cuts, displaced
 from firn.ingest.log.facts import Facts
@@ -27,6 +28,11 @@ def remove(
 ) -> int:
     """Removes each file's rows from the given batch on, and all that landed in the range. Gives their number."""
     removal = {"files": files, "landed": landed and list(landed), "status": status, "before": log.head.batch + 1}
+    if _reaches_folded(log, removal):
+        raise Failure(
+            "rows that are older than its option retain cannot be taken out: the changes that they superseded are "
+            f"gone. Land corrected rows under a new name, or run `firn verify {log.feed.name} --repair`."
+        )
     count = log.table().where(f"_kind = 'change' and {_condition(removal)}").count()
     log.commit(log.next_head(is_removing=True), [*controls, Control("retract", removal)])
     finish(log)
@@ -38,7 +44,8 @@ def finish(log: Log) -> list[str]:
     notices = []
     if log.head.is_removing:
         if log.state.removal:
-            log.spark.sql(f"delete from {log.name} where {_condition(log.state.removal)}")
+            log.spark.sql(f"delete from {log.name} where {_IS_RECORD} and {_condition(log.state.removal)}")
+            log.blank_waiting(_condition(log.state.removal))
         else:
             notices.append("An erasure was interrupted. Run the same `firn erase` again.")
         close(log)
@@ -51,6 +58,14 @@ def close(log: Log) -> None:
     rejected = {"rejected": log.rejects().count(), "rejected_until": batch} if log.head.rejected_until else {}
     log.refresh()
     log.commit(log.next_head(is_removing=False, epoch=log.head.batch + 1, **rejected), [], _corrections(log))
+
+
+def _reaches_folded(log: Log, removal: dict[str, Any]) -> bool:
+    folded, files = log.head.folded, removal["files"].items()
+    landed = (each.batch for name, first in files for each in log.state.files.get(name, ()) if each.batch >= first)
+    if not folded or any(batch <= folded for batch in landed):
+        return bool(folded)
+    return not log.table().where(f"_batch <= {folded} and {_condition(removal)}").isEmpty()
 
 
 def _corrections(log: Log) -> DataFrame | None:
@@ -75,4 +90,4 @@ def _condition(removal: dict[str, Any]) -> str:
         start, end = removal["landed"]
         parts.append(f"(_landed_at >= timestamp_micros({start}) and _landed_at < timestamp_micros({end}))")
     # The bound on the batch keeps a killed client's late delete away from rows that have landed since.
-    return f"_batch < {removal['before']} and {_IS_RECORD} and ({' or '.join(parts) or 'false'})"
+    return f"_batch < {removal['before']} and ({' or '.join(parts) or 'false'})"

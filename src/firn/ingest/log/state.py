@@ -38,6 +38,8 @@ class State:
     files: dict[str, list[Version]] = field(default_factory=dict)
     positions: dict[str, Any] | None = None
     erasures: list[dict[str, Any]] = field(default_factory=list)
+    repairs: dict[str, int] = field(default_factory=dict)
+    """The batches of `firn verify --repair`, by the name that their rows have for a file, with their landing times."""
     removal: dict[str, Any] | None = None
     """The detail of the `retract` row whose rows may still be in the log."""
 
@@ -55,12 +57,18 @@ class State:
                 self.positions = control.detail
             elif control.op == "erase":
                 self.erasures.append(control.detail)
+            elif control.op == "rename":
+                for each in self.erasures:
+                    each["columns"] = [control.detail.get(name, name) for name in each["columns"]]
+            elif control.op == "repair" and control.file:
+                self.repairs[control.file] = head.landed_at or 0
         if not head.is_removing:
             self.removal = None
 
     def _retract(self, removal: dict[str, Any]) -> None:
         self.removal = removal
         for name, first_batch in removal["files"].items():
+            self.repairs.pop(name, None)
             for version in self.files.get(name, ()):
                 if version.batch >= first_batch and version.status == "landed":
                     version.status = removal["status"]

@@ -13,8 +13,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
-from firn.catalog.feed_log import LOG_COLUMNS, PROPERTY, REJECTED_SUFFIX, Head
-from firn.catalog.properties import HOUSEKEEPING, QUICK_PARQUET, unless_written_since
+from firn.catalog.feed_log import LOG_COLUMNS, PROPERTY, REJECTED_SUFFIX, WAITING, Head
+from firn.catalog.properties import HOUSEKEEPING, QUICK_PARQUET, in_files_for, unless_written_since
 from firn.core.errors import Failure
 from firn.core.sql import identifier, properties_sql, table_name
 from firn.core.times import now
@@ -43,6 +43,7 @@ LOG_PROPERTIES = PROPERTIES | {
 }
 _REJECTED_COLUMNS = "file string, line bigint, text string, reason string, batch bigint, landed_at timestamp"
 _CONTROLS = "array<struct<_op:string,_source_file:string,_order:string,_detail:string>>"
+_KEPT: weakref.WeakKeyDictionary[Host, dict[str, Log]] = weakref.WeakKeyDictionary()
 
 
 class Overtaken(Failure):
@@ -62,7 +63,20 @@ class Log:
         self._read_at, self._commits = -float("inf"), 0
         self.reported: str | None = None
         """The last commit that this process has told of. A later one counts as new, whoever made it."""
+        self.notices: list[str] = []
         self._reset()
+
+    @classmethod
+    def kept(cls, host: Host, feed: Feed) -> Log:
+        """The same one in each cycle of a process, so that an idle feed costs only its listing."""
+        logs, name = _KEPT.setdefault(host, {}), feed.full_name.lower()
+        log = logs[name] = logs.get(name) or cls(host, feed)
+        log.feed = feed
+        return log
+
+    @property
+    def host(self) -> Host:
+        return cast("Host", self._host)
 
     @property
     def spark(self) -> SparkSession:
@@ -81,6 +95,7 @@ class Log:
             self.save()
         elif self._file_time() != self._saved_at:
             self._load()
+            self.distrust()
             self.refresh()
         elif time.monotonic() - self._read_at > TRUST_SECONDS or self._commits >= TRUST_COMMITS:
             self.refresh()
@@ -89,6 +104,10 @@ class Log:
         if (self.feed.table + REJECTED_SUFFIX).lower() not in tables:
             self._create(self.rejected_name, _REJECTED_COLUMNS, "", PROPERTIES)
             self._copied_until = 0
+
+    def take_notices(self) -> list[str]:
+        notices, self.notices = self.notices, []
+        return notices
 
     def peek(self) -> None:
         """Reads the state of an existing log, and writes nothing."""
@@ -116,12 +135,33 @@ class Log:
     def rejects(self) -> DataFrame:
         return self.table().where(f"_kind = 'control' and _op = 'reject' and _batch >= {self.head.rejected_from}")
 
+    def waiting(self) -> DataFrame:
+        return self.table().where(f"_kind = '{WAITING}'")
+
+    def blank_waiting(self, condition: str) -> None:
+        """Such a change will not be applied, but its transaction still counts it."""
+        if self.head.waiting:
+            blanks = "".join(f", {identifier(name)} = null" for name, _ in self.head.columns)
+            self.spark.sql(f"update {self.name} as log set _op = '?'{blanks} where _kind = '{WAITING}' and {condition}")
+
     def next_head(self, **changes: Any) -> Head:
-        fresh = {"rows": 0, "low": None, "commit": uuid.uuid4().hex[:16], "landed_at": now()}
+        fresh: dict[str, Any] = {
+            "rows": 0,
+            "updates": 0,
+            "low": None,
+            "commit": uuid.uuid4().hex[:16],
+            "landed_at": now(),
+        }
+        fresh["heard_at"] = self.head.heard_at or self.head.landed_at
         return replace(self.head, **{**fresh, "batch": self.head.batch + 1, **changes})
 
-    def commit(self, head: Head, controls: list[Control], rows: DataFrame | None = None) -> None:
-        """`rows` have the log's columns, but for `_batch` and `_landed_at`."""
+    def commit(
+        self, head: Head, controls: list[Control], rows: DataFrame | None = None, replacing: str = "", size: int = 0
+    ) -> None:
+        """`rows` have the log's columns, but for `_batch` and `_landed_at`.
+
+        They take the place of the rows of the kind `replacing`, which needs a `refresh` just before they were read.
+        """
         from pyspark.sql import functions
 
         source = {identifier(name): f"cast(null as {type})" for name, type in head.columns}
@@ -146,8 +186,10 @@ class Log:
             stamps = _stamps(head, "_row")
             batch = rows.selectExpr(*(f"{stamps.get(name, name)} as {name}" for name in (source | own))).union(batch)
         writer = batch.writeTo(self.name).option(f"snapshot-property.{PROPERTY}", head.to_json())
+        writer = writer.options(**in_files_for(size)) if size else writer
         try:
-            writer.options(**unless_written_since(self._snapshot)).overwrite(functions.expr(f"_batch >= {head.batch}"))
+            replaced = f"_batch >= {head.batch}" + f" or _kind = '{replacing}'" * bool(replacing)
+            writer.options(**unless_written_since(self._snapshot)).overwrite(functions.expr(replaced))
         except spark_errors() as error:
             before = (self._snapshot, self.head.commit)
             self.refresh()
@@ -166,7 +208,7 @@ class Log:
             return
         from pyspark.sql import functions
 
-        found = self._properties(self.rejected_name)
+        found = self.properties(self.rejected_name)
         if int(found.get("firn.batch", 0)) != self.head.rejected_until or "current-snapshot-id" not in found:
             self.rejects().selectExpr(
                 "_source_file as file",
@@ -230,7 +272,7 @@ class Log:
 
     def _read_state(self) -> bool:
         """Whether the log had moved."""
-        snapshot = self._properties(self.name).get("current-snapshot-id")
+        snapshot = self.properties(self.name).get("current-snapshot-id")
         has_moved = snapshot != self._snapshot or self._commits > 0
         if has_moved:
             batches = self._batches(snapshot, self.head.batch)
@@ -248,7 +290,7 @@ class Log:
         rows = self.spark.sql(
             f"select _batch, _op, _source_file, _detail from {self.name} version as of {int(snapshot)} "
             f"where _kind = 'control' and _batch >= {first} "
-            "and _op in ('batch', 'file', 'positions', 'retract', 'erase')"
+            "and _op in ('batch', 'file', 'positions', 'retract', 'erase', 'rename', 'repair')"
         ).collect()
         batches = []
         for _, group in groupby(sorted(rows, key=lambda row: row[0]), key=lambda row: row[0]):
@@ -256,7 +298,7 @@ class Log:
             batches += [(Head.from_dict(each.detail), controls) for each in controls if each.op == "batch"]
         return batches
 
-    def _properties(self, table: str) -> dict[str, str]:
+    def properties(self, table: str) -> dict[str, str]:
         return {key: value for key, value in self.spark.sql(f"show tblproperties {table}").collect() if value != "none"}
 
     def _create(self, table: str, columns: str, layout: str, properties: dict[str, str]) -> None:

@@ -47,6 +47,8 @@ class Findings:
     """The first and last time of each kind of message that the format keeps track of."""
     snapshots: list[Snapshot] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
+    offsets: dict[str, int] = field(default_factory=dict)
+    """For each file of a Kafka sink, the most offsets that its records stand for."""
 
     def add(self, other: Findings) -> None:
         for mine, theirs in ((self.columns, other.columns), (self.announced, other.announced)):
@@ -60,6 +62,7 @@ class Findings:
                 (self.notices, other.notices),
             )
         )
+        self.offsets |= other.offsets
         self.times = merged_times(self.times, other.times)
         self.snapshots = merged_snapshots([*self.snapshots, *other.snapshots])[-MAX_LISTED:]
         firsts = {frozenset(shape.fields): shape for shape in sorted([*self.shapes, *other.shapes], reverse=True)}

@@ -6,17 +6,18 @@ import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from firn.ingest.feed import MAX_COLUMNS
-from firn.ingest.reading import json_text
+from firn.ingest.reading import binary, json_text, keys
 from firn.ingest.reading.findings import Findings, Shape, Snapshot, merged_snapshots, merged_times
 from firn.ingest.reading.json_text import Item
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Source, Spec, Unreadable
 from firn.ingest.reading.style import Style
-from firn.ingest.reading.text import open_text
+from firn.ingest.reading.text import open_bytes, open_text
 from firn.ingest.reading.types import UNKNOWN, Type, unify
+from firn.ingest.transports import names
 
 CHUNK_RECORDS = 10_000
 CHUNK_CHARS = 16 << 20
@@ -66,27 +67,43 @@ Interpret = Callable[[Any, Spec], Message | Described | Foreign | None]
 
 
 def read(source: Source, spec: Spec, style: Style) -> Pieces:
-    return gather(items_of(source), spec)
+    return gather(items_of(source), spec, source.name if names.sink_file(source.name) else "")
 
 
 def read_again(text: str, context: dict[str, Any], spec: Spec) -> Pieces:
-    items = list(json_text.items(io.StringIO(text), is_whole=True))
+    items = items_in(text)
     return gather(items if len(items) == 1 else [Item(1, 1, text, None, "not valid JSON")], spec)
 
 
+def items_in(text: str) -> list[Item]:
+    return list(json_text.items(io.StringIO(text), is_whole=True))
+
+
 def items_of(source: Source) -> Iterator[Item]:
+    with open_bytes(source) as raw:
+        if (magic := raw.read(4)) in (binary.AVRO, binary.PARQUET) and not source.is_whole:
+            raw.seek(0)
+            for number, line in enumerate(binary.lines_of(raw, magic), 1):
+                yield from (replace(item, line=number, number=number) for item in items_in(line))
+            return
     with open_text(source) as file:
         yield from json_text.items(file, source.is_whole)
 
 
-def gather(items: Iterable[Item], spec: Spec) -> Pieces:
+def gather(items: Iterable[Item], spec: Spec, file: str = "") -> Pieces:
+    """With `file`, also tells how many offsets of a topic that file can stand for."""
     interpret = cast(Interpret, spec.feed.traits.interpret)
     gathered: list[tuple[Item, Message]] = []
     size, skipped, copies = 0, set(), _Copies()
+    deleted: set[bytes | None] = set()
+    offsets = 0
     for item in items:
+        offsets += 1
         try:
             if item.fault:
                 raise ValueError(item.fault)
+            if item.is_tombstone and item.key in deleted:
+                continue
             message = interpret(item.value, spec)
             if isinstance(message, Message) and len(message.row) > MAX_COLUMNS:
                 raise ValueError(f"has {len(message.row):,} fields, and the limit is {MAX_COLUMNS:,}")
@@ -98,6 +115,11 @@ def gather(items: Iterable[Item], spec: Spec) -> Pieces:
         elif isinstance(message, Foreign):
             skipped.add(message.table)
         elif message:
+            if item.key:
+                (deleted.add if message.op == "D" else deleted.discard)(item.key)
+                _take_key(message, item.key, spec)
+            # A sink leaves out the tombstone that follows a delete.
+            offsets += message.op == "D" and spec.feed.traits.is_connect
             if spec.feed.counts_rows and message.event:
                 message.marks["event"] = copies.numbered(message)
             if spec.options.table and message.table:
@@ -111,6 +133,18 @@ def gather(items: Iterable[Item], spec: Spec) -> Pieces:
         yield _chunk(gathered, spec)
     if skipped:
         yield Chunk.telling(found=Findings(skipped=skipped))
+    if file:
+        yield Chunk.telling(found=Findings(offsets={file: offsets}))
+
+
+def _take_key(message: Message, key: bytes, spec: Spec) -> None:
+    """Some producers leave the key's columns out of the value."""
+    if message.op == "truncate" or all(name in message.row for name in spec.feed.key):
+        return
+    present = {spec.column_for(name) for name in message.row}
+    for name, value in keys.fields_of(key, spec)[1].items():
+        if (column := spec.column_for(name)) and column.name in spec.feed.key and column not in present:
+            message.row[name] = value
 
 
 class _Copies:
@@ -136,9 +170,9 @@ def object_at(parent: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _chunk(gathered: list[tuple[Item, Message]], spec: Spec) -> Chunk:
     items, messages = [item for item, _ in gathered], [message for _, message in gathered]
-    names = dict.fromkeys(name for message in messages for name in message.row)
-    if len(names) > MAX_COLUMNS:
-        raise Unreadable(f"its records have {len(names):,} different fields, and the limit is {MAX_COLUMNS:,}.")
+    fields = dict.fromkeys(name for message in messages for name in message.row)
+    if len(fields) > MAX_COLUMNS:
+        raise Unreadable(f"its records have {len(fields):,} different fields, and the limit is {MAX_COLUMNS:,}.")
     earlier = {name for message in messages for name in message.before or ()}
     if spec.feed.key:
         earlier = {name for name in earlier if (column := spec.column_for(name)) and column.name in spec.feed.key}
@@ -150,7 +184,7 @@ def _chunk(gathered: list[tuple[Item, Message]], spec: Spec) -> Chunk:
         for name in message.unchanged:
             unchanged.setdefault(name, []).append(place)
     return Chunk(
-        values={name: [message.row.get(name) for message in messages] for name in names},
+        values={name: [message.row.get(name) for message in messages] for name in fields},
         ops=[message.op for message in messages],
         rows=[item.line for item in items],
         numbers=[item.number for item in items],

@@ -27,6 +27,9 @@ class Item:
     text: str
     value: Any
     fault: str | None = None
+    key: bytes | None = None
+    """Of the message that it came in."""
+    is_tombstone: bool = False
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

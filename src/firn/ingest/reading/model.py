@@ -51,6 +51,7 @@ class Spec:
     tables: tuple[str, ...] = ()
     """The source tables to take where records of several are mixed; every table if empty."""
     erased: Subjects | None = None
+    mask_secret: str | None = None
     folder_columns: frozenset[str] = frozenset()
     """While one file is read: the columns that its folders' names hold."""
     _by_name: dict[str, Column] = field(init=False, default_factory=dict, compare=False)
@@ -147,6 +148,7 @@ class Chunk:
     found: Findings = field(default_factory=Findings)
     key: tuple[str, ...] = ()
     """The primary key, where the source tells."""
+    is_masked: bool = False
 
     @classmethod
     def telling(cls, **facts: Any) -> Chunk:

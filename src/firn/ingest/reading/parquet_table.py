@@ -33,7 +33,7 @@ def chunks(source: Source, spec: Spec, op: str) -> Iterator[Chunk]:
                 batch.validate(full=True)
                 values = {name: _plain(column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
                 rows = range(first, first + batch.num_rows)
-                text = partial(_as_json, values)
+                text = partial(as_json, values)
                 yield Chunk(dict(values), pa.repeat(op, len(rows)), rows, rows, text, {"op": op}, types=types)
                 first += batch.num_rows
         except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -51,5 +51,5 @@ def _plain(column: pa.Array) -> pa.Array:
     return column.cast(pa.string()) if arrow_types.is_text(column.type) else column
 
 
-def _as_json(values: dict[str, pa.Array], place: int) -> str:
+def as_json(values: dict[str, pa.Array], place: int) -> str:
     return json_text.dumps({name: arrow_types.to_list(column.slice(place, 1))[0] for name, column in values.items()})

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.ingest.feed import MAX_COLUMNS, column_name
-from firn.ingest.reading import arrow_types, before_images, types
+from firn.ingest.reading import arrow_types, before_images, masks, types
 from firn.ingest.reading.findings import Findings, Shape
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Spec, Unreadable, Values
 from firn.ingest.reading.style import Style
@@ -19,7 +19,7 @@ from firn.ingest.reading.subjects import TELLING_LENGTH
 from firn.ingest.reading.types import Column, Type
 from firn.ingest.reading.values import convert
 
-# What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject`, `note` or `fault`.
+# What a reader gives besides the source's columns. `_op` may also be `truncate`, `reject`, `note`, `fault` or `?`.
 READ_COLUMNS = (
     Column("_op", types.STRING),
     Column("_position", types.STRING),
@@ -67,7 +67,7 @@ class Rows:
             if isinstance(piece, Chunk):
                 yield from self._of_chunk(piece, style, origin_of, rejects)
             elif not (self._spec.erased and self._spec.erased.is_mentioned_in(piece.text)):
-                rejects.append(piece)
+                rejects.append(masks.withheld(piece) if self._spec.feed.hides_columns else piece)
             if len(rejects) >= 1000:
                 yield self._of_rejects(rejects, style, origin_of)
                 rejects = []
@@ -94,16 +94,27 @@ class Rows:
         self._found.add(chunk.found)
         if not size:
             return
+        hides = self._spec.feed.hides_columns
+        hidden = masks.hide(chunk, self._spec, style) if hides else masks.Hidden()
         typed, faults = self._typed(chunk, ops, style)
+        faults |= {place: why for place, why in hidden.faults.items() if ops[place].as_py() != "D"}
         old_key = before_images.earlier_values(chunk, ops, typed, self._spec, style, faults)
-        erased = self._erased(typed, old_key)
+        erased = self._erased(typed, [changed for changed in (old_key, hidden.clear) if changed])
         for place in sorted(faults.keys() - erased):
             text = chunk.text(place)
-            if not self._mentions_erased(text, typed, place):
+            if self._mentions_erased(text, typed, place):
+                erased.add(place)
+            elif hides:
+                rejects.append(masks.as_rejected(chunk, place, faults[place]))
+            else:
                 rejects.append(Reject(chunk.rows[place], chunk.numbers[place], text, faults[place], chunk.context))
         left_out = faults.keys() | erased
         is_good = pa.array([place not in left_out for place in range(size)]) if left_out else pa.repeat(True, size)
-        columns = {**typed, "_op": ops, **self._stamps(chunk, ops, style, origin_of)}
+        stamps = self._stamps(chunk, ops, style, origin_of)
+        columns = {**typed, "_op": ops, **stamps}
+        if counted := [place for place in sorted(erased) if chunk.marks and '"of":' in (chunk.marks[place] or "")]:
+            # Its transaction is whole only with it.
+            yield self._batch(size, {**stamps, "_op": pa.repeat("?", size)}).take(counted)
         if old_key:
             is_split, deletes, columns = before_images.split(columns, old_key, self._spec)
             yield self._batch(size, deletes).filter(pc.and_(is_split, is_good))
@@ -117,10 +128,8 @@ class Rows:
 
     def _typed(self, chunk: Chunk, ops: pa.Array, style: Style) -> tuple[dict[str, pa.Array], dict[int, str]]:
         fields = self._by_column(chunk)
-        if style.is_by_hand:
-            for column, values in fields.items():
-                if column.type.name != "string" and (texts := _texts_in(values)) is not None:
-                    style.learn(texts, column.type)
+        for column, values in fields.items():
+            style.learn_from(values, column.type)
         faults = {
             place: f"the operation is {ops[place].as_py()!r}, not I, U or D"
             for place in _places(pc.invert(pc.is_in(ops, pa.array(OPS))))
@@ -149,8 +158,6 @@ class Rows:
         fields: dict[Column, Values] = {}
         for name, values in chunk.values.items():
             column = self._spec.column_for(name)
-            if self._spec.ignores(name):
-                continue
             if column is None:
                 self._see(Column(column_name(name), types.UNKNOWN), chunk.types.get(name) or _type_of(values))
             elif column not in fields:
@@ -172,11 +179,11 @@ class Rows:
         if type != types.UNKNOWN:
             self._found.add(Findings(columns={column.name: str(types.plainly_named(type, column.type))}))
 
-    def _erased(self, typed: dict[str, pa.Array], old_key: dict[str, pa.Array]) -> set[int]:
+    def _erased(self, typed: dict[str, pa.Array], others: list[dict[str, pa.Array]]) -> set[int]:
         if not (erased := self._spec.erased):
             return set()
         names = {name for columns in erased.hashes for name in columns}
-        versions = (typed, typed | old_key) if old_key else (typed,)
+        versions = [typed, *(typed | other for other in others)]
         return set().union(*(erased.among({n: each[n].to_pylist() for n in names & each.keys()}) for each in versions))
 
     def _mentions_erased(self, text: str, typed: dict[str, pa.Array], place: int) -> bool:
@@ -258,12 +265,6 @@ def _places(mask: pa.Array) -> list[int]:
 
 def _type_of(values: Values) -> Type:
     return arrow_types.type_of_all(values) if isinstance(values, list) else arrow_types.from_arrow(values.type)
-
-
-def _texts_in(values: Values) -> pa.Array | None:
-    if isinstance(values, list):
-        return pa.array([value for value in values if isinstance(value, str) and value.isascii()], pa.string())
-    return values if pa.types.is_string(values.type) else None
 
 
 def _printable(text: str) -> str:

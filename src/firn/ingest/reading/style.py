@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,6 +42,15 @@ class Style:
     @property
     def decimal_mark(self) -> str | None:
         return self.options.decimal_mark or (None if not self.comma else "," if self.comma > 0 else ".")
+
+    def learn_from(self, values: Any, type: Type) -> None:
+        """From the texts among one field's values."""
+        if not self.is_by_hand or type.name == "string":
+            return
+        if isinstance(values, list):
+            values = pa.array([value for value in values if isinstance(value, str) and value.isascii()], pa.string())
+        if pa.types.is_string(values.type):
+            self.learn(values, type)
 
     def learn(self, texts: pa.Array, type: Type) -> None:
         if type.name == "date" or type.is_timestamp:

@@ -6,14 +6,16 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firn.ingest.reading import json_records, json_text
+from firn.ingest.reading import binary, json_records, keys, masks
 from firn.ingest.reading.json_text import Item
-from firn.ingest.reading.model import Source, Spec, Unreadable
+from firn.ingest.reading.model import Chunk, Source, Spec, Unreadable
+from firn.ingest.reading.parquet_table import as_json
 from firn.ingest.reading.records import Origin, Rows
 from firn.ingest.reading.style import Style
 
@@ -38,14 +40,10 @@ def read_files(spec: Spec, shares: list[list[File]], tasks: Batches) -> Batches:
     yield from rows.findings()
 
 
-def read_payloads(spec: Spec, payloads: Batches) -> Batches:
+def read_payloads(spec: Spec, schemas: binary.Schemas, payloads: Batches) -> Batches:
     rows = Rows(spec)
     for batch in payloads:
-        parts = [
-            (record["payload"] or b"", Origin(record["origin"], record["arrival"], None, record["row"], 0))
-            for record in batch.to_pylist()
-        ]
-        yield from _of_json(spec, parts, rows)
+        yield from _of_json(spec, schemas, batch.to_pylist(), rows)
     yield from rows.findings()
 
 
@@ -55,6 +53,33 @@ def read_rejected(spec: Spec, rejected: Batches) -> Batches:
     records = (record for batch in rejected for record in batch.to_pylist())
     yield from _merged(batch for record in records for batch in _of_rejected(spec, record, rows))
     yield from rows.findings()
+
+
+def find_erased(spec: Spec, texts: list[str], rejected: Batches) -> Batches:
+    """The digests of the rejected records that would not land today for their subject's sake, or that hold a text."""
+    with_them, without = Rows(replace(spec, erased=None)), Rows(spec)
+
+    def is_theirs(record: dict[str, Any]) -> bool:
+        before, after = (
+            [op for batch in _of_rejected(spec, record, rows) for op in batch["_op"].to_pylist()]
+            for rows in (with_them, without)
+        )
+        text = json.loads(record["_detail"])["text"]
+        is_unread = before in ([], ["fault"]) and spec.erased is not None and spec.erased.is_mentioned_in(text)
+        return before != after or is_unread or any(each in text for each in texts)
+
+    for batch in rejected:
+        digests = [record["digest"] for record in batch.to_pylist() if is_theirs(record)]
+        yield pa.record_batch([pa.array(digests, pa.string())], names=["digest"])
+
+
+def read_source_rows(spec: Spec, batches: Batches) -> Batches:
+    """A database's rows, with each value as text or as bytes."""
+    rows, style = Rows(spec), Style(spec.options)
+    for batch in batches:
+        values, numbers = dict(zip(batch.schema.names, batch.columns, strict=True)), range(batch.num_rows)
+        chunk = Chunk(values, pa.repeat("U", batch.num_rows), numbers, numbers, partial(as_json, dict(values)))
+        yield from rows.of(iter([chunk]), style, lambda _: Origin("", ""))
 
 
 def _of_file(spec: Spec, file: File, rows: Rows) -> Batches:
@@ -71,25 +96,30 @@ def _of_file(spec: Spec, file: File, rows: Rows) -> Batches:
         yield rows.fault(file.origin.file, f"Spark cannot read it: {error}.", stops_feed=False)
 
 
-def _of_json(spec: Spec, parts: list[tuple[bytes, Origin]], rows: Rows) -> Batches:
+def _of_json(spec: Spec, schemas: binary.Schemas, records: list[dict[str, Any]], rows: Rows) -> Batches:
     origins: list[Origin] = []
 
     def items() -> Iterator[Item]:
-        for payload, origin in parts:
-            for item in _items_in(payload, spec):
-                origins.append(replace(origin, number=(origin.number or 0) + item.number))
-                yield replace(item, number=len(origins) - 1)
+        for record in records:
+            key = binary.unframed(record["key"], schemas) if record.get("key") and spec.feed.key else None
+            is_tombstone = record["payload"] is None and key is not None
+            payload = keys.tombstone(key, spec) if key and is_tombstone else record["payload"] or b""
+            for item in _items_in(binary.unframed(payload, schemas), spec):
+                origins.append(
+                    Origin(record["origin"], record["arrival"], record.get("at"), record["row"], item.number)
+                )
+                yield replace(item, number=len(origins) - 1, key=key, is_tombstone=is_tombstone)
 
     try:
         yield from rows.of(json_records.gather(items(), spec), Style.of(spec.feed), origins.__getitem__)
     except Unreadable as error:
-        yield rows.fault(parts[0][1].file, str(error), stops_feed=True)
+        yield rows.fault(records[0]["origin"], str(error), stops_feed=True)
 
 
 def _items_in(payload: bytes, spec: Spec) -> list[Item]:
     try:
         if payload.startswith(b"{") and not spec.options.encoding:
-            return list(json_text.items(io.StringIO(payload.decode(errors="surrogateescape")), is_whole=True))
+            return json_records.items_in(payload.decode(errors="surrogateescape"))
         return list(
             json_records.items_of(Source("", lambda: io.BytesIO(payload), spec.options.encoding or "utf-8", True))
         )
@@ -108,7 +138,10 @@ def _of_rejected(spec: Spec, record: dict[str, Any], rows: Rows) -> Batches:
     if again["text"] and spec.options.encoding:
         text = text.encode(errors="surrogateescape").decode(spec.options.encoding, errors="surrogateescape")
     try:
-        yield from rows.of(spec.feed.traits.read_again(text, again["context"], spec), style, lambda _: origin)
+        context = again["context"]
+        is_hidden = masks.FIELDS in context or masks.WITHHELD in context
+        pieces = masks.read_again(text, context) if is_hidden else spec.feed.traits.read_again(text, context, spec)
+        yield from rows.of(pieces, style, lambda _: origin)
     except Unreadable as error:
         yield rows.fault(origin.file, str(error), stops_feed=True)
 

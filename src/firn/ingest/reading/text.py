@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, cast
+from contextlib import contextmanager, suppress
+from typing import IO
 
-from firn.ingest.reading.model import Source, Unreadable, half_written
+from firn.ingest.reading.compression import unpacked
+from firn.ingest.reading.model import Source, Unreadable
 
-GZIP_MAGIC = b"\x1f\x8b"
 HEAD_BYTES = 1 << 18
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")
 _SAVED_BY_HAND = (*_UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949")
@@ -19,7 +17,7 @@ _NOT_TEXT = {
     b"PAR1": "Parquet. Change the feed's format, or leave the file out with the option pattern",
     b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Use gzip, or unpack it",
+    b"Obj\x01": "Avro. Use the format debezium or json, or leave the file out with the option pattern",
     b"BZh91AY": "compressed with bzip2. Use gzip, or unpack it",
     b"%PDF-": "a PDF. Leave it out with the option pattern",
 }
@@ -27,15 +25,8 @@ _NOT_TEXT = {
 
 @contextmanager
 def open_bytes(source: Source) -> Iterator[IO[bytes]]:
-    with source.open() as raw:
-        is_gzip = raw.read(2) == GZIP_MAGIC
-        raw.seek(0)
-        try:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if is_gzip else raw
-        except EOFError:
-            raise half_written("its gzip stream ends early") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise Unreadable(f"its gzip stream is damaged ({error}). Replace the file.") from None
+    with source.open() as raw, unpacked(raw) as file:
+        yield file
 
 
 @contextmanager
@@ -59,6 +50,8 @@ def detected_encoding(head: bytes, is_by_hand: bool) -> str:
     """Of a file that starts so. This runs on the driver, so the executors need no chardet."""
     import chardet
 
+    if head.startswith(tuple(_NOT_TEXT)):
+        return "utf-8"
     among = _SAVED_BY_HAND if is_by_hand else _UNICODE
     found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=among, no_match_encoding="utf-8")
     # What follows an ASCII start is read as UTF-8, and a record that is not is rejected.
@@ -71,8 +64,9 @@ def is_guess(encoding: str) -> bool:
 
 
 def head_of(raw: IO[bytes]) -> bytes:
-    head = raw.read(HEAD_BYTES)
-    try:
-        return zlib.decompressobj(31).decompress(head, HEAD_BYTES) if head.startswith(GZIP_MAGIC) else head
-    except zlib.error:
-        return b""  # The reader says that the file is damaged.
+    """Of a file that need not be seekable. Where it is damaged, the reader says so."""
+    head = b""
+    with suppress(Unreadable), unpacked(io.BytesIO(raw.read(HEAD_BYTES))) as file:
+        while len(head) < HEAD_BYTES and (piece := file.read1(HEAD_BYTES)):  # type: ignore[attr-defined]
+            head += piece
+    return head

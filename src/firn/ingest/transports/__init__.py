@@ -5,10 +5,12 @@ A stream is a module of this package, named as its URL scheme, with the function
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any, Protocol, cast
+
+from firn.core.errors import Failure
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
     from firn.ingest.feed import Feed
 
 PAYLOAD_SCHEMA = "payload binary, origin string, row bigint, arrival string"
+STREAMS = {
+    "kafka": ("kafka", "schema_registry", "schema_registry_login", "topic_prefix"),
+    "kinesis": ("region", "endpoint_url"),
+}
+"""By its scheme, the options that only that kind of stream takes."""
+PATHS = "a folder, s3://BUCKET/PREFIX, kafka://HOST:PORT/TOPIC or kinesis://STREAM"
+
+
+class Absent(Failure):
+    """A stream that has never been read is not there."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +72,24 @@ class Delivery:
     payloads: DataFrame
     """As `PAYLOAD_SCHEMA`; it may be evaluated more than once. A payload holds one or more JSON values.
     `origin` and `row` become `_source_file` and `_row`. `arrival` is unique to the record for ever, sorts bytewise in
-    the stream's order, and has only the characters from `#` to `~`."""
+    the stream's order, and has only the characters from `#` to `~`. It may also have the message's `key`, binary, and
+    its time, `at`, in microseconds."""
     positions: dict[str, Any]
     """JSON, committed with the rows and given back to the next `pull`."""
     has_more: bool = False
     """Whether to pull again at once."""
     release: Callable[[], object] = lambda: None
     """Called when the payloads are no longer needed."""
+    schemas: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """Those of a registry that its payloads name."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    records: int | None = None
+    """None where the stream cannot count them."""
+    since: float | None = None
+    """When the oldest unread record was written."""
 
 
 class Stream(Protocol):
@@ -75,6 +98,19 @@ class Stream(Protocol):
 
     def sample(self, feed: Feed, limit: int) -> list[bytes]:
         """Some payloads to read the columns from."""
+
+    def sample_keys(self, feed: Feed, limit: int) -> list[bytes]:
+        """Some message keys, where those are the table's."""
+
+    def backlog(self, feed: Feed, positions: dict[str, Any] | None) -> Backlog: ...
+
+    def siblings(self, feed: Feed) -> list[str]:
+        """The streams whose names start with the last part of the feed's path."""
+
+
+def stream_kind(path: str) -> str | None:
+    scheme, found, _ = path.partition("://")
+    return scheme if found and scheme in STREAMS else None
 
 
 def store_at(location: str) -> Store:
@@ -88,4 +124,4 @@ def store_at(location: str) -> Store:
 
 
 def stream_at(location: str) -> Stream:
-    return cast(Stream, import_module(f"{__name__}.{location.split('://')[0]}"))
+    return cast(Stream, import_module(f"{__name__}.{stream_kind(location)}"))

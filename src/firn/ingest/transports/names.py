@@ -21,6 +21,13 @@ def is_data(name: str, listed: Container[str] = ()) -> bool:
     return not _NOT_DATA.search(name) and (values == name or values not in listed)
 
 
+def sink_file(name: str) -> tuple[str, int, int] | None:
+    """The topic, partition and first offset in the name of a Kafka sink's file."""
+    base = name.rpartition("/")[2]
+    found = re.fullmatch(r"(.+)\+(\d+)\+(\d+)\..+", base) or re.fullmatch(r"(.+\..+)-(\d{1,4})-(\d+)(\..+)?", base)
+    return (found[1], int(found[2]), int(found[3])) if found else None
+
+
 def folder_values(name: str) -> dict[str, str | None]:
     """Those of folders such as `day=2031-03-07`. A Kafka sink's `partition=0` is no column."""
     pairs = dict(part.split("=", 1) for part in name.split("/")[:-1] if "=" in part[1:])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from firn.ingest.feed import column_name
-from firn.ingest.transports import store_at
+from firn.ingest.feed import Feed, column_name
+from firn.ingest.transports import store_at, stream_at
 
-DATA_FILE = re.compile(r"(?i)\.(csv|parquet|json|jsonl|ndjson)(\.gz)?$")
+DATA_FILE = re.compile(r"(?i)\.(csv|parquet|avro|json|jsonl|ndjson)(\.(gz|zst|snappy))?$")
 # Folders inside a table's own: dates, the segments of a parallel load, and partitions.
 INNER_FOLDER = re.compile(r"[\d_-]+|\w+=.*")
 
@@ -43,6 +43,15 @@ def is_among(parts: Sequence[str], wanted: Iterable[str]) -> bool:
     """Whether a table's name in full matches the option `table`."""
     endings = [".".join(parts[start:]).lower() for start in range(len(parts))]
     return any(fnmatchcase(ending, each.lower()) for ending in endings for each in wanted)
+
+
+def topics_under(feed: Feed) -> list[Place]:
+    """The feed's path ends in what their names start with."""
+    return [Place(PurePosixPath(name), tuple(name.split("."))) for name in stream_at(feed.location).siblings(feed)]
+
+
+def server_of(path: str) -> str:
+    return "/".join(path.split("/")[:3])
 
 
 def places_under(location: str, format: str) -> list[Place]:

@@ -6,14 +6,13 @@ from itertools import islice
 from typing import Any
 
 from firn.ingest.feed import Feed, column_name
+from firn.ingest.reading import keys
 from firn.ingest.reading.json_records import items_of
 from firn.ingest.reading.model import Source, Unreadable
 from firn.ingest.transports import store_at
 
-KEY_FILE = re.compile(r"(?i)\.keys\.(json|jsonl|ndjson)(\.gz)?$")
+KEY_FILE = re.compile(r"(?i)\.keys\.(json|jsonl|ndjson|avro|parquet)(\.\w+)?$")
 FILES, KEYS_IN_A_FILE = 20, 100
-# What Debezium adds to a key when it routes several tables into one topic.
-ROUTED_FROM = "__dbz__physicalTableIdentifier"
 
 
 def key_in_files(feed: Feed, folders: tuple[str, ...]) -> list[str]:
@@ -24,17 +23,12 @@ def key_in_files(feed: Feed, folders: tuple[str, ...]) -> list[str]:
         with suppress(Unreadable):
             for item in islice(items_of(Source(entry.name, store.opener(entry))), KEYS_IN_A_FILE):
                 if fields := _fields(item.value):
-                    return [column_name(name) for name in fields if name != ROUTED_FROM]
+                    return [column_name(name) for name in fields]
     return []
 
 
 def _fields(key: Any) -> list[str]:
-    if isinstance(key, str):  # As Kafka's StringConverter prints a key.
-        return re.findall(r"(?:^Struct\{|,)(\w+)=", key) if key.startswith("Struct{") else []
-    if not isinstance(key, dict):
-        return []
-    if key.keys() == {"schema", "payload"}:
-        return _fields(key["payload"])
-    if key.keys() >= {"partition", "offset", "key"}:
+    if isinstance(key, dict) and key.keys() >= {"partition", "offset", "key"}:
         return _fields(key["key"])
-    return list(key)
+    fields = keys.split(key)[1]
+    return list(fields) if isinstance(fields, dict) else []

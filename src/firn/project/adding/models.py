@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from firn.core.errors import FirnError
+from firn.core.sql import column_list
 from firn.ingest.feed import Feed
 from firn.project.adding.declarations import inert
 from firn.project.context import Project
@@ -15,6 +16,19 @@ from firn.project.profile import read_yaml
 
 RECORD_ID = "_record_id"
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_SOFT_DELETES = """\
+with versions as (
+    select
+        *,
+        max(_version) over (partition by {key}) as _last_version
+    from {{{{ firn.versions({source}) }}}}
+)
+
+select
+    * except (_version, _valid_from, _valid_to, _is_current, _last_version),
+    _valid_to as _deleted_at
+from versions
+where _version = _last_version"""
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,7 @@ class Shape:
     one_hop: bool = False
     history: bool = False
     partition_by: str = ""
+    soft_deletes: bool = False
 
 
 def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
@@ -35,6 +50,12 @@ def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
             raise FirnError(f"{name!r} cannot name a table. Use lower-case letters, digits and _, a letter first.")
     if shape.history and not feed.key:
         raise FirnError(f"{feed.name}: --history follows the versions of a key. Give --key too.")
+    if shape.soft_deletes and not feed.key:
+        raise FirnError(f"{feed.name}: --soft-deletes keeps the last values of a key. Give --key too.")
+    if (shape.history or shape.soft_deletes) and feed.options.retain:
+        raise FirnError(
+            f"{feed.name}: retain takes out the versions that --history and --soft-deletes read. Choose one."
+        )
     config = read_yaml(project.root / "dbt_project.yml")
     models = project.root / config.get("model-paths", ["models"])[0]
     defaults = (config.get("models") or {}).get(config["name"]) or {}
@@ -42,25 +63,35 @@ def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
     source = f"source('{shape.source}', '{feed.name}')"
     files = {models / "staging" / f"src_{feed.name}.yml": _source_yaml(feed, shape.source)}
 
-    def add_model(zone: str, name: str, grain: str, rows: str, key: list[str], **settings: Any) -> None:
+    def add_model(zone: str, name: str, grain: str, select: str, key: list[str], **settings: Any) -> None:
         settings = {"materialized": "incremental", "incremental_strategy": "merge", "unique_key": key, **settings}
         if defaults.get("+file_format") != "iceberg" or zone not in defaults:
             settings |= {"file_format": "iceberg", "schema": zone}
-        files[models / zone / f"{name}.sql"] = _model_sql(settings, rows)
+        files[models / zone / f"{name}.sql"] = _model_sql(settings, select)
         files[models / zone / f"{name}.yml"] = _dump({"models": [{"name": name, "description": grain}]})
 
     grain = "One row per record." if not feed.key else "One row per live key, as of its latest change."
     partitions: dict[str, Any] = {"partition_by": shape.partition_by} if shape.partition_by else {}
+    rows = _all_of(f"firn.latest({source})")
+    if shape.soft_deletes:
+        grain = "One row per key, with its last values. _deleted_at says when a deleted one went."
+        rows = _SOFT_DELETES.format(key=inert(column_list(key)), source=source)
     if shape.one_hop:
-        add_model("marts", feed.name, grain, f"firn.latest({source})", key, **partitions)
+        add_model("marts", feed.name, grain, rows, key, **partitions)
     else:
-        add_model("staging", f"stg_{feed.name}", grain, f"firn.latest({source})", key)
+        add_model("staging", f"stg_{feed.name}", grain, rows, key)
         add_model(
-            "marts", feed.name, grain, f"ref('stg_{feed.name}')", key, meta={"firn_refresh": "auto"}, **partitions
+            "marts",
+            feed.name,
+            grain,
+            _all_of(f"ref('stg_{feed.name}')"),
+            key,
+            meta={"firn_refresh": "auto"},
+            **partitions,
         )
     if shape.history:
         grain = "One row per version of a key, with the time in which it was valid."
-        add_model("marts", f"{feed.name}_history", grain, f"firn.versions({source})", [*key, "_version"])
+        add_model("marts", f"{feed.name}_history", grain, _all_of(f"firn.versions({source})"), [*key, "_version"])
 
     taken = {path.name: path for path in models.rglob("*.sql")}
     for path in files:
@@ -79,9 +110,13 @@ def _source_yaml(feed: Feed, source: str) -> str:
     return _dump({"sources": [{"name": source, "schema": feed.schema, "tables": [inert(table)]}]})
 
 
-def _model_sql(settings: dict[str, Any], rows: str) -> str:
+def _all_of(rows: str) -> str:
+    return f"select * from {{{{ {rows} }}}}"
+
+
+def _model_sql(settings: dict[str, Any], select: str) -> str:
     lines = ",\n".join(f"    {name}={value!r}" for name, value in settings.items())
-    return f"{{{{ config(\n{lines}\n) }}}}\n\nselect * from {{{{ {rows} }}}}\n"
+    return f"{{{{ config(\n{lines}\n) }}}}\n\n{select}\n"
 
 
 def _dump(content: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ from firn.project.adding.keys import key_in_files
 from firn.project.context import Project
 
 Columns = Sequence[tuple[str, str]]
-NAME_COLUMNS = ("key", "order_by", "renamed", "op_column")
+NAME_COLUMNS = ("key", "order_by", "renamed", "op_column", "mask", "retain")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def describe(project: Project, name: str, meta: dict[str, Any], given: Columns, 
         settled = as_dms_writes(described)
     else:
         try:
-            meta = _routed(project, meta, place) | meta if has_topics else meta
+            meta = _routed(project, meta, place) | meta if feed.format == "debezium" else meta
             sample = _sample(project, meta, topics)
         except NoRecords:
             if not described:

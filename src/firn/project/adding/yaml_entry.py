@@ -34,6 +34,12 @@ def edited(text: str, at: Keys, change: Callable[[CommentedMap], None]) -> str:
     return result.replace("\n", newline)
 
 
+def rewritten(text: str, change: Callable[[CommentedMap], None]) -> str:
+    """For a change to the whole file."""
+    plain = text.replace("\r\n", "\n")
+    return _rewritten(plain, (), change, plain).replace("\n", "\r\n" if "\r\n" in text else "\n")
+
+
 def _child(node: Any, key: str | int) -> Any:
     return node.value[key] if isinstance(key, int) else next(value for name, value in node.value if name.value == key)
 

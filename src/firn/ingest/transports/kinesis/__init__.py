@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from firn.ingest.landing.exact import shipped
-from firn.ingest.transports import PAYLOAD_SCHEMA, Delivery
+from firn.core.errors import FirnError
+from firn.ingest.landing.exact import checkpointed, shipped
+from firn.ingest.transports import PAYLOAD_SCHEMA, Backlog, Delivery
 from firn.ingest.transports.kinesis import shards
 from firn.ingest.transports.kinesis.api import Api, Description
 from firn.ingest.transports.kinesis.positions import Cursor, Positions
-from firn.ingest.transports.kinesis.resuming import resumed, start_of
+from firn.ingest.transports.kinesis.resuming import PROBE_SECONDS, resumed, start_of
 from firn.ingest.transports.kinesis.shards import Reader, Share
 
 if TYPE_CHECKING:
@@ -81,6 +82,27 @@ def sample(feed: Feed, limit: int) -> list[bytes]:
     return payloads[:limit]
 
 
+def sample_keys(feed: Feed, limit: int) -> list[bytes]:
+    """A partition key is whatever the producer likes."""
+    return []
+
+
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
+    api = Api.of(feed)
+    stream = api.describe()
+    before, stamps = resumed(api, stream, Positions.from_dict(positions) if positions else None, feed.options), []
+    for name, cursor in before.unfinished.items():
+        share = Share(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
+        reader = Reader(api, share)
+        if list(reader.pages()):
+            stamps.append(reader.cursor.stamp / 1000)
+    return Backlog(None if stamps else 0, min(stamps, default=None))
+
+
+def siblings(feed: Feed) -> list[str]:
+    raise FirnError("A Kinesis stream does not list its tables. Add each by its name, with --option table=NAME.")
+
+
 def _shares(stream: Description, due: dict[str, Cursor], since: int | None, max_records: int) -> list[Share]:
     parts = max(len(due), 1)
     records, size = max(max_records // parts, 1), PULL_BYTES // parts
@@ -95,11 +117,7 @@ def _shares(stream: Description, due: dict[str, Cursor], since: int | None, max_
 def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame, list[shards.Outcome]]:
     tasks = spark.range(0, len(shares), 1, max(len(shares), 1))
     read = tasks.mapInArrow(shipped(partial(shards.read, api.address, shares)), f"{PAYLOAD_SCHEMA}, outcome string")
-    # A second read would find other records than those that the positions stand for. If an executor is lost, a cache
-    # would quietly read again; a checkpoint fails, and the next ingest starts from the last commit.
-    read = read.localCheckpoint()
-    # Spark Connect binds a checkpoint to the process's first session, which need not be the one that made it.
-    read._session = spark
+    read = checkpointed(spark, read)
     outcomes = shards.outcomes_of([row[0] for row in read.where("outcome is not null").select("outcome").collect()])
     return read.where("outcome is null").drop("outcome"), outcomes
 

@@ -1,0 +1,113 @@
+"""Topics of a real broker, into feeds' logs."""
+
+import json
+import time
+from contextlib import closing
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from ingest.zone import Zone
+from kafka.cluster import PASSWORD, Registry
+from warehouse_scan import files_holding
+
+
+@pytest.fixture
+def zone(project):
+    return Zone(project)
+
+
+def row(id, v):
+    return {"id": id}, {"id": id, "v": v}
+
+
+def test_a_keyed_topic_through_aborts_new_partitions_retention_and_being_made_again(zone, broker):
+    broker.create("plain")
+    meta = {"path": broker.path("plain"), "max_records": 4}
+    name = zone.new("json", **meta)
+    broker.send("plain", row(1, "a"), row(2, "b"), ({"id": 2}, None))
+    broker.send("plain", row(3, "c"), partition=1)
+    producer = broker.new_producer(**{"transactional.id": "t"})
+    producer.init_transactions()
+    for id, end in ((4, producer.abort_transaction), (5, producer.commit_transaction)):
+        producer.begin_transaction()
+        producer.produce("plain", json.dumps(row(id, "t")[1]), json.dumps({"id": id}), 1)
+        producer.flush()
+        end()
+    time.sleep(1)
+    assert zone.land(name).rows == 5
+    assert zone.table(name) == [(1, "a"), (3, "c"), (5, "t")]
+    assert len(zone.heads(name)) == 2
+    assert not zone.land(name).committed
+
+    broker.grow("plain", 3)
+    broker.send("plain", row(1, "moved"), partition=2)
+    broker.send("plain", row(6, "lost"), row(7, "kept"))
+    broker.expire("plain", 0, 4)
+    error = zone.land(name, ok=False).error
+    assert "retention has taken the unread offsets 3 to 3 of plain, partition 0" in error
+    zone.declare(name, "json", **meta, accept_gap=error.split('"')[1])
+    zone.land(name)
+    assert zone.table(name) == [(1, "moved"), (3, "c"), (5, "t"), (7, "kept")]
+
+    broker.delete("plain")
+    broker.create("plain")
+    assert "was deleted and created again" in zone.land(name, ok=False).error
+
+
+def envelope(*more):
+    price = {"type": "bytes", "logicalType": "decimal", "precision": 8, "scale": 2}
+    fields = [{"name": "id", "type": "int"}, {"name": "price", "type": ["null", price]}, *more]
+    source = [{"name": "connector", "type": "string"}, *({"name": name, "type": "long"} for name in ("lsn", "ts_ms"))]
+    return {
+        "type": "record",
+        "name": "Envelope",
+        "fields": [
+            {"name": "before", "type": ["null", {"type": "record", "name": "Value", "fields": fields}]},
+            {"name": "after", "type": ["null", "Value"]},
+            {"name": "source", "type": {"type": "record", "name": "Source", "fields": source}},
+            {"name": "op", "type": "string"},
+        ],
+    }
+
+
+def test_avro_with_a_schema_that_changes_over_tls_and_sasl_leaves_no_secret(project, broker, monkeypatch):
+    monkeypatch.setenv("BROKER_PASSWORD", PASSWORD)
+    monkeypatch.setenv("REGISTRY_LOGIN", "reader:login-of-the-registry")
+    day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+    key = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "int"}]}
+    first, second = envelope(), envelope({"name": "due", "type": ["null", day]})
+    broker.create("avro.public.items")
+    with closing(Registry("reader:login-of-the-registry")) as registry:
+
+        def send(schema, op, lsn, **values):
+            source = {"connector": "postgresql", "lsn": lsn, "ts_ms": 1_900_000_000_000 + lsn}
+            value = {"before": None, "after": None, "before" if op == "d" else "after": values, "source": source}
+            broker.send(
+                "avro.public.items", (registry.framed(key, values), registry.framed(schema, value | {"op": op}))
+            )
+
+        send(first, "c", 1, id=1, price=Decimal("1.50"))
+        send(first, "c", 2, id=2, price=Decimal("2.50"))
+        settings = {
+            "kafka.security.protocol": "SASL_SSL",
+            "kafka.ssl.ca.location": broker.certificate,
+            "kafka.sasl.mechanism": "PLAIN",
+            "kafka.sasl.username": "reader",
+            "kafka.sasl.password": "${env:BROKER_PASSWORD}",
+            "schema_registry": registry.url,
+            "schema_registry_login": "${env:REGISTRY_LOGIN}",
+        }
+        options = " ".join(f"--option '{name}={value}'" for name, value in settings.items())
+        path = f"kafka://{broker.secured}/avro.public.items"
+        project.firn(f"add items --format debezium --path {path} --one-hop --schema {project.raw} {options}")
+        send(second, "u", 3, id=1, price=Decimal("1.75"), due=3)
+        send(second, "d", 4, id=2, price=None, due=None)
+        [feed] = json.loads(project.firn("status --format json").stdout)["feeds"]
+        assert (feed["records_waiting"], feed["lag_seconds"] > 0) == (4, True)
+        output = project.firn("run").output
+
+    assert project.rows("select * from {marts}.items") == [(1, Decimal("1.75"), date(1970, 1, 4))]
+    places = [project.root, project.server.home / "logs", *(project.warehouse / s for s in project.schemas.values())]
+    assert files_holding([PASSWORD, "login-of-the-registry"], *places) == []
+    assert PASSWORD not in output

@@ -1,0 +1,49 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from firn.cli.options import pass_project
+from firn.cli.output import print_rows
+from firn.core.names import counted
+from firn.core.times import seconds
+from firn.project.context import Project
+
+if TYPE_CHECKING:
+    from firn.verify.run import Verdict
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--source", "url", required=True, metavar="JDBC_URL", help="The password may be in FIRN_SOURCE_PASSWORD.")
+@click.option("--repair", is_flag=True, help="Land corrections, as a batch that `firn retract` can take out.")
+@click.option(
+    "--wait", default="30s", show_default=True, type=seconds, help="The longest that a change takes to arrive."
+)
+@pass_project
+def verify(project: Project, names: tuple[str, ...], url: str, repair: bool, wait: float) -> None:
+    """Compare feeds with the tables of their source."""
+    from firn.verify.run import Verifier
+    from firn.verify.source import Source
+
+    verifier = Verifier(project, Source(project.spark, url), wait, repair, lambda line: click.echo(line, err=True))
+    is_ok = True
+    for verdict in verifier.of_all(names):
+        show(verdict)
+        is_ok = is_ok and verdict.ok
+    raise SystemExit(0 if is_ok else 1)
+
+
+def show(verdict: "Verdict") -> None:
+    feed, differing = verdict.feed, ", ".join(f"{count:,} {kind}" for kind, count in verdict.counts.items())
+    if verdict.table:
+        click.echo(
+            f"{feed}: {differing or 'no differences'}, against {counted(verdict.rows, 'row')} of {verdict.table}."
+        )
+    if verdict.shown:
+        print_rows(["in the lake", "key", "columns"], verdict.shown)
+    for notice in verdict.notices:
+        click.echo(f"  {notice}")
+    if verdict.repair:
+        click.echo(f"  Corrected. `firn run` applies that, and `firn retract {feed} {verdict.repair}` takes it back.")
+    if verdict.error:
+        click.echo(f"{feed}: {verdict.error}", err=True)

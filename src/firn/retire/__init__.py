@@ -1,0 +1,1 @@
+"""Renaming and removing feeds."""

@@ -1,0 +1,1 @@
+"""Compares feeds with the tables of their source, and lands corrections."""
