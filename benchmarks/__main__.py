@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import endurance, feeds, goals, plans, report, startup
+from benchmarks import ageing, endurance, feeds, goals, plans, report, startup
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures
 from firn.project.context import Project
@@ -24,6 +24,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--cycles", type=int, default=200, help="of one `firn run --follow` at the last scale, or 0")
     parser.add_argument("--feeds", type=int, default=60, help="in the project with many feeds, or 0")
     parser.add_argument("--lines", type=int, default=5_000_000, help="in the project of plain SQL, or 0")
+    parser.add_argument("--ageing", type=int, default=500, help="cycles of a feed with `retain`, or 0")
     parser.add_argument("--starts", type=int, default=5, help="with and without each shortcut through dbt, or 0")
     parser.add_argument("--skip-stock-dbt", action="store_true", help="it takes most of the time")
     parser.add_argument("--output", type=Path, default=Path("target/bench"))
@@ -52,6 +53,8 @@ def main() -> None:
             startup.measure(folder / "startup", options.starts, figures)
         if options.lines:
             plans.measure(folder / "plans", options.lines, options.percents, figures)
+        if options.ageing:
+            ageing.measure(folder / "ageing", options.ageing, figures)
         if options.feeds:
             feeds.measure(folder / "feeds", options.feeds, figures)
         for scale in options.scales:

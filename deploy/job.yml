@@ -29,7 +29,7 @@ Parameters:
   Jars:
     Type: String
     Default: ""
-    Description: For spark.jars, if EMR does not load Iceberg itself. Paths in its image or under jobs/ in the job bucket.
+    Description: More for spark.jars, such as Kafka's. Paths in EMR's image or under jobs/ in the job bucket.
   StreamArns:
     Type: CommaDelimitedList
     Default: ""
@@ -100,11 +100,17 @@ Resources:
             spark.emr-serverless.driverEnv.PYSPARK_DRIVER_PYTHON: ./environment/bin/python
             spark.emr-serverless.driverEnv.PYSPARK_PYTHON: ./environment/bin/python
             spark.executorEnv.PYSPARK_PYTHON: ./environment/bin/python
-            spark.jars: !If [HasJars, !Ref Jars, !Ref AWS::NoValue]
+            spark.emr-serverless.driverEnv.AWS_DEFAULT_REGION: !Ref AWS::Region
+            spark.executorEnv.AWS_DEFAULT_REGION: !Ref AWS::Region
+            spark.jars: !If
+              - HasJars
+              - !Sub /usr/share/aws/iceberg/lib/iceberg-spark4-runtime.jar,${Jars}
+              - /usr/share/aws/iceberg/lib/iceberg-spark4-runtime.jar
             spark.sql.extensions: org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions
             spark.sql.defaultCatalog: firn
             spark.sql.catalog.firn: org.apache.iceberg.spark.SparkCatalog
             spark.sql.catalog.firn.type: glue
+            spark.sql.catalog.firn.client.region: !Ref AWS::Region
             spark.sql.catalog.firn.io-impl: org.apache.iceberg.aws.s3.S3FileIO
             spark.sql.catalog.firn.cache-enabled: "false"
             spark.sql.catalog.firn.warehouse: !Sub
@@ -116,7 +122,7 @@ Resources:
   PipelineRole:
     Type: AWS::IAM::Role
     Properties:
-      Description: Runs Firn. Reads the landing zone and writes the four databases.
+      Description: Runs Firn. Reads the landing zone and writes the databases.
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -176,7 +182,18 @@ Resources:
               # Spark opens every session in `default`, and dbt creates a schema that it does not find.
               - Sid: FindDatabases
                 Effect: Allow
-                Action: [glue:CreateDatabase, glue:GetDatabase, glue:GetDatabases, glue:GetTable, glue:GetTables]
+                Action: [glue:CreateDatabase, glue:GetDatabase, glue:GetDatabases]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:catalog
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/default
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/raw
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/staging
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/marts
+                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/firn_state
+              # Seeds and snapshots that name no schema are in `default`.
+              - Sid: WriteTables
+                Effect: Allow
+                Action: [glue:CreateTable, glue:DeleteTable, glue:GetTable, glue:GetTables, glue:UpdateTable]
                 Resource:
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:catalog
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/default
@@ -185,15 +202,6 @@ Resources:
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/marts
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/firn_state
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:table/default/*
-              - Sid: WriteTables
-                Effect: Allow
-                Action: [glue:CreateTable, glue:DeleteTable, glue:GetTable, glue:GetTables, glue:UpdateTable]
-                Resource:
-                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:catalog
-                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/raw
-                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/staging
-                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/marts
-                  - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:database/firn_state
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:table/raw/*
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:table/staging/*
                   - !Sub arn:${AWS::Partition}:glue:${AWS::Region}:${AWS::AccountId}:table/marts/*

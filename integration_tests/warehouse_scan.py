@@ -17,3 +17,7 @@ def files_holding(values, *folders):
     """Iceberg cuts a column's bounds to 16 characters, so the start of a value counts as the value."""
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
     return sorted(str(path) for path in files for text in [text_of(path)] if any(v[:15] in text for v in values))
+
+
+def everything_of(lake):
+    return [*(lake.warehouse / schema for schema in lake.schemas.values()), lake.root / "logs", lake.root / ".firn"]

@@ -1,5 +1,6 @@
 """Glue and S3, as moto serves them."""
 
+import json
 import os
 
 import boto3
@@ -23,6 +24,15 @@ def published(table):
     return sorted(tuple(row.values()) for row in catalog.load_table(table).scan().to_arrow().to_pylist())
 
 
+def assert_glue_would_take_the_comments(database):
+    """By the API's own limits, which moto does not apply."""
+    glue = boto3.client("glue")
+    shape = glue.meta.service_model.shape_for("Column").members["Comment"]
+    for table in glue.get_tables(DatabaseName=database)["TableList"]:
+        for comment in (column.get("Comment", "") for column in table["StorageDescriptor"]["Columns"]):
+            assert len(comment) <= shape.metadata["max"] and "\n" not in comment, table["Name"]
+
+
 def test_the_examples_run_roll_back_and_erase(moto, deployment, tmp_path):
     lake = deployment("glue", FIRN_WAREHOUSE=WAREHOUSE)
     with lake.demo() as output:
@@ -34,6 +44,7 @@ def test_the_examples_run_roll_back_and_erase(moto, deployment, tmp_path):
         table = boto3.client("glue").get_table(DatabaseName="marts", Name="fct_product_stock")["Table"]
         assert table["Description"]
         assert all(column["Comment"] for column in table["StorageDescriptor"]["Columns"])
+        assert_glue_would_take_the_comments("marts")
         email = lake.assert_erases_a_customer()
 
     for page in moto.get_paginator("list_objects_v2").paginate(Bucket="lake"):
@@ -58,6 +69,9 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
     (lake.root / "tests").mkdir()
     (lake.root / "tests/no_store_x.sql").write_text("select * from {{ ref('sale') }} where store = 'x'")
     (lake.root / "tests/ansi_mode.sql").write_text("select 1 from {{ ref('sale') }} where typeof(id + '1') <> 'bigint'")
+    described = {"name": "rpt", "columns": [{"name": "n", "description": "Two\nlines. " * 40}]}
+    described["config"] = {"persist_docs": {"columns": True}}
+    (lake.root / "models/marts/rpt.yml").write_text(json.dumps({"models": [described]}))
     lake.run("firn package")
     moto.upload_file(lake.root / "dist/project.zip", "lake", "jobs/project.zip")
 
@@ -67,8 +81,10 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
     conf["spark.driver.extraClassPath"] = os.pathsep.join(map(str, jars.ensure(settings.jars_of(glue), print)))
     submit = [spark_submit(), *(f"--conf={key}={value}" for key, value in conf.items())]
 
-    def job(commands, code=0):
-        arguments = [*submit, "dist/firn_job.py", "s3://lake/jobs/project.zip", *commands.split()]
+    def job(commands, code=0, as_glue=False):
+        project = "s3://lake/jobs/project.zip"
+        named = ["--JOB_NAME", "firn", "--commands", commands, "--project", project, "--enable-metrics"]
+        arguments = [*submit, "dist/firn_job.py", *(named if as_glue else [project, *commands.split()])]
         return lake.run(
             arguments, code, **(spark_environment() | lake.environment | {"DBT_TARGET": "job", "FIRN_SCHEMA": "job"})
         )
@@ -77,9 +93,10 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
         moto.put_object(Bucket="lake", Key=f"landing/sale/{name}.csv", Body=text)
 
     land("LOAD00000001", "1,a\n2,b\n")
-    job("run")
+    job("run", as_glue=True)
+    assert_glue_would_take_the_comments("job_marts")
     land("20310307-100000000", "U,1,b\nI,3,c\nI,4,c\nD,3,\n")
-    assert job("run").output.count("[incremental: ") == 3
+    assert job("run --verbose").output.count("[incremental: ") == 3
     lake.run("firn server start")
     try:
         lake.run("firn run", FIRN_SCHEMA="thrift")

@@ -84,7 +84,7 @@ def test_the_accept_role_allows_what_accept_calls():
     assert actions("AcceptRole") == calls_in([ACCEPT], services_in(SHARING)) | {"glue:GetDatabase"}
 
 
-@pytest.mark.parametrize("database", ["raw", "staging", "marts", "firn_state"])
+@pytest.mark.parametrize("database", ["default", "raw", "staging", "marts", "firn_state"])
 def test_the_pipeline_writes_each_database(database):
     needed = [
         (action, f"{GLUE}:{name}")

@@ -61,3 +61,15 @@ def test_one_job_at_a_time_runs_on_an_uncached_glue_catalog():
     assert {database["Name"]: database["LocationUri"] for database in databases} == {
         name: f"{conf[f'{catalog}.warehouse']}/{name}.db" for name in ("raw", "staging", "marts", "firn_state")
     }
+
+
+def test_the_job_names_iceberg_s_runtime_and_the_region():
+    (application,) = of_type("EMRServerless::Application").values()
+    conf = application["RuntimeConfiguration"][0]["Properties"]
+    assert "/usr/share/aws/iceberg/lib/iceberg-spark4-runtime.jar" in conf["spark.jars"].split(",")
+    regions = (
+        "sql.catalog.firn.client.region",
+        "emr-serverless.driverEnv.AWS_DEFAULT_REGION",
+        "executorEnv.AWS_DEFAULT_REGION",
+    )
+    assert {conf[f"spark.{name}"] for name in regions} == {"region"}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import steps_of
 from shop import build, land, outcomes
-from warehouse_scan import files_holding
+from warehouse_scan import everything_of, files_holding
 
 # They sort first and last, so they are also the column bounds of their files.
 THEIRS = ["aaa.first@example.test", "zzz.second@example.test", "zz their words", "zz their typo", "zz their draft"]
@@ -16,10 +16,6 @@ snapshots:
     relation: ref('customer')
     config: {schema: marts, unique_key: id, strategy: check, check_cols: all}
 """
-
-
-def everything(lake):
-    return [*(lake.warehouse / schema for schema in lake.schemas.values()), lake.root / "logs", lake.root / ".firn"]
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +59,7 @@ def step_without_yes_it_only_shows_what_would_go(lake):
 def step_nothing_of_theirs_is_left_in_any_file(lake):
     lake.write("people.csv", "\ufeffid\r\n7001\r\n")
     assert "The scan found nothing left" in lake.firn("erase customer --keys-file people.csv --yes").output
-    assert files_holding(THEIRS, *everything(lake)) == []
+    assert files_holding(THEIRS, *everything_of(lake)) == []
     assert list((lake.warehouse / lake.marts).rglob("*their*")) == []
 
     assert lake.rows("select * from {marts}.customer") == [(7002, "other@example.test")]
@@ -83,7 +79,7 @@ def step_a_late_or_replayed_file_does_not_bring_them_back(lake):
     assert outcomes(build(lake))["customer"].startswith("incremental")
     assert lake.rows("select id from {marts}.customer") == [(7002,), (7003,)]
     assert lake.rows("select * from {marts}.rpt_stars") == [(3, 1, "mended"), (5, 1, "fine: 100% a+b")]
-    assert files_holding(THEIRS, *everything(lake)) == []
+    assert files_holding(THEIRS, *everything_of(lake)) == []
     assert list((lake.warehouse / lake.marts).rglob("*their*")) == []
 
 

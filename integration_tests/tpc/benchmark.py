@@ -1,59 +1,25 @@
 """The TPC-H and TPC-DS queries and tables. Their text belongs to the TPC, so it is read from a jar at test time."""
 
 import hashlib
-import os
 import re
 import subprocess
 import sysconfig
-import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlglot
+from ivy import classified
 from sqlglot import TokenType, exp
 from sqlglot.dialects.spark import Spark
 
-from firn.server.jars import cache_folder
-from firn.server.java import java_command, spark_home
-
-JAR = "spark-sql_2.13-4.1.4-tests.jar"
 SHA256 = "181d59989b9401e18d0b4bf7903e8a14aace7096d68ca869e92d6b66b2c94c63"
-_MODULE = """<ivy-module version="2.0" xmlns:m="http://ant.apache.org/ivy/maven">
-<info organisation="firn" module="tpc"/><dependencies>
-<dependency org="org.apache.spark" name="spark-sql_2.13" rev="4.1.4" transitive="false" conf="default->default">
-<artifact name="spark-sql_2.13" type="jar" m:classifier="tests"/></dependency></dependencies></ivy-module>"""
-_SETTINGS = """<ivysettings><settings defaultResolver="maven"/>
-<resolvers><ibiblio name="maven" m2compatible="true" usepoms="false" {root}/></resolvers></ivysettings>"""
 
 
 def jar():
-    """Fetched by the Ivy that Spark resolves with, called directly because `--packages` takes no classifier."""
-    path = cache_folder() / JAR
-    if not path.is_file():
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
-            mirror = os.environ.get("FIRN_MAVEN_MIRROR")
-            Path(scratch, "ivy.xml").write_text(_MODULE)
-            Path(scratch, "settings.xml").write_text(
-                _SETTINGS.format(root=f"root={quoteattr(mirror)}" if mirror else "")
-            )
-            [ivy] = (spark_home() / "jars").glob("ivy-*.jar")
-            options = [
-                "-settings",
-                "settings.xml",
-                "-cache",
-                "cache",
-                "-retrieve",
-                "[artifact]-[revision]-tests.[ext]",
-                "-warn",
-            ]
-            subprocess.run([java_command(), "-jar", ivy, *options], cwd=scratch, check=True)
-            Path(scratch, JAR).replace(path)
-    return path
+    return classified("org.apache.spark:spark-sql_2.13:4.1.4:tests")
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,17 @@
 
     spark-submit firn_job.py PROJECT.zip COMMAND... [+ COMMAND...]
 
+or, for Glue, which passes only named arguments and adds its own:
+
+    firn_job.py --project PROJECT.zip --commands 'COMMAND... [+ COMMAND...]'
+
 It unpacks the project and runs `firn` commands in it, with Spark in this process. This file is copied out of the
 package, so it imports nothing of Firn's until it runs.
 """
 
+import argparse
 import os
+import shlex
 import sys
 import tempfile
 import zipfile
@@ -25,12 +31,22 @@ def _local_copy(address: str, folder: Path) -> Path:
     return archive
 
 
+def positional(arguments: list[str]) -> list[str]:
+    if not arguments or not arguments[0].startswith("--"):
+        return arguments
+    parser = argparse.ArgumentParser("firn_job.py", allow_abbrev=False)
+    parser.add_argument("--project", required=True)
+    parser.add_argument("--commands", default="run --target job")
+    named, _ = parser.parse_known_args(arguments)
+    return [named.project, *shlex.split(named.commands)]
+
+
 def main(arguments: list[str]) -> int:
     from firn.adapter.session import keep_ansi_mode
     from firn.cli.main import main as firn
     from firn.project import package
 
-    if len(arguments) < 2:
+    if len(arguments := positional(arguments)) < 2:
         print(__doc__, file=sys.stderr)
         return 2
     keep_ansi_mode()
@@ -51,5 +67,6 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+# Glue takes any SystemExit for a failure.
+if __name__ == "__main__" and (code := main(sys.argv[1:])):
+    sys.exit(code)

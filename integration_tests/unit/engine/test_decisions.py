@@ -175,17 +175,18 @@ def test_what_descends_from_a_feed_is_managed_if_it_is_iceberg(makes_iceberg, ma
     assert {node.table for node in graph.outside_the_gate} == {"m.left_out", "m.unnamed"} - set(managed)
 
 
-def test_columns_are_widened_in_place_and_otherwise_set_aside():
-    steps = reshape.plan(
-        (("ID", "int"), ("v", "decimal(5,2)")), (("id", "bigint"), ("v", "decimal(6,3)"), ("w", "date")), 7
-    )
-    assert [(step.clause, step.hides_values) for step in steps] == [
-        ("rename column `ID` to `id`", False),
-        ("alter column `id` type bigint", False),
-        ("rename column `v` to `v__before_7`", True),
-        ("add column `v` decimal(6,3)", False),
-        ("add column `w` date", False),
+def test_columns_are_widened_in_place_and_otherwise_staged():
+    wanted = (("id", "bigint"), ("v", "decimal(6,3)"), ("w", "date"))
+    clauses, retyped = reshape.plan((("ID", "int"), ("v", "decimal(5,2)")), wanted)
+    assert retyped == ("v",)
+    assert clauses == [
+        "rename column `ID` to `id`",
+        "alter column `id` type bigint",
+        "add column `v__firn_next` decimal(6,3)",
+        "add column `w` date",
     ]
+    held = (("id", "bigint"), ("v", "int"), ("v__firn_next", "decimal(6,3)"), ("w", "date"))
+    assert reshape.plan(held, wanted) == ([], ("v",))
 
 
 def test_expiry_spares_what_a_kept_release_or_a_child_needs_and_the_rest_takes_its_sql_along():

@@ -25,7 +25,7 @@ from firn.ingest.reading.types import parse_columns
         ("csv", {"delimeter": ";"}, "Did you mean delimiter"),
         ("csv", {"order-by": "id"}, "Did you mean order_by"),
         ("parquet", {"delimiter": ";"}, "delimiter is for dms_csv, csv, not for parquet"),
-        ("json", {"start": "latest"}, "for a kinesis:// path"),
+        ("json", {"start": "latest"}, "for a kafka:// or kinesis:// path"),
         ("csv", {"header": "maybe"}, "takes true or false"),
         ("csv", {"encoding": "rot13"}, "takes an encoding"),
         ("csv", {"timezone": "Mars/Olympus"}, "takes a time zone"),

@@ -15,7 +15,7 @@ from firn.engine.build.accumulate import Accumulation
 from firn.engine.build.checks import Narrowing
 from firn.engine.build.drafts import Outcome
 from firn.engine.build.inputs import pin
-from firn.engine.build.query import Query, as_given, read_query
+from firn.engine.build.query import Query, as_given, read_query, with_new_types
 from firn.engine.build.scratch import Scratch
 from firn.engine.build.spec import Spec, check_settings, spec_of
 from firn.engine.graph import Node
@@ -78,6 +78,7 @@ class Materialization:
             lake.tested[self.node.id] = self._versions_read(gated.reads)
         with Scratch(lake.connection) as scratch:
             context["sql"] = Narrowing(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
+            context["sql"] = with_new_types(lake, self.node, context["sql"])
             return stock_materialization()
 
     def has_passed(self) -> bool:
@@ -115,6 +116,7 @@ class Materialization:
             return model.build(lake, replace(spec, check_contract=contract), query)
         full_refresh = node.kind == "model" and bool(context["should_full_refresh"]())
         table = Accumulation.open(lake, Spec(node, full_refresh=full_refresh), query)
+        context["sql"] = with_new_types(lake, node, context["sql"])
         return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
 
     def _query(self) -> Query:
@@ -128,8 +130,10 @@ class Materialization:
     def _run_post_hooks(self) -> None:
         """What a model's own hook writes to it is part of the build, and not someone else's write."""
         catalog, name = self.lake.catalog, self.node.table
-        state = catalog.table(name).draft.state
+        state, retyped = catalog.table(name).draft.state, catalog.table(name).retyped
         self.context["run_hooks"](self.context["post_hooks"])
         catalog.forget(name)
         if (table := catalog.table(name)).draft.state is None and state:
-            commits.note(catalog, table, replace(state, version=times.now(), follows=None, hooked=True))
+            commits.note(
+                catalog, table, replace(state, version=times.now(), follows=None, hooked=True, retyped=retyped)
+            )

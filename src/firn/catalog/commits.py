@@ -39,8 +39,8 @@ def still_at(table: Table) -> str:
     ) is null"""
 
 
-def overwrite(catalog: Catalog, table: Table, select: str, state: State) -> Table:
-    options = {f"snapshot-property.{states.PROPERTY}": state.to_json()}
+def overwrite(catalog: Catalog, table: Table, select: str, state: State, options: Mapping[str, str]) -> Table:
+    options = {**options, f"snapshot-property.{states.PROPERTY}": state.to_json()}
     with _conditional(catalog, table, state):
         catalog.commit(table.name, replace_sql(table.name, table.draft.snapshot, select, "true", options))
     return catalog.table(table.name)

@@ -43,6 +43,8 @@ class Move:
     resets_draft: bool = False
     expected: tuple[Version | None, ...] = ()
     """The versions that `main` may have had before the move. With none, any."""
+    retyped: tuple[str, ...] = ()
+    """Columns to replace by their staged ones once it is published."""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,11 @@ def call(procedure: str, name: str, *arguments: str) -> str:
     return f"call system.{procedure}({', '.join([f'table => {literal(table_sql(name))}', *arguments])})"
 
 
-def rewrite(name: str, key: Sequence[str], options: Mapping[str, object]) -> str:
+def rewrite(name: str, key: Sequence[str], options: Mapping[str, object], *arguments: str) -> str:
     sorting = ["strategy => 'sort'", f"sort_order => {literal(column_list(key))}"] if key else []
-    return call("rewrite_data_files", name, *sorting, _options({**options, "remove-dangling-deletes": True}))
+    return call(
+        "rewrite_data_files", name, *sorting, *arguments, _options({**options, "remove-dangling-deletes": True})
+    )
 
 
 def rewrite_deletes(name: str, options: Mapping[str, object]) -> str:

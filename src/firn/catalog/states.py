@@ -17,6 +17,10 @@ Version = int | str
 """The time of a commit of Firn's. For anyone else's, "snapshot ID"."""
 
 
+def staged(column: str) -> str:
+    return f"{column}__firn_next"
+
+
 @dataclass(frozen=True)
 class Position:
     """How far an input was read: a batch of a feed, or a version of an Iceberg table."""
@@ -56,6 +60,8 @@ class State:
     shape: int | None = None
     columns: tuple[str, ...] = ()
     obsolete: tuple[str, ...] = ()
+    retyped: tuple[str, ...] = ()
+    """The columns whose values this snapshot has under `staged` names, since readers still had their old types."""
     log: str | None = None
     slices: tuple[str, ...] = ()
     """The columns by which a table with no key was merged."""

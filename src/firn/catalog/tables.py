@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from firn.catalog import feed_log
-from firn.catalog.states import State, Version
+from firn.catalog.states import State, Version, staged
 from firn.core.names import DRAFT
-from firn.core.sql import column_list, table_sql
+from firn.core.sql import identifier, table_sql
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,11 @@ class Table:
     def is_unpublished(self) -> bool:
         return self.draft.version != self.main.version and not self.is_overwritten
 
+    @property
+    def retyped(self) -> tuple[str, ...]:
+        """The columns that take another type when the draft is published."""
+        return self.draft.state.retyped if self.draft.state and self.draft.version != self.main.version else ()
+
     def ancestry(self, snapshot: int | None) -> Iterator[Snapshot]:
         """That snapshot and those below it, as far as they are kept."""
         while snapshot is not None and (found := self.snapshots.get(snapshot)):
@@ -146,7 +151,10 @@ class Table:
 
     def rows_at(self, head: Head) -> str:
         """Without the columns that the table keeps only until its release."""
-        columns = column_list(head.state.columns) if head.state else "*"
+        columns = "*"
+        if state := head.state:
+            stored = {name: f"{identifier(staged(name))} as " for name in state.retyped}
+            columns = ", ".join(stored.get(name, "") + identifier(name) for name in state.columns)
         snapshot = head.commit.id if head.commit else head.snapshot
         pin = f"version as of {snapshot}" if snapshot else "where false"
         return f"(select {columns} from {table_sql(self.name)} {pin})"

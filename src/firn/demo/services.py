@@ -14,7 +14,7 @@ from typing import Any
 
 from firn.core.errors import Failure, FirnError
 from firn.server import jars
-from firn.server.java import java_command
+from firn.server.java import java_command, spark_home
 
 START_SECONDS = 240
 USER = "firn"
@@ -152,7 +152,9 @@ def run(command: Sequence[str], **options: Any) -> str:
 def _java(folder: Path, libraries: Path) -> list[str]:
     logging = Path(_properties(folder / "log4j.properties", _LOGGING)).as_uri()
     small = ["-Xmx400m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-    return [java_command(), *small, f"-Dlog4j.configuration={logging}", "-cp", f"{libraries}/*"]
+    # Spark's resolver leaves out Scala's library, since Spark has it.
+    path = os.pathsep.join([f"{libraries}/*", *map(str, (spark_home() / "jars").glob("scala-library-*.jar"))])
+    return [java_command(), *small, f"-Dlog4j.configuration={logging}", "-cp", path]
 
 
 def _properties(path: Path, settings: Mapping[str, object]) -> str:

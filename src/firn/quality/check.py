@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.core.sql import table_name
+from firn.core.sql import table_sql
 from firn.engine.releases.publish import Published, publish
 from firn.project.context import Project
 from firn.quality.suites import Suite
@@ -57,7 +57,11 @@ def run_suites(
     context = gx.get_context(project_config=_settings(project), mode="ephemeral")
     spark = project.spark
     source = context.data_sources.add_spark("firn", persist=False)
+    staged = {}
     if draft:
+        with project.lakehouse() as lake:
+            tables = lake.catalog.inspect(suite.table for suite in suites)
+        staged = {name: table.rows_at(table.draft) for name, table in tables.items() if table.retyped}
         spark.conf.set("spark.wap.branch", project.draft_branch)
     try:
         results = []
@@ -69,7 +73,7 @@ def run_suites(
                     gx.ExpectationSuite(suite.name, [_expectation(suite, e) for e in suite.expectations])
                 ),
             )
-            rows = spark.table(table_name(*suite.table.rsplit(".", 1)))
+            rows = spark.sql(f"select * from {staged.get(suite.table) or table_sql(suite.table)}")
             outcome = context.validation_definitions.add(definition).run(batch_parameters={"dataframe": rows})
             failures = [_failure(each) for each in outcome.results if not each.success]
             results.append(SuiteResult(suite.name, suite.table, not failures, len(outcome.results), failures))

@@ -93,6 +93,11 @@ class Plan:
         trial = _try(self._query, linear, changed, SMALL_BYTES) if linear else self._choose(changed)
         return self._estimate(trial, {table: changed_rows[table] for table in changed})
 
+    def copies_key_of(self, table: str) -> tuple[str, ...] | None:
+        """If each row comes from one key of that input and from no other, the columns that hold that key."""
+        linear = self._linear({table})
+        return tuple(self._query.names[at] for at in linear.slices) if linear else None
+
     def describe(self) -> list[str]:
         lines = [f"slices: {', '.join(self.slices) or 'the whole table'}"]
         for node in _kept(self._query.root):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from firn.catalog import commits
 from firn.catalog.states import Positions, State
 from firn.catalog.tables import Table
+from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.engine.build import drafts, settings
 from firn.engine.build.drafts import Outcome
@@ -48,6 +49,11 @@ class Accumulation:
         return f"select * from (\n{select}\n) where {commits.still_at(self.table)}"
 
     def add(self, statement: str) -> None:
+        if self.table.retyped:
+            raise Failure(
+                f"{self.spec.node.name}: its draft changes the type of {self.table.retyped[0]}, and cannot be added to "
+                "before it is published. Build it with --full-refresh, or discard the draft."
+            )
         layout = settings.apply(self.lake.catalog, self.spec)
         state = drafts.next_state(self.table, State(inputs=self.inputs, shape=layout.shape), adds=True)
         present = self.lake.connection.columns_of(f"select * from {table_sql(self.table.name)}")

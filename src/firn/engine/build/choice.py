@@ -26,7 +26,7 @@ def check_table(spec: Spec, table: Table, layout: Layout, fingerprint: str) -> R
         return Recompute("someone else wrote to the table")
     if draft.state.fingerprint != fingerprint:
         return Recompute("its rows differ" if spec.node.kind == "seed" else "its SQL changed")
-    if draft.state.shape != layout.shape:
+    if draft.state.shape != layout.shape or table.retyped:
         return Recompute("its columns changed")
     return None
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from firn.catalog import commits, layouts
 from firn.catalog.catalog import Catalog
+from firn.catalog.properties import in_files_for
 from firn.catalog.states import State
 from firn.catalog.tables import Head, Table
 from firn.core import times
 from firn.core.names import counted
-from firn.core.sql import Columns, identifier
+from firn.core.sql import Columns, identifiers
 from firn.engine.build import settings
 from firn.engine.build.reshape import Reshaped, reshape
 from firn.engine.build.spec import Refresh, Spec
@@ -34,6 +35,7 @@ def next_state(table: Table, state: State, *, adds: bool = False) -> State:
         version=max(times.now(), earlier.version + 1),
         follows=(earlier.version or None) if adds else None,
         obsolete=earlier.obsolete if table.draft.version != table.main.version else (),
+        retyped=(),
         replaces=table.main.version if table.main.state is None else None,
         written=0,
         removed=0,
@@ -49,23 +51,28 @@ def on_compacted(catalog: Catalog, table: Table) -> Table:
     return catalog.table(table.name)
 
 
-def overwrite(catalog: Catalog, spec: Spec, select: str, columns: Columns, state: State, sql: str | None) -> Table:
+def overwrite(
+    catalog: Catalog, spec: Spec, select: str, columns: Columns, state: State, sql: str | None, size: int = 0
+) -> Table:
     """Makes the SELECT the whole draft, on condition that the draft is still what was read. The history stays.
 
-    Erasure and the equals_recompute test need the `sql` that a version was built from.
+    Erasure and the equals_recompute test need the `sql` that a version was built from. `size` is about how
+    many bytes it writes, if that is known.
     """
     table, names = catalog.table(spec.table), tuple(name for name, _ in columns)
     recipe = layouts.sql_property(state.fingerprint, sql) if state.fingerprint and sql else {}
     if not table.exists:
         settings.create(catalog, spec, columns, recipe)
     is_new = not table.exists and catalog.layout(spec.table).columns == columns
-    reshaped = Reshaped(list(names)) if is_new else reshape(catalog, spec.table, columns, select)
-    layout = settings.apply(catalog, spec)
+    reshaped = Reshaped(identifiers(names)) if is_new else reshape(catalog, spec.table, columns)
+    layout = settings.apply(catalog, spec, reshaped.retyped)
     if not recipe.keys() <= catalog.properties(spec.table).keys():
         catalog.set_properties(spec.table, recipe)
-    state = replace(next_state(table, state), shape=layout.shape, columns=names, obsolete=reshaped.obsolete, log=None)
-    values = ", ".join(identifier(column) if column in names else "null" for column in reshaped.physical)
-    return commits.overwrite(catalog, table, f"select {values} from (\n{select}\n)", state)
+    state = replace(next_state(table, state), shape=layout.shape, columns=names, log=None)
+    state = replace(state, obsolete=reshaped.obsolete, retyped=reshaped.retyped)
+    rows = f"select {', '.join(reshaped.values)} from (\n{select}\n)"
+    is_sized = size and "write.target-file-size-bytes" not in catalog.properties(spec.table)
+    return commits.overwrite(catalog, table, rows, state, in_files_for(size) if is_sized else {})
 
 
 def copy(catalog: Catalog, node: Node, rows: str, state: State) -> Head:

@@ -117,6 +117,15 @@ def written_out(sql: str, selects: Mapping[str, str]) -> str:
     return reading.replaced(lambda each: (select := selects.get(each.name.lower())) and f"(\n{select}\n)")
 
 
+def with_new_types(lake: Lakehouse, node: Node, sql: str) -> str:
+    """For SQL that reads drafts by their names, where a column whose type changes still has its old type."""
+    tables = lake.catalog.inspect(name for name in lake.graph.lineage(node).inputs if name in lake.graph.managed)
+    rows = {name.lower(): f"select * from {t.rows_at(t.draft)}" for name, t in tables.items() if t.retyped}
+    if not rows or isinstance((query := read_query(lake, node, sql)).template, str):
+        return sql
+    return written_out(query.sql, rows)
+
+
 def _view_at(lake: Lakehouse, reference: Reference) -> str | None:
     """As the server holds it, so with the vars that it was last built with."""
     node = lake.node_at(reference.name)

@@ -48,6 +48,16 @@ class Select:
 
 
 def recompute(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fingerprint: str) -> Table:
+    sql, columns, state = checked(lake, scratch, spec, select, fingerprint)
+    size = max((scan.figures.bytes for scan in select.scans(lake).values()), default=0)
+    recipe = None if spec.node.kind == "seed" else select.query.sql
+    return drafts.overwrite(lake.catalog, spec, sql, columns, state, recipe, size)
+
+
+def checked(
+    lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fingerprint: str
+) -> tuple[str, Columns, State]:
+    """The whole SELECT, once its columns and key are known to be sound, and the state of a table that equals it."""
     sql = select.whole(lake, scratch)
     columns = storable(spec.node, lake.connection.columns_of(sql), lake.warn)
     if spec.check_contract:
@@ -60,9 +70,7 @@ def recompute(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fin
         plan = select.plan(select.scans(lake), columns, key)
         if isinstance(plan, Unprovable) or not plan.proves_key:
             check_keys(lake, spec, f"(\n{sql}\n)", state)
-    return drafts.overwrite(
-        lake.catalog, spec, sql, columns, state, None if spec.node.kind == "seed" else select.query.sql
-    )
+    return sql, columns, state
 
 
 def as_built(lake: Lakehouse, node: Node, head: Head) -> Select | None:

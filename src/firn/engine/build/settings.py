@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from firn.catalog.catalog import Catalog
@@ -40,11 +40,17 @@ def wanted_by(spec: Spec) -> Wanted:
     docs = config.get("persist_docs") or {}
     if docs.get("relation") and node.description:
         properties["comment"] = node.description
-    comments = {name.lower(): said for name, said in node.columns.items() if said and docs.get("columns")}
+    comments = {name.lower(): _as_comment(said) for name, said in node.columns.items() if said and docs.get("columns")}
     partitions = [field for listed in as_list(config.get("partition_by")) for field in text.items_of(listed)]
     if config.get("buckets"):
         partitions += [f"bucket({config['buckets']}, {column})" for column in as_list(config.get("clustered_by"))]
     return Wanted(properties, comments, partitions)
+
+
+def _as_comment(description: str) -> str:
+    """Glue refuses a column's comment that has a line break or over 255 characters."""
+    line = " ".join(description.split())
+    return line if len(line) <= 255 else f"{line[:252]}..."
 
 
 def create(catalog: Catalog, spec: Spec, columns: Columns, also: dict[str, str]) -> None:
@@ -68,8 +74,12 @@ def create(catalog: Catalog, spec: Spec, columns: Columns, also: dict[str, str])
     catalog.create(spec.table, "\n".join(filter(None, clauses)))
 
 
-def apply(catalog: Catalog, spec: Spec) -> Layout:
+def apply(catalog: Catalog, spec: Spec, retyped: Sequence[str] = ()) -> Layout:
+    """What concerns a `retyped` column waits for the first build after its release."""
     name, wanted, layout = spec.table, wanted_by(spec), catalog.layout(spec.table)
+    if waiting := {column.lower() for column in retyped}:
+        partitions = [field for field in wanted.partitions if waiting.isdisjoint(text.words_of(field))]
+        wanted = replace(wanted, partitions=partitions, comments=wanted.comments | dict.fromkeys(waiting, ""))
     if wanted.hash == layout.settings and catalog.properties(name).get(DRAFTING) == "true":
         return layout
     asked, present = _by_spelling(wanted.partitions), _by_spelling(_partitions_of(catalog, name))

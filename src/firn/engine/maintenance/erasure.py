@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from firn.catalog import commits, layouts, states
 from firn.catalog.states import Position, State, Version
 from firn.catalog.tables import Head, Table
+from firn.core import bars
 from firn.core.errors import Failure
 from firn.engine.analysis import text
 from firn.engine.build import drafts
@@ -15,6 +16,7 @@ from firn.engine.build.recompute import Select, recompute
 from firn.engine.build.scratch import Scratch
 from firn.engine.graph import Node
 from firn.engine.lakehouse import Lakehouse
+from firn.engine.maintenance import patching
 from firn.engine.releases import moves
 from firn.engine.releases.discard import discard_drafts
 from firn.engine.releases.gate import Evidence
@@ -72,9 +74,9 @@ def rebuild(lake: Lakehouse, feeds: Sequence[str]) -> int | None:
     before = catalog.inspect(names)
     catalog.use_drafts()
     offers = {}
-    for name, table in before.items():
+    for name, table in bars.over("Rebuilding tables", before.items()):
         if table.main.snapshot:
-            _rebuild(lake, graph.managed[name], before)
+            _rebuild(lake, graph.managed[name], before, feeds)
             # A commit's manifests still list the files that it removed. The next commit's do not.
             state = catalog.table(name).draft.state or State()
             commits.nothing(catalog, name, {states.PROPERTY: state.to_json()})
@@ -88,7 +90,7 @@ def rebuild(lake: Lakehouse, feeds: Sequence[str]) -> int | None:
     return moves.record(lake, entry, "erase", made).last_release if made else None
 
 
-def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table]) -> None:
+def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table], feeds: Sequence[str]) -> None:
     table = before[node.table]
     if _accumulates(node, table):
         drafts.copy(lake.catalog, node, table.rows_at(table.main), State())
@@ -113,7 +115,9 @@ def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table]) -> None:
     nullable = frozenset(name.lower() for name in state.nullable)
     spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, null_groups=nullable)
     with Scratch(lake.connection) as scratch:
-        recompute(lake, scratch, spec, Select(query, inputs), fingerprint)
+        select, is_same = Select(query, inputs), is_own and state == table.main.state
+        if not (is_same and patching.patch(lake, scratch, spec, select, {*feeds, *before})):
+            recompute(lake, scratch, spec, select, fingerprint)
 
 
 def _recipe(lake: Lakehouse, node: Node, state: State, before: Mapping[str, Table]) -> Recipe | None:

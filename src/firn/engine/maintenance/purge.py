@@ -11,9 +11,9 @@ from firn.core.sql import identifier, literal, table_sql
 from firn.engine.build.inputs import pin_feed
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.maintenance.erasure import reach_of
+from firn.engine.maintenance.patching import MERGING
 from firn.engine.releases.moves import open_ledger
 
-_MERGING = "commit.manifest-merge.enabled"
 _SCHEME = "^([a-z0-9]+:)?/*"
 
 
@@ -28,7 +28,7 @@ def prepare(lake: Lakehouse, feeds: Sequence[str]) -> None:
     """Merged manifests would keep the column bounds of deleted files beside those of live ones."""
     open_ledger(lake)
     for name in _tables(lake, feeds):
-        lake.catalog.set_properties(name, {_MERGING: False})
+        lake.catalog.set_properties(name, {MERGING: False})
 
 
 def purge(lake: Lakehouse, feeds: Sequence[str], began_at: int) -> Purged:
@@ -44,7 +44,7 @@ def purge(lake: Lakehouse, feeds: Sequence[str], began_at: int) -> Purged:
             _leave_manifests_behind(lake, table)
             catalog.commit(name, procedures.expire(name, times.now() + times.DAY))
         leftovers += _remove_orphans_before(lake, name, began_at)
-        catalog.unset_properties(name, [_MERGING])
+        catalog.unset_properties(name, [MERGING])
     return Purged(names, leftovers)
 
 

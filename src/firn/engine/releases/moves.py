@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from firn.catalog.ledger import Entry, Move
+from firn.catalog.states import State
 from firn.catalog.tables import Head, Table
 from firn.core.sql import column_list, literal, table_sql
+from firn.engine.build.reshape import take_new_types
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.releases import gate
 from firn.engine.releases.gate import Evidence, Verdict
@@ -41,8 +43,8 @@ def judge(
 
 def move_to(table: Table, head: Head, *, resets_draft: bool = False) -> Move:
     assert head.snapshot is not None
-    obsolete = head.state.obsolete if head.state else ()
-    return Move(table.name, head.snapshot, obsolete, resets_draft, expected=(table.main.version, head.version))
+    state, expected = head.state or State(), (table.main.version, head.version)
+    return Move(table.name, head.snapshot, state.obsolete, resets_draft, expected, state.retyped)
 
 
 def record(
@@ -72,8 +74,10 @@ def _finish(lake: Lakehouse, entry: Entry) -> None:
             catalog.move_branch(move.table, catalog.draft_branch, move.snapshot)
         catalog.move_branch(move.table, "main", move.snapshot)
     overtaken = _put_back_other_writes(lake, [move for move in moves if move.expected], known)
-    for move in moves:
-        if move.obsolete and move.table not in overtaken:
+    for move in (move for move in moves if move.table not in overtaken):
+        if move.retyped:
+            take_new_types(catalog, move.table, move.retyped, entry.number)
+        if move.obsolete:
             catalog.alter(move.table, f"drop columns if exists ({column_list(move.obsolete)})")
     lake.ledger.mark_finished(entry)
 

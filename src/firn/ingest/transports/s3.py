@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from threading import Lock
 from typing import IO, Any, cast
 from urllib.request import Request, urlopen
@@ -25,8 +25,7 @@ class Bucket:
         self._location = location
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        with _MAKING_CLIENT:
-            self._client = _client(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+        self._client = _client()
 
     def entries(self) -> Iterator[Entry]:
         with self._explained():
@@ -51,7 +50,7 @@ class Bucket:
         return hashlib.sha256(self.tail(entry, entry.size)).hexdigest()
 
     def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
-        link = self._client.generate_presigned_url("get_object", self._address(entry), LINK_SECONDS)
+        link = self._signer.generate_presigned_url("get_object", self._address(entry), LINK_SECONDS)
         return partial(_download, link)
 
     def spark_path(self, entry: Entry) -> str:
@@ -61,6 +60,14 @@ class Bucket:
         with self._explained():
             page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + entry.name, MaxKeys=1)
         return [item["ETag"] for item in page.get("Contents", ())] == [entry.stamp]
+
+    @cached_property
+    def _signer(self) -> Any:
+        """A link is signed for one region, and by default boto3 gives it the host of another."""
+        if ".amazonaws.com" not in self._client.meta.endpoint_url:
+            return self._client
+        with self._explained():
+            return _client(self._client.head_bucket(Bucket=self._bucket)["BucketRegion"])
 
     def _address(self, entry: Entry) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + entry.name}
@@ -82,13 +89,19 @@ class Bucket:
             ) from None
 
 
-@lru_cache(maxsize=1)
-def _client(_settings: frozenset[tuple[str, str]]) -> Any:
+def _client(region: str | None = None) -> Any:
+    with _MAKING_CLIENT:
+        return _client_for(region, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=8)
+def _client_for(region: str | None, _settings: frozenset[tuple[str, str]]) -> Any:
     import boto3
     from botocore.config import Config
 
     config = Config(signature_version="s3v4", retries={"mode": "standard"}, max_pool_connections=32)
-    return boto3.Session().client("s3", config=config)
+    regional = Config(region_name=region, s3={"addressing_style": "virtual"}) if region else Config()
+    return boto3.Session().client("s3", config=config.merge(regional))
 
 
 def _download(link: str) -> IO[bytes]:

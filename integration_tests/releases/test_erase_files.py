@@ -1,0 +1,56 @@
+"""An erasure rewrites the files that hold the subject, and leaves the others."""
+
+import pytest
+from shop import build, outcomes
+from warehouse_scan import files_holding
+
+
+def data_files(lake):
+    folders = (lake.warehouse / schema for schema in lake.schemas.values())
+    return {path: path.stat().st_size for folder in folders for path in folder.rglob("data/**/*.parquet")}
+
+
+def change(lake, name, *rows):
+    values = ", ".join(f"({id}L, '{text}', {id % 8})" for id, text in rows)
+    changes = lake.sql(f"select * from values {values} as t (id, text, part)")
+    changes.selectExpr("id", "text", "part", f"{name} as seq").coalesce(1).write.parquet(
+        str(lake.root / f"landing/big/{name}")
+    )
+    return build(lake)
+
+
+@pytest.mark.parametrize(
+    ("rows", "shape", "most"),
+    [
+        pytest.param(120_000, "--one-hop --partition-by part", 0.5, id="small"),
+        pytest.param(7_200_000, "", 0.05, marks=pytest.mark.long, id="7.2 million"),
+    ],
+)
+def test_one_key_among_many(project, rows, shape, most):
+    theirs = rows // 2
+    text = f"if(id = {theirs}, 'zz their first', sha2(string(id), 256))"
+    load = project.sql(f"select id, {text} as text, int(id % 8) as part, 0 as seq from range(0, {rows}, 1, 8)")
+    load.write.parquet(str(project.root / "landing/big/0"))
+    project.add("big", f"--format parquet --key id --order-by seq {shape}")
+    build(project)
+    others = [(id, "changed") for id in range(1, rows, rows // 100 + 1)]
+    change(project, 1, *others)
+    # These leave a file whose only row is deleted.
+    change(project, 2, (theirs, "zz their second"))
+    change(project, 3, (theirs, "zz their third"))
+    before, digest = (
+        data_files(project),
+        f"select count(*), bit_xor(xxhash64(*)) from {{marts}}.big where id <> {theirs}",
+    )
+    expected = project.rows(digest)
+
+    assert "The scan found nothing left" in project.firn(f"erase big --key id={theirs} --yes").output
+    new = [path for path in data_files(project) if path not in before]
+    share = sum(path.stat().st_size for path in new) / sum(before.values())
+    print(f"rewrote {share:.1%} of {sum(before.values()):,} bytes")
+    assert share < most
+    assert project.rows(digest) == expected == project.rows(digest.partition(" where")[0])
+    assert files_holding(["zz their"], *(project.warehouse / schema for schema in project.schemas.values())) == []
+
+    assert outcomes(change(project, 4, (2, "after")))["big"].startswith("incremental")
+    assert project.rows("select text from {marts}.big where id = 2") == [("after",)]
