@@ -1,6 +1,6 @@
 """Runs a Firn project every 15 minutes, then alerts if it is behind. FIRN_PROJECT names the project's folder.
 
-`firn` must be on the worker's PATH. Keep it in an environment of its own, since dbt and Airflow pin different libraries.
+`firn` must be on the worker's PATH. Keep it in an environment of its own, as dbt and Airflow pin different libraries.
 """
 
 import os

@@ -18,6 +18,11 @@ def test_the_tutorial(server, tmp_path):
     assert "held: the test totals_are_not_negative failed" in output
 
 
+def test_moving_an_existing_project(server, tmp_path):
+    [shown] = blocks("docs/guide-dbt.md", "text")
+    assert shown in run_script(server, tmp_path, "".join(blocks("docs/guide-dbt.md", "sh")), FIRN_LOCK_WAIT="600")
+
+
 def test_the_readme_on_a_folder_of_your_own(server, tmp_path):
     [script] = [block for block in blocks("README.md", "sh") if "firn init" in block]
     (tmp_path / "dms/customers").mkdir(parents=True)

@@ -25,7 +25,7 @@ def on_a_terminal(lake, command):
     environment, shown = os.environ | {"TERM": "xterm"}, b""
     with subprocess.Popen(command.split(), cwd=lake.root, env=environment, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
-        with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError, match="Input/output"):
+        with os.fdopen(ours, "rb", buffering=0) as screen, pytest.raises(OSError, match="Input/output"):
             while True:
                 shown += screen.read(4096)
     assert process.returncode == 0, shown.decode()

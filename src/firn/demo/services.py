@@ -93,6 +93,7 @@ def kafka(folder: Path, listeners: Sequence[str] = (), settings: Mapping[str, ob
         "controller.quorum.voters": f"1@{controller}",
         "listeners": ",".join([f"PLAINTEXT://{address}", f"CONTROLLER://{controller}", *listeners]),
         "controller.listener.names": "CONTROLLER",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "log.dirs": "kafka",
         "offsets.topic.replication.factor": 1,
         "transaction.state.log.replication.factor": 1,

@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import IO, Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from firn.ingest.reading import json_text
@@ -52,7 +51,9 @@ def unframed(payload: bytes, schemas: Schemas) -> bytes:
 def lines_of(file: IO[bytes], magic: bytes) -> Iterator[str]:
     try:
         yield from _of_avro(file) if magic == AVRO else _of_parquet(file)
-    except (EOFError, ValueError, IndexError, OSError, pa.ArrowException) as error:
+    except Unreadable:
+        raise
+    except Exception as error:  # Each of Avro's codecs has errors of its own.
         raise half_written(str(error)[:200] or "it ends early") from None
 
 

@@ -1,0 +1,76 @@
+"""What Kafka's S3 sinks write: Avro, Parquet, compressed JSON, and offsets in the names."""
+
+import io
+from datetime import date
+from decimal import Decimal
+
+import cramjam
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from unit.feeds.reading import declare, lines, read
+
+from firn.ingest.landing import notices
+
+PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 8, "scale": 2}
+FIELDS = [
+    {"name": "id", "type": "int"},
+    {"name": "price", "type": ["null", PRICE]},
+    {"name": "due", "type": ["null", {"type": "int", "connect.name": "io.debezium.time.Date"}]},
+]
+SOURCE = [{"name": "connector", "type": "string"}, {"name": "lsn", "type": "long"}]
+ENVELOPE = {
+    "type": "record",
+    "name": "Envelope",
+    "fields": [
+        {"name": "before", "type": ["null", {"type": "record", "name": "Value", "fields": FIELDS}]},
+        {"name": "after", "type": ["null", "Value"]},
+        {"name": "source", "type": {"type": "record", "name": "Source", "fields": SOURCE}},
+        {"name": "op", "type": "string"},
+    ],
+}
+ROW, KEY = {"id": 1, "price": Decimal("-2.50"), "due": 3}, {"id": 2, "price": None, "due": None}
+CHANGES = [
+    {"before": None, "after": ROW, "source": {"connector": "postgresql", "lsn": 1}, "op": "c"},
+    {"before": KEY, "after": None, "source": {"connector": "postgresql", "lsn": 2}, "op": "d"},
+]
+COLUMNS = "id int, price decimal(8,2), due date"
+
+
+def avro(codec):
+    fastavro.writer(file := io.BytesIO(), ENVELOPE, CHANGES, codec=codec)
+    return file.getvalue()
+
+
+def parquet():
+    table = pa.Table.from_pylist(CHANGES).replace_schema_metadata({"parquet.avro.schema": lines(ENVELOPE)})
+    pq.write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("content", [avro("null"), avro("snappy"), avro("zstandard"), parquet()], ids=len)
+def test_an_envelope_in_avro_or_parquet(content):
+    found = read("debezium", content, COLUMNS)
+    assert (found.ops, found.rows) == ("ID", [(1, Decimal("-2.50"), date(1970, 1, 4)), (2, None, None)])
+    assert read("debezium", content[:-20], COLUMNS).fault
+
+
+def as_snappy_java(data):
+    blocks = (bytes(cramjam.snappy.compress_raw(part)) for part in (data[:9], data[9:]))
+    return b"\x82SNAPPY\x00" + (1).to_bytes(4) * 2 + b"".join(len(block).to_bytes(4) + block for block in blocks)
+
+
+@pytest.mark.parametrize("compress", [cramjam.zstd.compress, cramjam.snappy.compress, as_snappy_java])
+def test_a_compressed_file_whole_and_cut(compress):
+    content = bytes(compress(lines(*({"id": id, "v": "a"} for id in range(50))).encode()))
+    assert read("json", content).rows == [(id, "a") for id in range(50)]
+    assert "ends early" in read("json", content[:-5]).fault
+
+
+def test_a_gap_in_the_offsets_is_reported_unless_the_topic_is_compacted():
+    files = {f"t/partition=0/t+0+{start:010}.json": 10 for start in (0, 10, 25)}
+    [notice], reached = notices.of_offsets(declare("debezium"), {}, files)
+    assert "offsets 20 to 24 of t, partition 0" in notice
+    assert notices.of_offsets(declare("debezium"), reached, {"t+0+0000000035.json": 1})[0] == []
+    assert notices.of_offsets(declare("debezium", compacted=True), {}, files)[0] == []
