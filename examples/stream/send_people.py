@@ -1,4 +1,4 @@
-"""Sends {"name", "age"} events to a Kinesis stream, and prints what a reader should find. See docs/kinesis.md."""
+"""Sends {"name", "age"} events to a Kinesis stream, and prints what a reader should find. See docs/streams.md."""
 
 import json
 import random

@@ -57,5 +57,5 @@ def test_a_transaction_file_of_dms_waits_for_a_feed_that_cannot_land_it(zone):
     assert (zone.table("sales"), zone.table("items")) == ([(1, "a")], [(1, 5)])
 
     declare("id int, v string")
-    zone.ingest("sales", "items")
+    assert [report.error for report in zone.ingest("sales", "items").values()] == [None, None]
     assert (zone.table("sales"), zone.table("items")) == ([(1, "a"), (2, "b")], [(1, "5"), (2, "six")])

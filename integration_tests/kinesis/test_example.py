@@ -1,4 +1,4 @@
-"""The example of docs/kinesis.md, as a user runs it, read back by another engine."""
+"""The example of docs/streams.md, as a user runs it, read back by another engine."""
 
 import re
 import signal

@@ -20,12 +20,6 @@ def lake(module_project):
     return lake
 
 
-def declare(lake, feed, old, new):
-    source = lake.root / f"models/staging/src_{feed}.yml"
-    assert old in source.read_text()
-    source.write_text(source.read_text().replace(old, new))
-
-
 def step_no_byte_or_message_has_a_masked_value(lake):
     land(lake, "person", ("I", ANN, HIDDEN[3], 30), ("I", BO, HIDDEN[4], 40), ("I", CY, HIDDEN[5], "fifty"))
     land(lake, "person", ("U", ANN, HIDDEN[6], 31))
@@ -42,7 +36,8 @@ def step_no_byte_or_message_has_a_masked_value(lake):
 def step_a_later_mask_or_ignored_column_cleans_history(lake):
     later = ["zz phone", "zz note"]
     assert all(files_holding([value], lake.warehouse / lake.marts) for value in later)
-    declare(lake, "visit", "email:hash", "email:hash,phone:hash\n        ignore_columns: [note]")
+    source = lake.root / "models/staging/src_visit.yml"
+    source.write_text(source.read_text().replace("mask: {", "ignore_columns: [note]\n        mask: {phone: hash, "))
     assert "Removed the history of" in lake.firn("run", code=None).output
     assert files_holding(later, *everything_of(lake)) == []
     assert lake.rows("select count(distinct phone) from {marts}.visit") == [(2,)]

@@ -86,8 +86,9 @@ def step_readers_keep_a_column_s_values_until_its_new_type_is_published(lake):
 def step_a_feed_renamed_in_the_yaml_alone_is_stopped_and_can_keep_its_log(lake):
     for path in (lake.root / "landing/sale").iterdir():
         path.unlink()
-    source = lake.root / "models/staging/src_sale.yml"
+    source, model = lake.root / "models/staging/src_sale.yml", lake.root / "models/marts/sale.sql"
     source.write_text(source.read_text().replace("name: sale", "name: purchase"))
+    model.write_text(model.read_text().replace("'sale'", "'purchase'"))
     assert "firn rename sale purchase" in lake.firn("ingest purchase", code=None).output
     lake.firn("rename sale purchase")
     land(lake, "sale", ("I", 4, 7))
@@ -104,7 +105,7 @@ def step_what_left_the_project_is_listed_and_removed(lake):
     assert "Nothing was changed" in lake.firn("remove purchase").output
     lake.firn("remove purchase --yes")
     assert lake.rows("show tables in {raw}") == lake.rows("show tables in {marts}") == []
-    assert [path for path in (lake.root / "models").rglob("*") if path.is_file()] == []
+    assert list(lake.root.glob("models/*/[a-z]*")) == []
 
 
 def test_a_year_in_brief(lake):

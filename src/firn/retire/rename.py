@@ -49,7 +49,7 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
             log.peek()
         is_moved = has_log and before.table != after.table
         if is_moved:
-            repair.copy_log(log, after, tables)
+            repair.copy_log(log, Log(project, after), tables)
         text = texts.get(own.file) or own.file.read_bytes().decode()
         texts[own.file] = _renamed(text, own, new, _source_table(before, log.head.table))
         write_files(texts)

@@ -78,13 +78,13 @@ def fold(host: Host, feed: Feed, until: int | None, *, is_asked: bool, dry_run: 
     return _on_log(host, feed, work)
 
 
-def copy_log(log: Log, feed: Feed, tables: set[str]) -> None:
+def copy_log(log: Log, copy: Log, tables: set[str]) -> None:
     """Gives the feed a log with the same rows and state. Renamed in the catalog, a table would keep its folder."""
     from pyspark.sql.functions import col
 
     if log.head.is_removing:
         raise FirnError(f"{log.feed.name}: a retraction or an erasure was interrupted. Run `firn ingest` first.")
-    copy = Log(log.host, feed)
+    feed = copy.feed
     if feed.table.lower() in tables:
         copy.peek()
         # An earlier try leaves a copy that has landed nothing of its own.

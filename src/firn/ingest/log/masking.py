@@ -85,7 +85,8 @@ def applied(log: Log, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
     from firn.ingest.landing.exact import shipped
 
     fields = rows.schema.fields
-    rows = rows.withColumns({f.name: lit(None).cast(f.dataType) for f in fields if masks.get(f.name) == "redact"})
+    for field in (field for field in fields if masks.get(field.name) == "redact"):
+        rows = rows.withColumn(field.name, lit(None).cast(field.dataType))
     if not (columns := [name for name, how in masks.items() if how == "hash"]):
         return rows
     schema = StructType([StructField(f.name, StringType()) if f.name in columns else f for f in fields])

@@ -24,6 +24,7 @@ class Hidden:
     clear: dict[str, pa.Array] = field(default_factory=dict)
     """Subjects that were erased before a column was masked are known by these."""
     faults: dict[int, str] = field(default_factory=dict)
+    hashed: set[str] = field(default_factory=set)
 
 
 def hashed(secret: str, values: Iterable[Any]) -> list[str | None]:
@@ -31,16 +32,17 @@ def hashed(secret: str, values: Iterable[Any]) -> list[str | None]:
 
 
 def hide(chunk: Chunk, spec: Spec, style: Style) -> Hidden:
-    hidden = Hidden()
+    hidden = Hidden(hashed=set(chunk.hashed))
     for fields in (chunk.before, chunk.values):
         for name in list(fields):
             column = spec.column_for(name)
-            mask = spec.feed.masks.get(column.name) if column and not chunk.is_masked else None
+            mask = spec.feed.masks.get(column.name) if column else None
             if spec.ignores(name):
                 del fields[name]
             elif mask and mask.how == "redact":
                 fields[name] = [None] * len(chunk.rows)
-            elif mask:
+            elif mask and name not in chunk.hashed:
+                hidden.hashed.add(name)
                 clear, faults = _read(fields[name], mask.source, style)
                 values = clear.to_pylist()
                 for place in faults:
@@ -50,7 +52,7 @@ def hide(chunk: Chunk, spec: Spec, style: Style) -> Hidden:
     return hidden
 
 
-def as_rejected(chunk: Chunk, place: int, reason: str) -> Reject:
+def as_rejected(chunk: Chunk, place: int, reason: str, hidden: Hidden) -> Reject:
     """By its fields, since its text has what was hidden."""
 
     def record(fields: dict[str, Values]) -> str:
@@ -59,6 +61,7 @@ def as_rejected(chunk: Chunk, place: int, reason: str) -> Reject:
     own = {name: getattr(chunk, name) for name in ("ops", "positions", "ties", "changed_at", "has_before", "marks")}
     context = {
         FIELDS: record({name: values for name, values in own.items() if values is not None}),
+        "hashed": sorted(hidden.hashed),
         "before": record(chunk.before),
         "unchanged": [name for name, places in chunk.unchanged.items() if place in places],
     }
@@ -81,8 +84,8 @@ def read_again(text: str, context: dict[str, Any]) -> Pieces:
         for each in (text, context[FIELDS], context["before"])
     )
     unchanged = {name: [0] for name in context["unchanged"]}
-    chunk = Chunk(values, own.pop("ops"), [1], [1], lambda _: text, before=before, unchanged=unchanged, is_masked=True)
-    yield replace(chunk, **own)  # type: ignore[arg-type]
+    chunk = Chunk(values, own.pop("ops"), [1], [1], lambda _: text, before=before, unchanged=unchanged)
+    yield replace(chunk, hashed=context["hashed"], **own)  # type: ignore[arg-type]
 
 
 def _read(values: Values, column: Column, style: Style) -> tuple[pa.Array, dict[int, str]]:

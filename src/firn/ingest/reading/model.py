@@ -148,7 +148,7 @@ class Chunk:
     found: Findings = field(default_factory=Findings)
     key: tuple[str, ...] = ()
     """The primary key, where the source tells."""
-    is_masked: bool = False
+    hashed: Sequence[str] = ()
 
     @classmethod
     def telling(cls, **facts: Any) -> Chunk:

@@ -105,7 +105,7 @@ class Rows:
             if self._mentions_erased(text, typed, place):
                 erased.add(place)
             elif hides:
-                rejects.append(masks.as_rejected(chunk, place, faults[place]))
+                rejects.append(masks.as_rejected(chunk, place, faults[place], hidden))
             else:
                 rejects.append(Reject(chunk.rows[place], chunk.numbers[place], text, faults[place], chunk.context))
         left_out = faults.keys() | erased
