@@ -1,4 +1,4 @@
-"""Plain SQL under `firn_refresh: auto`, beside the same models under `full`."""
+"""The same plain SQL under each `firn_refresh`."""
 
 import sys
 from pathlib import Path
@@ -17,7 +17,8 @@ MODELS = {
     "sums by day": "select o.day, count(*) as n, sum(l.cents) as cents "
     "from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale group by 1",
 }
-WAYS = ("auto", "full")
+WAYS = ("auto", "full", "incremental")
+CASE = "Plain SQL"
 
 
 def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -> None:
@@ -42,12 +43,10 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
         seconds = _build(project)
         for number, name in enumerate(MODELS) if batch > 1 else ():
             times = {f"firn, {way}": seconds[f"{way}_{number}"] for way in WAYS}
-            figures.record(f"Plain SQL, {name}, {percent:g}% batch", times)
+            figures.record(f"{CASE}, {name}, {percent:g}% batch", times)
     for number, name in enumerate(MODELS):
-        if (
-            len({tuple(project.spark.sql(CHECKSUM.format(f"plans_marts.{way}_{number}")).collect()) for way in WAYS})
-            > 1
-        ):
+        sums = {tuple(project.spark.sql(CHECKSUM.format(f"plans_marts.{way}_{number}")).collect()) for way in WAYS}
+        if len(sums) > 1:
             sys.exit(f"{name} differs from its recompute.")
     project.close()
 

@@ -54,7 +54,7 @@ def lake(module_project):
     lake.firn("run")
     land(lake, "orders", ("U", 1, "b", 15), ("D", 2, None, None))
     land(lake, "visits", ("D", 1))
-    lake.ran = lake.firn("run")
+    lake.ran = lake.firn("run --verbose")
     return lake
 
 

@@ -28,7 +28,7 @@ def test_the_star_equals_duckdb_applying_the_same_files(demo):
 def test_the_changes_are_applied_incrementally(demo):
     second_build = demo.output.split("== Build again")[1].split("\n== ")[0]
     for model in ("fct_web_sales", "rpt_daily_sales", "rpt_category_sales", "dim_item", "dim_review_history"):
-        assert re.search(rf"OK created .*\.{model} .*\[\S*incremental", second_build), model
+        assert f"\n{model}: incremental" in second_build, second_build
 
 
 def test_the_product_table_holds_the_last_change_of_each_product(demo):

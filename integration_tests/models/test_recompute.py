@@ -165,5 +165,5 @@ def test_a_failed_full_refresh_leaves_the_table_and_its_history(lake):
     lake.model("edited", failing, unique_key="id")
     ran = lake.dbt("build --full-refresh --select edited compacted", code=1)
     assert outcomes(ran)["compacted"].startswith("full (--full-refresh)")
-    assert lake.rows("select * from {marts}.edited") == [(2, 21), (3, 31)]
+    assert lake.rows("select id, amount from {marts}.edited") == [(2, 21), (3, 31)]
     assert snapshot_ids(lake, "{marts}.edited") == history
