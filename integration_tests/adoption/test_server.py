@@ -43,7 +43,7 @@ def test_a_failed_or_altered_download(project, ports, tmp_path):
     }
     assert "set FIRN_MAVEN_MIRROR" in project.shell("firn server start", code=2, **environment).output
 
-    for jar in (jars.ICEBERG, jars.SQLITE):
+    for jar in (jars.ICEBERG, *jars.SOURCES, jars.SQLITE):
         group, artifact, version = jar.coordinates.split(":")
         folder = tmp_path.joinpath("mirror", *group.split("."), artifact, version)
         folder.mkdir(parents=True)

@@ -135,6 +135,7 @@ def test_the_models_pass_sqlfluff(demo):
     assert len(linted) == len([*demo.root.glob("models/**/*.sql"), *demo.root.glob("tests/*.sql")])
 
 
+@pytest.mark.long
 def test_sales_leave_the_unknown_member_when_their_item_arrives(demo):
     assert demo.rows("count(*)", "marts.fct_web_sales", "where item_sk = -1") != [(0,)]
     folder = demo.root / "landing" / "tpcds" / "item"

@@ -17,7 +17,7 @@ ANSWERS = Path(__file__).with_name("tpcds_answers")
 
 def test_scale_1_equals_duckdb_even_after_an_interrupted_run_at_another_scale(examples):
     with examples.start("firn", "demo", examples.root, cwd=examples.root.parent) as first:
-        assert any("OK created" in line for line in first.stdout)
+        assert any(": full (" in line for line in first.stdout)
         first.kill()
 
     examples.demo("--scale 1")

@@ -45,6 +45,7 @@ def test_a_bad_scale_writes_nothing(tmp_path, scale):
     assert "--scale" in result.output
 
 
+@pytest.mark.long
 def test_files_and_tables_that_the_demo_did_not_make_are_kept(examples):
     prepare_workspace(examples.root)
     own = examples.root / "landing" / "shop" / "product" / "LOAD00000001.csv"

@@ -74,7 +74,7 @@ def slow(prepare):
     return pytest.param(prepare, marks=pytest.mark.long)
 
 
-@pytest.mark.parametrize("prepare", [first_ingest, reload, retract, *map(slow, (grown, new_columns, retry, erase))])
+@pytest.mark.parametrize("prepare", [first_ingest, reload, *map(slow, (retract, grown, new_columns, retry, erase))])
 def test_killed_after_each_commit(zone, monkeypatch, prepare):
     for boundary in itertools.count(1):
         name = zone.new("dms_csv", COLUMNS)

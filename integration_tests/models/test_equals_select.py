@@ -142,7 +142,8 @@ def write_models(lake):
     lake.model("int_doubled", doubled, materialized="ephemeral")
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 7))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(1, 7))
 def test_every_model_equals_its_select_after_every_build(project, seed):
     source, delayed = Source(seed), []
     write_models(project)
