@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tabulate import tabulate
 
-from benchmarks import feeds
+from benchmarks import feeds, plans
 from benchmarks.figures import Figures, batch_case, cycle_case, load_case
 
 SPREAD, RECENT, LARGE = batch_case(10, 0.1, "spread"), batch_case(10, 0.1, "recent"), batch_case(10, 10, "spread")
@@ -43,4 +43,11 @@ def table(figures: Figures) -> str:
                 ratio = figures.median(*over) / figures.median(*under)
                 is_met = ratio >= goal if goals is SPEED_UPS else ratio <= goal
                 rows.append([what, f"{ratio:.2f}", f"{bound} {goal}", "yes" if is_met else "no"])
+    models = [case for case in figures if plans.AUTO in figures[case]]
+    if worst := max(
+        (figures.median(case, plans.AUTO) / figures.median(case, plans.FULL) for case in models), default=0
+    ):
+        rows.append(
+            ["`auto` over a recompute, at worst", f"{worst:.2f}", "at most 1.3", "yes" if worst <= 1.3 else "no"]
+        )
     return tabulate(rows, ["What", "Ratio", "Goal", "Met"], tablefmt="github", disable_numparse=True)

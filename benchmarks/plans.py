@@ -1,5 +1,6 @@
 """The same plain SQL under each `firn_refresh`."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -7,9 +8,8 @@ import duckdb
 
 from benchmarks.contest import CHECKSUM
 from benchmarks.figures import Figures
-from benchmarks.projects import new_project
-from firn.project import add, feeds
-from firn.project.context import Project
+from benchmarks.projects import new_project, run_firn
+from firn.project import add
 
 MODELS = {
     "a wide join": "select l.*, o.day, o.customer from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale",
@@ -18,11 +18,13 @@ MODELS = {
     "from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale group by 1",
 }
 WAYS = ("auto", "full", "incremental")
-CASE = "Plain SQL"
+CASE, AUTO, FULL = "Plain SQL", "firn, auto", "firn, full"
 
 
 def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -> None:
     project = new_project(folder, "plans")
+    profiles = folder / "profiles.yml"
+    profiles.write_text(profiles.read_text().replace("threads: 2", "threads: 1"))
     for feed, rows in _tables(lines, 0).items():
         (folder / feed).mkdir()
         duckdb.sql(f"copy ({rows}) to '{folder / feed}/LOAD00000001.parquet'")
@@ -32,7 +34,7 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
         for way in WAYS:
             config = f"{{{{ config(meta={{'firn_refresh': '{way}'}}) }}}}\n"
             (folder / f"models/marts/{way}_{number}.sql").write_text(config + select)
-    _build(project)
+    run_firn(project, "run")
 
     # The first batch only warms the server.
     for batch, percent in enumerate([percents[0], *percents], 1):
@@ -40,10 +42,10 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
             chosen = f"hash(id, {batch}) % 1000000 < {percent * 1e4}"
             changes = f"select if(id % 10 = 0, 'D', 'U') as Op, * from ({rows}) where {chosen}"
             duckdb.sql(f"copy ({changes}) to '{folder / feed}/20310307-{100_000_000 + batch}.parquet'")
-        seconds = _build(project)
-        for number, name in enumerate(MODELS) if batch > 1 else ():
-            times = {f"firn, {way}": seconds[f"{way}_{number}"] for way in WAYS}
-            figures.record(f"{CASE}, {name}, {percent:g}% batch", times)
+        whole = run_firn(project, "run")
+        if batch > 1:
+            figures.record(f"{CASE}, {percent:g}% batch", whole)
+            _record_models(folder, percent, figures)
     for number, name in enumerate(MODELS):
         sums = {tuple(project.spark.sql(CHECKSUM.format(f"plans_marts.{way}_{number}")).collect()) for way in WAYS}
         if len(sums) > 1:
@@ -61,8 +63,10 @@ def _tables(lines: int, batch: int) -> dict[str, str]:
     }
 
 
-def _build(project: Project) -> dict[str, float]:
-    assert all(report.ok for report in feeds.ingest(project))
-    built = project.dbt("build", "--threads", "1", quiet=True)
-    assert built.success, built.nodes
-    return {node.unique_id.rpartition(".")[2]: node.seconds for node in built.nodes}
+def _record_models(folder: Path, percent: float, figures: Figures) -> None:
+    results = json.loads((folder / "target/run_results.json").read_text())["results"]
+    nodes = {result["unique_id"].rpartition(".")[2]: result for result in results}
+    for number, name in enumerate(MODELS):
+        times = {f"firn, {way}": nodes[f"{way}_{number}"]["execution_time"] for way in WAYS}
+        figures.record(f"{CASE}, {name}, {percent:g}% batch", times)
+        print(f"auto chose {nodes[f'auto_{number}']['message']}", file=sys.stderr)

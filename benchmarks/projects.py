@@ -27,6 +27,18 @@ def new_project(root: Path, schema: str) -> Project:
     return Project(root)
 
 
+def run_firn(project: Project, *arguments: str) -> dict[str, float]:
+    """As a process of its own."""
+    started, memory = time.monotonic(), 0
+    with (project.root / "command.log").open("w+") as log:
+        command = psutil.Popen(["firn", *arguments], cwd=project.root, stdout=log, stderr=log)
+        while command.poll() is None:
+            memory = max(memory, command.memory_info().rss)
+            time.sleep(0.02)
+        assert command.returncode == 0, Path(log.name).read_text()
+    return {"firn run, cold": time.monotonic() - started, "firn's memory (MB)": memory / 1e6}
+
+
 def _write_model(project: Project, name: str, key: object, select: str) -> None:
     (project.root / "models/marts" / f"{name}.sql").write_text(
         f"{{{{ config({MERGE}, unique_key={key!r}) }}}}\n{select}"
@@ -44,14 +56,24 @@ class Firn:
 
     def load(self, file: Path) -> dict[str, float]:
         self.land([file])
-        self._firn(
-            "add", "sales", "--format", "dms_parquet", "--path", "landing", "--key", KEYS, "--schema", self.schema
+        run_firn(
+            self.project,
+            "add",
+            "sales",
+            "--format",
+            "dms_parquet",
+            "--path",
+            "landing",
+            "--key",
+            KEYS,
+            "--schema",
+            self.schema,
         )
         test = {"firn.unique_touched": {"arguments": {"columns": list(KEY)}}}
         (self.project.root / "models/marts/sales.yml").write_text(
             yaml.safe_dump({"models": [{"name": "sales", "data_tests": [test]}]})
         )
-        figures = self._firn("run")
+        figures = run_firn(self.project, "run")
         _write_model(
             self.project,
             "report",
@@ -68,7 +90,7 @@ class Firn:
 
     def apply_cold(self, files: Sequence[Path]) -> dict[str, float]:
         self.land(files)
-        figures = self._firn("run", "--exclude", "report")
+        figures = run_firn(self.project, "run", "--exclude", "report")
         self._cycle()
         return figures
 
@@ -82,16 +104,6 @@ class Firn:
     def land(self, files: Sequence[Path]) -> None:
         for file in files:
             os.link(file, self.project.root / "landing" / file.name)
-
-    def _firn(self, *arguments: str) -> dict[str, float]:
-        started, memory = time.monotonic(), 0
-        with (self.project.root / "command.log").open("w+") as log:
-            command = psutil.Popen(["firn", *arguments], cwd=self.project.root, stdout=log, stderr=log)
-            while command.poll() is None:
-                memory = max(memory, command.memory_info().rss)
-                time.sleep(0.02)
-            assert command.returncode == 0, Path(log.name).read_text()
-        return {"firn run, cold": time.monotonic() - started, "firn's memory (MB)": memory / 1e6}
 
 
 class StockDbt:

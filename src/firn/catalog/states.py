@@ -71,6 +71,11 @@ class State:
     """The tables of sums that the next build may add to, each with the attempt that marks its rows."""
     hooked: bool = False
     """Whether a post-hook has written to the table since it was last computed in full."""
+    compared: bool = False
+    """Whether, since then, it or a table above it has followed a parent that was replaced.
+
+    Its deleted rows may then be the work of other SQL than today's.
+    """
 
     @property
     def grain(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from firn.engine.build.changes import Change, Landed, Merged, Replaced, change_o
 from firn.engine.build.choice import Recompute
 from firn.engine.build.drafts import Outcome
 from firn.engine.build.follow import Merge
-from firn.engine.build.inputs import pin, positions_of
+from firn.engine.build.inputs import Input, TableInput, pin, positions_of
 from firn.engine.build.query import Query
 from firn.engine.build.recompute import Select, recompute
 from firn.engine.build.runtime import SparkRuntime, TooCostly
@@ -68,7 +68,8 @@ def _build_on(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, tab
     layout = settings.apply(lake.catalog, spec)
     if not changes:
         return drafts.UNCHANGED
-    state = drafts.next_state(table, replace(earlier, inputs=positions_of(select.inputs)), adds=True)
+    compared = earlier.compared or any(_is_compared(select.inputs[name], change) for name, change in real.items())
+    state = drafts.next_state(table, replace(earlier, inputs=positions_of(select.inputs), compared=compared), adds=True)
     merge = Merge(lake, spec, table, layout, state)
     if not real:
         return merge.commit_position()
@@ -80,6 +81,11 @@ def _build_on(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, tab
     runtime = SparkRuntime(lake, scratch, scans, spec.table, earlier, state.version)
     with lake.connection.set_to("spark.sql.join.preferSortMergeJoin", "false"):
         return _follow(merge, plan, runtime)
+
+
+def _is_compared(now: Input, change: Change) -> bool:
+    state = now.head.state if isinstance(now, TableInput) else None
+    return state is not None and (state.compared or isinstance(change, Replaced))
 
 
 def _has_rows(change: Change, table: str, select: Select, scans: Mapping[str, Scan]) -> bool:

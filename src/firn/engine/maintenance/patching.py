@@ -12,7 +12,9 @@ from firn.catalog.tables import Table
 from firn.core.sql import Columns, column_list, identifiers, literal, properties_sql, row_text, same_values, table_sql
 from firn.engine.analysis.contract import Unprovable
 from firn.engine.build import drafts
-from firn.engine.build.recompute import Select, checked
+from firn.engine.build.inputs import TableInput
+from firn.engine.build.query import Use
+from firn.engine.build.recompute import Select, as_built, checked
 from firn.engine.build.scratch import Scratch
 from firn.engine.build.spec import Spec
 from firn.engine.lakehouse import Lakehouse
@@ -53,7 +55,7 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, reached
     tainted = scratch.cached(f"""(
         select _file as file_path from {old} where {differs}
         union select _file from (select _file, _deleted, * from {old}) as hidden
-        where _deleted and {_may_be_theirs(lake, select, layout.columns, state, reached)})""")
+        where _deleted and {_may_be_theirs(lake, select, layout.columns, stored, reached)})""")
     [found] = connection.fetch(f"""
         select coalesce(sum(file_size_in_bytes), 0) as bytes,
             (select coalesce(sum(_firn_weight), 0) from {differing}) + (select count(*) from {old}) as total
@@ -75,14 +77,37 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, reached
 
 def _may_be_theirs(lake: Lakehouse, select: Select, columns: Columns, state: State, reached: Collection[str]) -> str:
     """Of a deleted row. One that came from a single key of a feed is another's if the log still has that key."""
+    origin = _origin(lake, select, columns, state, reached)
+    if origin is None:
+        return "true"
+    feed, held = origin
+    same = same_values(identifiers(held, "hidden."), identifiers(feed.key, "log."))
+    return f"not exists (select 1 from {table_sql(feed.table)} as log where log._kind = 'change' and {same})"
+
+
+def _origin(
+    lake: Lakehouse, select: Select, columns: Columns, state: State, reached: Collection[str]
+) -> tuple[Use, tuple[str, ...]] | None:
+    """If each row comes from one key of one erased feed, at any depth: that feed, and the columns that hold the key."""
     uses = [use for use in select.query.uses.values() if use.table in reached]
-    if len(uses) != 1 or uses[0].kind != "latest" or not uses[0].key:
-        return "true"
-    plan = select.plan(select.scans(lake), columns, state.key)
-    if isinstance(plan, Unprovable) or not (held := plan.copies_key_of(uses[0].name)):
-        return "true"
-    same = same_values(identifiers(held, "hidden."), identifiers(uses[0].key, "log."))
-    return f"not exists (select 1 from {table_sql(uses[0].table)} as log where log._kind = 'change' and {same})"
+    if len(uses) != 1 or state.compared or state.hooked:
+        return None
+    [use], scans = uses, select.scans(lake)
+    plan = select.plan(scans, columns, state.key)
+    if isinstance(plan, Unprovable) or not (held := plan.copies_key_of(use.name)):
+        return None
+    if use.kind == "latest":
+        return (use, held) if use.key else None
+
+    parent, node = select.inputs[use.table], lake.node_at(use.table)
+    if not (node and isinstance(parent, TableInput) and parent.head.state):
+        return None
+    built = as_built(lake, node, parent.head)
+    origin = built and _origin(lake, built, lake.catalog.layout(use.table).columns, parent.head.state, reached)
+    copies = dict(zip(scans[use.name].key, held, strict=True))
+    if not origin or not copies.keys() >= set(origin[1]):
+        return None
+    return origin[0], tuple(copies[column] for column in origin[1])
 
 
 def _replace_files(lake: Lakehouse, table: Table, is_tainted: str, rows: str, state: State) -> int:
