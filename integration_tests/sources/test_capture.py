@@ -1,9 +1,11 @@
 """The capture as a Kafka sink's files, declared by one `firn add --all`."""
 
+import pytest
 from sources.captured import check_marts, land
 from sources.sink import Sink
 
 
+@pytest.mark.long
 def test_every_table_equals_its_database(project):
     sink = Sink(project.root / "topics")
     land(sink.write_file, 0)
