@@ -21,6 +21,9 @@ def test_each_batch_equals_sparks_own_run(request, tmp_path, suite, first, last)
         for name, sql in queries(suite).items()
         if first <= int(name[1:3]) <= last and re.search(CHOSEN, f"{suite}_{name}")
     }
+    if "tpcds_q90" in models:
+        # On so little data its divisor is 0, and Spark's own run fails.
+        models["tpcds_q90"] = models["tpcds_q90"].replace("cast(pmc ", "cast(nullif(pmc, 0) ")
     if not models:
         pytest.skip("none of these is chosen")
     lake = request.getfixturevalue("project")
