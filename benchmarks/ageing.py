@@ -7,8 +7,9 @@ import duckdb
 
 from benchmarks.contest import CHECKSUM
 from benchmarks.figures import Figures
-from benchmarks.projects import new_project
-from firn.project import add, feeds
+from benchmarks.projects import add_feed, new_project
+from firn.project import feeds
+from firn.project.context import Project
 from firn.upkeep import keep_up
 
 ROWS = 500_000
@@ -21,13 +22,10 @@ RECOMPUTES = 5
 def measure(folder: Path, cycles: int, figures: Figures) -> None:
     project, source = new_project(folder, "ageing"), duckdb.connect()
 
-    def load(feed: str, **options: str) -> None:
+    def load(feed: str, *options: str) -> None:
         (folder / feed).mkdir()
         source.sql(f"copy (from stock order by id) to '{folder / feed}/LOAD00000001.parquet'")
-        meta = {"format": "dms_parquet", "path": feed, "key": ["id"], **options}
-        add.write_files(
-            add.plan_files(project, add.declare(project, feed, meta, [], "ageing"), add.Shape(one_hop=True))
-        )
+        add_feed(project, feed, "ageing", *options)
 
     def build(*arguments: str) -> dict[str, float]:
         built = project.dbt("build", "--threads", "1", *arguments, quiet=True)
@@ -35,7 +33,7 @@ def measure(folder: Path, cycles: int, figures: Figures) -> None:
         return {node.unique_id.rpartition(".")[2]: node.seconds for node in built.nodes}
 
     source.sql(f"create table stock as select range as id, md5(range::text) as text from range({ROWS})")
-    load("aged", retain="1s")
+    load("aged", "--option", "retain=1s")
     for cycle in range(1, cycles + 1):
         chosen = f"hash(id, {cycle}) % 10000 < {CHANGED * 1e4}"
         source.sql(f"update stock set text = md5(text) where {chosen}")
@@ -45,7 +43,9 @@ def measure(folder: Path, cycles: int, figures: Figures) -> None:
         if cycle % BUILD_EVERY == 0 or cycle == cycles:
             build()
             keep_up(project, lambda _: None, is_asked=False)
+    project.close()
     load("fresh")
+    project = Project(folder)
     assert all(report.ok for report in feeds.ingest(project))
 
     case, names = f"With retain, after {cycles} cycles", ("aged", "fresh")

@@ -8,8 +8,7 @@ import duckdb
 
 from benchmarks.contest import CHECKSUM
 from benchmarks.figures import Figures
-from benchmarks.projects import new_project, run_firn
-from firn.project import add
+from benchmarks.projects import add_feed, new_project, run_firn
 
 MODELS = {
     "a wide join": "select l.*, o.day, o.customer from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale",
@@ -28,8 +27,7 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
     for feed, rows in _tables(lines, 0).items():
         (folder / feed).mkdir()
         duckdb.sql(f"copy ({rows}) to '{folder / feed}/LOAD00000001.parquet'")
-        declared = add.declare(project, feed, {"format": "dms_parquet", "path": feed, "key": ["id"]}, [], "plans")
-        add.write_files(add.plan_files(project, declared, add.Shape(one_hop=True)))
+        add_feed(project, feed, "plans")
     for number, select in enumerate(MODELS.values()):
         for way in WAYS:
             config = f"{{{{ config(meta={{'firn_refresh': '{way}'}}) }}}}\n"

@@ -39,6 +39,12 @@ def run_firn(project: Project, *arguments: str) -> dict[str, float]:
     return {"firn run, cold": time.monotonic() - started, "firn's memory (MB)": memory / 1e6}
 
 
+def add_feed(project: Project, name: str, schema: str, *options: str) -> None:
+    """Of the DMS Parquet files in the folder of that name, with one model."""
+    arguments = f"--format dms_parquet --path {name} --key id --schema {schema} --one-hop"
+    run_firn(project, "add", name, *arguments.split(), *options)
+
+
 def _write_model(project: Project, name: str, key: object, select: str) -> None:
     (project.root / "models/marts" / f"{name}.sql").write_text(
         f"{{{{ config({MERGE}, unique_key={key!r}) }}}}\n{select}"

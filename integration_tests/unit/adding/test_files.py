@@ -18,6 +18,12 @@ def test_a_key_may_be_spelt_as_in_the_file(folder, columns):
     assert (folder.feeds()["orders"]["key"], folder.feeds()["orders"]["order_by"]) == (["order_id"], ["changed_on"])
 
 
+def test_options_that_need_columns_wait_until_those_are_inferred(folder):
+    folder.write("in/a.csv", "id,email\n1,a@example.com\n")
+    folder.firn("add people --format csv --path in --key id --option retain=90d --option mask=email:hash")
+    assert (folder.feeds()["people"]["retain"], folder.feeds()["people"]["mask"]) == ("90d", {"email": "hash"})
+
+
 def test_the_types_of_a_mysql_export(folder):
     types = {
         "bigint(20) unsigned": "decimal(20,0)",

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from firn.ingest.host import Host
 
 SAMPLE_FILES = 6
+NAME_COLUMNS = ("key", "order_by", "renamed", "op_column", "mask", "retain")
+"""The options that cannot be checked until the columns are known."""
 SAMPLE_VALUES = 5000
 SAMPLE_PAYLOADS = 500
 SAMPLE_KEYS = 20
@@ -48,9 +50,8 @@ class Inferred:
 
 
 def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None = None) -> Inferred:
-    # These name columns, which are not known yet.
-    given = {name: value for name, value in (options or {}).items() if name not in ("key", "order_by", "renamed")}
-    op_column = given.pop("op_column", None)
+    given = {name: value for name, value in (options or {}).items() if name not in NAME_COLUMNS}
+    op_column = (options or {}).get("op_column")
     feed = Feed.declare("sample", {**given, "format": format, "path": path}, root=host.root)
     spec = Spec(feed, (), tables=tuple(feed.options.table or ()))
     stated: dict[str, Type] = {}

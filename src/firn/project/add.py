@@ -7,7 +7,7 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.ingest.feed import Feed, locate
-from firn.ingest.infer import NoRecords
+from firn.ingest.infer import NAME_COLUMNS, NoRecords
 from firn.ingest.options import names
 from firn.ingest.transports import stream_kind
 from firn.project.adding import adopt
@@ -15,7 +15,7 @@ from firn.project.adding.declarations import Declaration, declarations_in, has_j
 from firn.project.adding.discover import Place, is_among, places_under, server_of, topics_under
 from firn.project.adding.export import Export
 from firn.project.adding.models import Shape, plan_files
-from firn.project.adding.table import NAME_COLUMNS, Columns, Table, describe
+from firn.project.adding.table import Columns, Table, describe
 from firn.project.context import Project
 
 __all__ = ["Addition", "Request", "Shape", "declare", "plan", "plan_files", "write_files"]

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from firn.ingest.feed import Feed
-from firn.ingest.infer import Inferred, NoRecords, infer
+from firn.ingest.infer import NAME_COLUMNS, Inferred, NoRecords, infer
 from firn.project.adding.columns import Settled, as_debezium_sends, as_dms_writes
 from firn.project.adding.discover import Place, is_among, places_under
 from firn.project.adding.export import Export
@@ -15,7 +15,6 @@ from firn.project.adding.keys import key_in_files
 from firn.project.context import Project
 
 Columns = Sequence[tuple[str, str]]
-NAME_COLUMNS = ("key", "order_by", "renamed", "op_column", "mask", "retain")
 
 
 @dataclass(frozen=True)
