@@ -17,9 +17,9 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/firn demo
 
-# Three processes share one server, since each waits for Spark more than half the time.
+# Two processes share one server, since each waits for Spark about half the time.
 test: lint
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-fast: lint
 	$(BIN)/pytest -n 2 integration_tests/unit

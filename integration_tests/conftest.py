@@ -44,7 +44,7 @@ def serving(root):
 
 
 def pytest_configure(config):
-    """With `-n 3 --dist loadgroup`, the first process starts the server for the others."""
+    """With `-n 2 --dist loadgroup`, the first process starts the server for the others."""
     if config.getoption("dist") == "loadgroup" and not hasattr(config, "workerinput"):
         stack = ExitStack()
         config.add_cleanup(stack.close)

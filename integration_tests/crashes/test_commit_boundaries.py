@@ -5,6 +5,7 @@ from faults import Killer, watching
 from harness import steps_of
 from shop import build, land, outcomes, sales
 
+pytestmark = pytest.mark.long
 OLD_SALES, OLD_REPORT = ((1, "a", 10), (2, "b", 20)), (("a", 10), ("b", 20))
 NEW_SALES, NEW_REPORT = ((1, "a", 11), (3, "a", 5)), (("a", 16),)
 # The parent may be ahead of its child for a moment. Nothing else may ever be seen.
@@ -75,7 +76,6 @@ def step_maintenance(lake, survived):
     assert lake.rows("select * from {marts}.rpt_sums") == [("a", 16, 2), ("b", 1, 1)]
 
 
-@pytest.mark.long
 def test_erasure(project, survived):
     project.add("sale", "--format dms_csv --key id --columns 'id int, store string, amount int' --one-hop")
     land(project, "sale", ("I", 1, "secret", 10), ("I", 2, "b", 20))

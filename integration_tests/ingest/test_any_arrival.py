@@ -140,7 +140,8 @@ def files_of(format, changes, chance):
     return files
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 9))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(9))
 def test_mart_equals_source(project, seed):
     expected, arriving = {}, {}
     for format, (_, arguments) in FORMATS.items():
