@@ -9,7 +9,8 @@ def broker(tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def database(tmp_path_factory):
+    """One for each test, since Debezium takes a snapshot of every table that it finds."""
     with postgresql(tmp_path_factory.mktemp("postgresql")) as started:
         yield started
