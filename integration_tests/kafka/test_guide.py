@@ -21,7 +21,7 @@ def test_the_guide(server, broker, database, tmp_path):
     script = (
         "".join(blocks(page, "sh")).replace(" marts.", " guide_marts.").replace("--all", "--all --schema guide_raw")
     )
-    with services.debezium(tmp_path, broker.address, database.port, "shop"):
+    with services.debezium(tmp_path, broker.address, database.port, "shop", "orders", "order_lines"):
         output = run_script(server, tmp_path, script, FIRN_SCHEMA="guide", FIRN_LOCK_WAIT="600", **environment)
     for shown in blocks(page, "text"):
         assert shown in output

@@ -55,7 +55,7 @@ def test_a_steady_load_is_no_difference(project, broker, database, tmp_path):
             session.run(upsert if rng.random() < 0.8 else f"delete from busy where id = {id}")
         session.connection.close()
 
-    with services.debezium(tmp_path, broker.address, database.port, "busy"):
+    with services.debezium(tmp_path, broker.address, database.port, "busy", "busy"):
         project.firn(f"add --all --format debezium --one-hop --schema {project.raw} --path {broker.path('busy')}")
         (writer := Thread(target=write)).start()
         try:

@@ -64,7 +64,7 @@ def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None
 
         psql(_SHOP)
         broker = stack.enter_context(services.kafka(folder))
-        stack.enter_context(services.debezium(folder, broker, port, "shop"))
+        stack.enter_context(services.debezium(folder, broker, port, "shop", "orders", "order_lines"))
 
         narrator.step("Declare every table's topic, and write a report in plain SQL")
         topics = f"kafka://{broker}/shop"

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import Failure, FirnError
+from firn.ingest.feed import Feed
+from firn.ingest.transports.kafka import sample
 from firn.server import jars
 from firn.server.java import java_command, spark_home
 
@@ -110,8 +112,11 @@ def kafka(folder: Path, listeners: Sequence[str] = (), settings: Mapping[str, ob
 
 
 @contextmanager
-def debezium(folder: Path, broker: str, port: int, prefix: str, **settings: object) -> Iterator[None]:
-    """Sends the tables of the publication with the prefix's name, and their transactions."""
+def debezium(folder: Path, broker: str, port: int, prefix: str, *awaited: str, **settings: object) -> Iterator[None]:
+    """Sends the tables of the publication with the prefix's name, and their transactions.
+
+    Its snapshot reaches the broker after it says that it is ready, so it also waits for a row of each `awaited` table.
+    """
     worker = {
         "bootstrap.servers": broker,
         **dict.fromkeys(("key.converter", "value.converter"), "org.apache.kafka.connect.json.JsonConverter"),
@@ -139,7 +144,13 @@ def debezium(folder: Path, broker: str, port: int, prefix: str, **settings: obje
     )
     java = _java(folder, jars.program("connect-3.9.0", _CONNECT))
     command = [*java, "org.apache.kafka.connect.cli.ConnectStandalone", *files]
-    with running(command, folder / "debezium.log", "Processing messages", cwd=folder):
+    log, paths = folder / "debezium.log", [f"kafka://{broker}/{prefix}.public.{table}" for table in awaited]
+
+    def is_ready() -> bool:
+        feeds = (Feed.declare("awaited", {"format": "debezium", "path": path}) for path in paths)
+        return "Processing messages" in log.read_text() and all(sample(feed, 1) for feed in feeds)
+
+    with running(command, log, is_ready, cwd=folder):
         yield
 
 
