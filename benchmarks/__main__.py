@@ -1,16 +1,17 @@
 import argparse
-import os
-import socket
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import ageing, endurance, feeds, goals, plans, report, startup
+from benchmarks import ageing, aws, demo, endurance, feeds, goals, landing, plans, report, startup
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures
-from firn.project.context import Project
-from firn.project.init import init_project
-from firn.server import process
+from benchmarks.server import start_server
+
+SHORT = {
+    **{"scales": [10], "percents": [0.1], "repeats": 3, "skip_stock_dbt": True, "skip_delta": True},
+    **dict.fromkeys(("cycles", "feeds", "lines", "ageing", "starts", "events", "demos", "requests"), 0),
+}
 
 
 def arguments() -> argparse.Namespace:
@@ -22,35 +23,35 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=5, help="of each batch size below 1%%")
     parser.add_argument("--large-repeats", type=int, default=3, help="of the other sizes")
     parser.add_argument("--cycles", type=int, default=200, help="of one `firn run --follow` at the last scale, or 0")
-    parser.add_argument("--feeds", type=int, default=60, help="in the project with many feeds, or 0")
+    parser.add_argument("--feeds", type=int, default=200, help="in the project with many feeds, or 0")
     parser.add_argument("--lines", type=int, default=5_000_000, help="in the project of plain SQL, or 0")
     parser.add_argument("--ageing", type=int, default=500, help="cycles of a feed with `retain`, or 0")
     parser.add_argument("--starts", type=int, default=5, help="with and without each shortcut through dbt, or 0")
+    parser.add_argument("--events", type=int, default=400_000, help="of Debezium's JSON in one landing, or 0")
+    parser.add_argument("--demos", type=int, default=2, help="runs of the demo's first two builds, or 0")
+    parser.add_argument("--requests", type=int, default=3, help="cycles whose AWS requests are counted, or 0")
+    parser.add_argument("--short", action="store_true", help="only scale 10 with batches of 0.1%%, in 15 minutes")
+    parser.add_argument("--skip-delta", action="store_true")
     parser.add_argument("--skip-stock-dbt", action="store_true", help="it takes most of the time")
     parser.add_argument("--output", type=Path, default=Path("target/bench"))
+    if parser.parse_args().short:
+        parser.set_defaults(**SHORT)
     return parser.parse_args()
-
-
-def start_server(folder: Path, stack: ExitStack) -> Project:
-    for variable in ("FIRN_THRIFT_PORT", "FIRN_CONNECT_PORT"):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            os.environ[variable] = str(probe.getsockname()[1])
-    init_project(folder / "server")
-    owner = Project(folder / "server")
-    process.start(owner)
-    stack.callback(process.stop, owner)
-    stack.callback(owner.close)
-    return owner
 
 
 def main() -> None:
     options, figures = arguments(), Figures()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if options.requests:
+            aws.measure(folder / "aws", options.requests, figures)
         owner = start_server(folder, stack)
         if options.starts:
             startup.measure(folder / "startup", options.starts, figures)
+        if options.events:
+            landing.measure(folder / "landing", options.events, figures)
+        if options.demos:
+            demo.measure(folder / "demo", options.demos, figures)
         if options.lines:
             plans.measure(folder / "plans", options.lines, options.percents, figures)
         if options.ageing:
@@ -58,7 +59,8 @@ def main() -> None:
         if options.feeds:
             feeds.measure(folder / "feeds", options.feeds, figures)
         for scale in options.scales:
-            contest = Contest(owner, folder / f"{scale:g}", scale, figures, with_stock_dbt=not options.skip_stock_dbt)
+            rivals = {"with_stock_dbt": not options.skip_stock_dbt, "with_delta": not options.skip_delta}
+            contest = Contest(owner, folder / f"{scale:g}", scale, figures, **rivals)
             contest.load()
             cases = [(percent, keys) for keys in options.keys for percent in options.percents]
             for percent, keys in (case for case in cases if case[0] < 1):
@@ -68,7 +70,7 @@ def main() -> None:
                 endurance.measure(contest, owner, options.cycles, figures)
             for percent, keys in (case for case in cases if case[0] >= 1):
                 contest.race(percent, keys, options.large_repeats)
-            contest.require_equal_tables()
+            contest.finish()
 
     results = f"{report.table(figures)}\n\n{goals.table(figures)}\n"
     options.output.mkdir(parents=True, exist_ok=True)

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.__main__ import start_server
-from benchmarks.contest import CHECKSUM, WARM_UP_BATCHES
+from benchmarks.contest import WARM_UP_BATCHES
 from benchmarks.data import Source
 from benchmarks.figures import Figures, batch_case, load_case
+from benchmarks.jobs import checksum_of
+from benchmarks.server import start_server
 
 REPOSITORY = Path(__file__).parents[1]
 # Each side runs its own commit's project, in a process that stays warm.
@@ -90,7 +91,7 @@ def main() -> None:
                     case = batch_case(options.scale, 0.1, keys) if number >= WARM_UP_BATCHES else None
                     side.do(methods[number], batch, case)
         for table in ("sales", "report"):
-            if len({tuple(owner.spark.sql(CHECKSUM.format(f"{s.name}_marts.{table}")).collect()) for s in sides}) > 1:
+            if len({checksum_of(owner.spark, f"{side.name}_marts.{table}") for side in sides}) > 1:
                 sys.exit(f"The two sides' {table} differ.")
 
     medians = [

@@ -28,12 +28,13 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
 
 
 def _runner(root: Path, count: int) -> tuple[Runner, Path]:
-    """Gives the folder of the first feed too."""
+    """Every second feed has a history too, so 200 feeds have 500 models. Also gives the first feed's folder."""
     project = new_project(root, root.name)
-    for name in (f"feed_{number}" for number in range(count)):
+    for number in range(count):
+        name = f"feed_{number}"
         (root / "landing" / name).mkdir(parents=True)
         (root / "landing" / name / "LOAD00000001.csv").write_text("".join(f"{key},0\n" for key in range(1000)))
         meta = {"format": "dms_csv", "path": f"landing/{name}", "key": ["id"]}
         feed = add.declare(project, name, meta, [("id", "int"), ("amount", "int")], root.name)
-        add.write_files(add.plan_files(project, feed, add.Shape()))
+        add.write_files(add.plan_files(project, feed, add.Shape(history=number % 2 == 1)))
     return Runner(project), root / "landing/feed_0"

@@ -17,11 +17,18 @@ def read_changes(spark: SparkSession, files: Sequence[Path]) -> None:
     changes.createOrReplaceTempView("changes")
 
 
+def checksum_of(spark: SparkSession, table: str) -> tuple[object, ...]:
+    [row] = spark.sql(
+        f"select count(*), sum(decimal(xxhash64(to_json(struct(*))) % 1000000007)) from {table}"
+    ).collect()
+    return tuple(row)
+
+
 class UsualJob:
     """A window to keep each key's last change, and one MERGE into a table with default settings."""
 
     name = "usual job"
-    layout = ""
+    layout = "using iceberg"
 
     def __init__(self, spark: SparkSession, schema: str) -> None:
         self.spark, self.table = spark, f"{schema}.{self.name.split()[0]}"
@@ -30,7 +37,7 @@ class UsualJob:
     def load(self, file: Path) -> dict[str, float]:
         started = time.monotonic()
         self.spark.read.parquet(str(file)).createOrReplaceTempView("loaded")
-        self.spark.sql(f"create table {self.table} using iceberg {self.layout} as select * from loaded")
+        self.spark.sql(f"create table {self.table} {self.layout} as select * from loaded")
         return {self.name: time.monotonic() - started}
 
     def apply(self, files: Sequence[Path]) -> dict[str, float]:
@@ -41,6 +48,9 @@ class UsualJob:
             where place = 1
         )""")
         return {self.name: time.monotonic() - started}
+
+    def checksum(self) -> tuple[object, ...]:
+        return checksum_of(self.spark, self.table)
 
     def _merge(self, changes: str, condition: str = "") -> None:
         self.spark.sql(f"""
@@ -56,7 +66,7 @@ class ExpertJob(UsualJob):
 
     name = "expert job"
     layout = """
-        partitioned by (bucket(8, ws_order_number))
+        using iceberg partitioned by (bucket(8, ws_order_number))
         tblproperties ('write.merge.mode' = 'merge-on-read', 'write.merge.distribution-mode' = 'none')
     """
 

@@ -12,8 +12,8 @@ import yaml
 from pyspark.sql import SparkSession
 
 from benchmarks.data import KEY
-from benchmarks.jobs import KEYS, read_changes
-from firn.cycle import Runner
+from benchmarks.jobs import KEYS, checksum_of, read_changes
+from firn.cycle import Runner, Summary
 from firn.project.context import Project
 from firn.project.init import init_project
 
@@ -87,23 +87,30 @@ class Firn:
             """select ws_sold_date_sk, sum(_weight) as sales, coalesce(sum(ws_quantity * _weight), 0) as units
             from {{ firn.deltas(ref('sales'), count='sales', derived={'units': 'units'}) }} group by 1""",
         )
-        self._cycle()
+        self.cycle()
         return figures
 
     def apply(self, files: Sequence[Path]) -> dict[str, float]:
         self.land(files)
-        return self._cycle()
+        return self._timed_cycle()
 
     def apply_cold(self, files: Sequence[Path]) -> dict[str, float]:
         self.land(files)
         figures = run_firn(self.project, "run", "--exclude", "report")
-        self._cycle()
+        self.cycle()
         return figures
 
-    def _cycle(self) -> dict[str, float]:
+    def checksum(self) -> tuple[object, ...]:
+        return checksum_of(self.project.spark, self.table)
+
+    def cycle(self) -> Summary:
         with redirect_stdout(io.StringIO()):
             summary = self.runner.cycle()
         assert summary.ok, summary.as_json()
+        return summary
+
+    def _timed_cycle(self) -> dict[str, float]:
+        summary = self.cycle()
         fact = next(node for node in summary.nodes if node.unique_id.endswith(".sales"))
         return {"firn --follow cycle": summary.seconds, "firn, one model": fact.seconds}
 
@@ -153,6 +160,9 @@ class StockDbt:
         self.spark.sql(f"insert into {self.log} select *, {self._batch} from changes")
         self._build()
         return {self.name: time.monotonic() - started}
+
+    def checksum(self) -> tuple[object, ...]:
+        return checksum_of(self.spark, self.table)
 
     def _build(self) -> None:
         result = self.project.dbt("build", quiet=True)

@@ -1,0 +1,20 @@
+"""A Spark server on free ports, which ends with the run."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from firn.demo.services import free_port
+from firn.project.context import Project
+from firn.project.init import init_project
+from firn.server import process
+
+
+def start_server(folder: Path, stack: ExitStack) -> Project:
+    os.environ |= {"FIRN_THRIFT_PORT": str(free_port()), "FIRN_CONNECT_PORT": str(free_port())}
+    init_project(folder / "server")
+    owner = Project(folder / "server")
+    process.start(owner)
+    stack.callback(process.stop, owner)
+    stack.callback(owner.close)
+    return owner
