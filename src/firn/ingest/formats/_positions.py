@@ -11,6 +11,9 @@ from firn.ingest.reading.times import Moment
 UNPLACED = ""
 """The position of a change whose LSN is a stand-in. Its commit time places it among its key's changes."""
 
+_WHOLE = re.compile(r"-?[0-9]{1,30}")
+_USUAL_SEQUENCE = re.compile(r'\["([0-9]{1,30})","([0-9]{1,30})"\]')
+
 
 def position_of(source: dict[str, Any]) -> str | None:
     """The place in the database's log, as text that sorts. The fields tell the connector."""
@@ -58,6 +61,8 @@ def binlog_marks(source: dict[str, Any]) -> dict[str, Any]:
 def _sequence(source: dict[str, Any]) -> tuple[int, int]:
     pair = source.get("sequence") or [None, None]
     if isinstance(pair, str):
+        if usual := _USUAL_SEQUENCE.fullmatch(pair):
+            return int(usual[1]), _whole(source, "lsn") or int(usual[2])
         pair = json_text.loads(pair) if pair.startswith("[") else None
     if not isinstance(pair, list) or len(pair) != 2:
         raise ValueError("source.sequence is not a pair of log positions")
@@ -67,7 +72,7 @@ def _sequence(source: dict[str, Any]) -> tuple[int, int]:
 
 def _whole(source: dict[str, Any], name: str) -> int:
     given = source.get(name)
-    if given is not None and not re.fullmatch(r"-?[0-9]{1,30}", str(given)):
+    if given is not None and not _WHOLE.fullmatch(str(given)):
         raise ValueError(f"source.{name} is not a whole number")
     return max(int(given or 0), 0)  # A negative number stands in for one that is not known.
 
@@ -81,7 +86,7 @@ def _lsn(source: dict[str, Any], name: str) -> int:
 
 def _joined(*numbers: int) -> str:
     """Each number after its length, so that a longer one sorts later."""
-    return "".join(f"{chr(64 + len(digits))}{digits}" for digits in (f"{number:x}" for number in numbers))
+    return "".join([chr(64 + len(digits)) + digits for digits in map("{:x}".format, numbers)])
 
 
 def commit_time(source: dict[str, Any]) -> Moment | None:

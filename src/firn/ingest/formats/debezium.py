@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -19,6 +20,7 @@ from firn.ingest.reading.stated import Bits
 
 PLACEHOLDER = "__debezium_unavailable_value"
 _SPELLINGS: dict[str, tuple[Any, ...]] = {}
+_SPELT_AS = (str, list, dict)
 _OPS = {"c": "I", "r": "L", "u": "U", "d": "D", "t": "truncate"}
 
 
@@ -65,10 +67,10 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
 
 def _is_flat(value: dict[str, Any], spec: Spec) -> bool:
     """Whether it is surely a row, though its columns may be called source, op or ddl."""
-    if any(name.startswith("__") for name in value):
+    if any(name[:2] == "__" for name in value):
         return True
-    columns = [spec.column_for(name) for name in value]
-    return all(columns) and {column.name for column in columns if column}.issuperset(spec.feed.key)
+    columns = list(takewhile(bool, map(spec.column_for, value)))
+    return len(columns) == len(value) and {column.name for column in columns if column}.issuperset(spec.feed.key)
 
 
 def _is_about_no_row(value: dict[str, Any]) -> bool:
@@ -153,7 +155,7 @@ def _spellings(marker: str) -> tuple[Any, ...]:
 
 def _take_unchanged(message: Message, marker: str) -> tuple[str, ...]:
     spellings = _SPELLINGS.get(marker) or _SPELLINGS.setdefault(marker, _spellings(marker))
-    names = [name for name, item in message.row.items() if isinstance(item, str | list | dict) and item in spellings]
+    names = [name for name, item in message.row.items() if isinstance(item, _SPELT_AS) and item in spellings]
     for name in names:
         earlier = (message.before or {}).get(name)
         message.row[name] = None if earlier in spellings else earlier

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -76,7 +75,7 @@ def read_again(text: str, context: dict[str, Any], spec: Spec) -> Pieces:
 
 
 def items_in(text: str) -> list[Item]:
-    return list(json_text.items(io.StringIO(text), is_whole=True))
+    return list(json_text.items(text, is_whole=True))
 
 
 def items_of(source: Source) -> Iterator[Item]:

@@ -20,7 +20,7 @@ _OPENS_ARRAY = re.compile(r"\[\s*+(?:[{\]]|null|\Z)")
 _MAY_FOLLOW = re.compile(r"[ \t,]*+(?:[\r\n\x1e{\[\]]|null|//|\Z)")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Item:
     line: int
     number: int
@@ -69,10 +69,11 @@ def scalar_text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def items(file: IO[str], is_whole: bool) -> Iterator[Item]:
+def items(source: IO[str] | str, is_whole: bool) -> Iterator[Item]:
     """Values one to a line, over several lines, side by side, or in one outer array. A broken one has a fault."""
-    decode, text, start, line, number = _decoder().raw_decode, "", 0, 1, 0
-    is_final = is_in_array = needs_comma = False
+    file, text = (None, source) if isinstance(source, str) else (source, "")
+    decode, start, line, number = _decoder().raw_decode, 0, 1, 0
+    is_final, is_in_array, needs_comma = file is None, False, False
     while True:
         at = _GAP.match(text, start).end()  # type: ignore[union-attr]
         if at == len(text) and is_final:
@@ -96,7 +97,7 @@ def items(file: IO[str], is_whole: bool) -> Iterator[Item]:
         if end - at > MAX_RECORD_CHARS:
             line += text.count("\n", start, at)
             raise Unreadable(f"the record at line {line} is over the limit of {MAX_RECORD_CHARS >> 20} MiB.")
-        if end == len(text) and not is_final:
+        if file and end == len(text) and not is_final:
             more = file.read(max(BLOCK_CHARS, min(end - at, MAX_RECORD_CHARS - (end - at))))
             text, start, is_final = text[start:] + more, 0, not more
             continue

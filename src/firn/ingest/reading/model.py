@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import IO, Any
 
-from firn.ingest.feed import Feed, column_name, fold
+from firn.ingest.feed import MAX_COLUMNS, Feed, column_name, fold
 from firn.ingest.options import Options
 from firn.ingest.reading.findings import Findings
 from firn.ingest.reading.subjects import Subjects
@@ -55,6 +55,8 @@ class Spec:
     folder_columns: frozenset[str] = frozenset()
     """While one file is read: the columns that its folders' names hold."""
     _by_name: dict[str, Column] = field(init=False, default_factory=dict, compare=False)
+    _asked: dict[str, Column | None] = field(init=False, default_factory=dict, compare=False)
+    """Every JSON record asks for the same few names."""
 
     def __post_init__(self) -> None:
         by_name = {column.name.lower(): column for column in self.columns}
@@ -72,8 +74,13 @@ class Spec:
         return [name.lower() for name in self.feed.key]
 
     def column_for(self, field_name: str) -> Column | None:
+        if field_name in self._asked:
+            return self._asked[field_name]
         known = self._by_name.get
-        return known(field_name.lower()) or known(column_name(field_name)) or known(fold(field_name))
+        found = known(field_name.lower()) or known(column_name(field_name)) or known(fold(field_name))
+        if len(self._asked) < MAX_COLUMNS:
+            self._asked[field_name] = found
+        return found
 
     def folder_fields(self, file: str) -> dict[str, str | None]:
         """A database's changes are filed by their own time. There a folder counts only for a declared column, and
@@ -88,10 +95,10 @@ class Spec:
 
     def takes_table(self, *qualified: str) -> bool:
         """Whether a record of this database, schema and table belongs to the feed."""
+        if not self.tables or not any(qualified):
+            return True
         parts = [part.lower() for part in qualified if part]
         spellings = [".".join(parts[start:]) for start in range(len(parts))]
-        if not self.tables or not parts:
-            return True
         return any(fnmatchcase(spelling, wanted.lower()) for spelling in spellings for wanted in self.tables)
 
 

@@ -108,7 +108,8 @@ def _of_json(spec: Spec, schemas: binary.Schemas, records: list[dict[str, Any]],
                 origins.append(
                     Origin(record["origin"], record["arrival"], record.get("at"), record["row"], item.number)
                 )
-                yield replace(item, number=len(origins) - 1, key=key, is_tombstone=is_tombstone)
+                item.number, item.key, item.is_tombstone = len(origins) - 1, key, is_tombstone
+                yield item
 
     try:
         yield from rows.of(json_records.gather(items(), spec), Style.of(spec.feed), origins.__getitem__)

@@ -89,6 +89,8 @@ def _in_range(micros: int) -> int:
 def _moment(value: Any, column: Column, style: Style) -> Moment:
     if isinstance(value, Moment):
         return value
+    if value.__class__ is int:
+        return _from_count(value, column, style)
     if isinstance(value, datetime):
         wall = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
         return Moment(_nanos(wall) + getattr(value, "nanosecond", 0), 0 if value.tzinfo else None)
@@ -110,8 +112,8 @@ def _nanos(wall: datetime) -> int:
     return (wall - EPOCH) // timedelta(microseconds=1) * 1000
 
 
-def _from_count(count: Decimal, column: Column, style: Style) -> Moment:
-    if not count.is_finite() or count.adjusted() > 22:
+def _from_count(count: int | Decimal, column: Column, style: Style) -> Moment:
+    if (isinstance(count, Decimal) and not count.is_finite()) or not -(10**23) < count < 10**23:
         raise ValueError("is outside the years 1 to 9999")
     if count in _INFINITIES:
         return Moment.counted(int(count), "us")
@@ -120,8 +122,9 @@ def _from_count(count: Decimal, column: Column, style: Style) -> Moment:
     if unit is None and (count or not style.is_connect):
         # Each unit is taken only where it gives a year from 1973 to 2286; the usual stand-in for "never"
         # falls in 1978 in the next finer unit.
-        likely = [each for each in ("s", "ms", "us", "ns") if 10**17 <= abs(count) * NANOS_IN[each] < 10**19]
-        is_never = any(int(count) // per_second in _YEAR_9999 for per_second in (1, 10**3, 10**6))
+        size, whole = abs(int(count)), int(count)
+        likely = [each for each in ("s", "ms", "us", "ns") if 10**17 <= size * NANOS_IN[each] < 10**19]
+        is_never = whole in _YEAR_9999 or whole // 10**3 in _YEAR_9999 or whole // 10**6 in _YEAR_9999
         if not likely or (likely == ["s"] and style.is_connect) or is_never:
             raise ValueError("is a number, and its unit is not known: write dates out, or set the option epoch_unit")
         unit = likely[0]
