@@ -5,8 +5,8 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.contest import CHECKSUM
 from benchmarks.figures import Figures
+from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project
 from firn.project import feeds
 from firn.project.context import Project
@@ -55,6 +55,6 @@ def measure(folder: Path, cycles: int, figures: Figures) -> None:
     for name in names:
         [(size,)] = project.spark.sql(f"select sum(file_size_in_bytes) from ageing.{name}.files").collect()
         figures.record(case, {f"{name} log (MB)": size / 1e6})
-    if len({tuple(project.spark.sql(CHECKSUM.format(f"ageing_marts.{name}")).collect()) for name in names}) > 1:
+    if len({checksum_of(project.spark, f"ageing_marts.{name}") for name in names}) > 1:
         sys.exit("The table of the folded log differs from a fresh load.")
     project.close()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.contest import CHECKSUM
 from benchmarks.figures import Figures
+from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project, run_firn
 
 MODELS = {
@@ -45,7 +45,7 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
             figures.record(f"{CASE}, {percent:g}% batch", whole)
             _record_models(folder, percent, figures)
     for number, name in enumerate(MODELS):
-        sums = {tuple(project.spark.sql(CHECKSUM.format(f"plans_marts.{way}_{number}")).collect()) for way in WAYS}
+        sums = {checksum_of(project.spark, f"plans_marts.{way}_{number}") for way in WAYS}
         if len(sums) > 1:
             sys.exit(f"{name} differs from its recompute.")
     project.close()
