@@ -25,7 +25,8 @@ def test_a_cluster_another_catalog_and_the_users_choice_are_left_alone(server):
     for master in ("spark://127.0.0.1:7077", "local-cluster[2,1,1024]"):
         cluster = LOCAL | {"spark.master": master}
         assert local_io.added_to(cluster) == cluster
-    assert f"{CATALOG}.io-impl" not in local_io.added_to(LOCAL | {f"{CATALOG}.type": "glue"})
+    assert f"{CATALOG}.io-impl" not in local_io.added_to(LOCAL | {f"{CATALOG}.type": "rest"})
+    assert local_io.added_to(LOCAL | {f"{CATALOG}.type": "glue"})[f"{CATALOG}.io-impl"] == "firn.CachingFileIO"
     assert local_io.added_to(LOCAL | {f"{CATALOG}.io-impl": "my.FileIO"})[f"{CATALOG}.io-impl"] == "my.FileIO"
 
 

@@ -1,4 +1,4 @@
-"""The two classes in jvm/, which make file access cheaper where Spark runs on one machine. Files stay the same."""
+"""The classes in jvm/, which make file access cheaper where Spark runs on one machine. Files stay the same."""
 
 import hashlib
 import os
@@ -15,6 +15,8 @@ SOURCES = sorted((Path(__file__).parent / "jvm").rglob("*.java"))
 # Spark brings this compiler for its generated code, so no JDK is needed.
 JANINO = "org.codehaus.commons.compiler.samples.CompilerDemo"
 CLASS_PATH = "spark.driver.extraClassPath"
+FILE_IO = {"jdbc": "firn.LeanFileIO", "glue": "firn.CachingFileIO"}
+"""By the type of catalog."""
 
 
 def added_to(conf: dict[str, str]) -> dict[str, str]:
@@ -22,8 +24,8 @@ def added_to(conf: dict[str, str]) -> dict[str, str]:
     if conf["spark.master"].partition("[")[0] != "local" or not (classes := _compiled()):
         return conf
     ours = {"spark.hadoop.fs.file.impl": "firn.ForklessFileSystem"}
-    if conf.get(f"spark.sql.catalog.{CATALOG}.type") == "jdbc":
-        ours[f"spark.sql.catalog.{CATALOG}.io-impl"] = "firn.LeanFileIO"
+    if file_io := FILE_IO.get(conf.get(f"spark.sql.catalog.{CATALOG}.type", "")):
+        ours[f"spark.sql.catalog.{CATALOG}.io-impl"] = file_io
     return ours | conf | {CLASS_PATH: f"{conf[CLASS_PATH]}{os.pathsep}{classes}"}
 
 
