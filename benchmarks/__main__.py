@@ -9,7 +9,7 @@ from benchmarks.figures import Figures
 from benchmarks.server import start_server
 
 SHORT = {
-    **{"scales": [10], "percents": [0.1], "repeats": 3, "skip_stock_dbt": True, "skip_delta": True},
+    **{"scales": [10], "percents": [0.1], "repeats": 1, "skip_stock_dbt": True, "skip_delta": True},
     **dict.fromkeys(("cycles", "feeds", "lines", "ageing", "starts", "events", "demos", "requests"), 0),
 }
 

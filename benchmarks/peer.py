@@ -15,7 +15,8 @@ from benchmarks.jobs import UsualJob
 from firn.server import jars
 from firn.server.java import spark_environment
 
-PACKAGE = "io.delta:delta-spark_4.1_2.13:4.1.0"
+VERSION = "4.4.1"
+"""Before 4.3, Delta cannot read its own checkpoints on Spark 4.1.2 or later."""
 
 
 class DeltaJob(UsualJob):
@@ -63,10 +64,11 @@ def _job(folder: Path) -> DeltaJob:
     os.environ |= spark_environment()
     os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)
     cores = os.cpu_count() or 2
+    delta = jars.program(f"delta-{VERSION}", [f"io.delta:delta-spark_4.1_2.13:{VERSION}"])
     conf = {
         "spark.master": "local[*]",
         "spark.driver.memory": os.environ.get("FIRN_SERVER_MEMORY", "4g"),
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.program("delta", [PACKAGE]).glob("io.*.jar"))),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta.glob("io.*.jar"))),
         "spark.log.level": "ERROR",
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
