@@ -6,13 +6,13 @@ import pytest
 from shop import build, outcomes
 
 KEYS = ["it's", "${env:HOME}", "back\\", "*/ -- ;", "two\nlines", "😀", "%s", ""]
-COLUMNS = "name string, batch int, `size` int, seen timestamp"
+COLUMNS = "name string, batch int, `size` int, seen timestamp, note string"
 WIDE = ", ".join(f"'field {number}', batch" for number in range(30))
 CHANGED = "{{ firn.changed(ref('thing')) }}"
 
 
 def change(lsn, op, name=None, batch=None):
-    row = {"name": name, "batch": batch, "size": 1, "seen": f"2031-03-07T00:00:0{batch or 0}.000001Z"}
+    row = {"name": name, "batch": batch, "size": 1, "note": "long", "seen": f"2031-03-07T00:00:0{batch or 0}.000001Z"}
     image = {} if op == "t" else {"before" if op == "d" else "after": row}
     return json.dumps({"op": op, **image, "source": {"connector": "postgresql", "lsn": lsn, "ts_ms": lsn * 1000}})
 
@@ -28,6 +28,7 @@ def lake(module_project):
     lake.model("int_thing", "select * from {{ ref('thing') }}", materialized="ephemeral")
     lake.model("by_ephemeral", by_time.replace("'thing'", "'int_thing'"), unique_key="seen")
     lake.model("hooked", "select name from {{ ref('thing') }}", post_hook="delete from {{ this }} where name <> '%s'")
+    lake.model("seen_now", "select * from {{ firn.latest(source('raw', 'thing')) }}", materialized="view")
     lake.write("tests/one_hooked_row.sql", "select 1 from {{ ref('hooked') }} having count(*) > 1")
 
     lake.write("landing/thing/1.json", "\n".join(change(lsn, "c", key, 1) for lsn, key in enumerate(KEYS, 1)))
@@ -63,6 +64,14 @@ def test_a_batch_with_no_rows_moves_the_position(lake):
     logged = outcomes(build(lake, "--select thing nested"))
     assert set(logged.values()) == {"incremental: 0 slices, 0 rows written, 0 removed"}
     assert set(outcomes(lake.dbt("run --select thing nested")).values()) == {"unchanged: nothing new"}
+
+
+def test_a_view_keeps_a_toast_value_in_a_column_that_had_none_when_it_was_made(lake):
+    event = json.loads(change(35, "u", "😀", 2))
+    event["after"] |= {"size": 7, "note": "__debezium_unavailable_value"}
+    lake.write("landing/thing/toast.json", json.dumps(event))
+    lake.firn("ingest")
+    assert lake.rows("select size, note from {marts}.seen_now where name = '😀'") == [(7, "long")]
 
 
 def test_a_repeated_change_is_one_version_and_a_truncate_closes_the_last(lake):
