@@ -123,3 +123,12 @@ def test_only_old_orphans_are_removed(lake):
     lake.firn("maintain --orphans")
     assert (old.exists(), young.exists()) == (False, True)
     assert lake.rows("select * from {marts}.sale") == expected()
+
+
+def test_a_rewritten_table_counts_no_spent_deletes(lake):
+    for amount in (3, 4, 5):
+        land(lake, "sale", *(("U", key, amount) for key in range(20)))
+        build(lake)
+    assert "rewrite the table" in lake.firn("maintain").output
+    assert count(lake, "{marts}.sale.delete_files") == 0
+    assert lake.rows("select count(*), count_if(amount = 5) from {marts}.sale") == [(len(expected()), 20)]

@@ -206,7 +206,7 @@ def test_expiry_spares_what_a_kept_release_or_a_child_needs_and_the_rest_takes_i
     assert step.sql.endswith("unset tblproperties ('firn.sql.old')")
 
 
-@pytest.mark.parametrize(("deletes", "small_files", "steps"), [(4, 7, 0), (4, 8, 1), (6, 0, 2), (21, 8, 1)])
+@pytest.mark.parametrize(("deletes", "small_files", "steps"), [(4, 7, 0), (0, 8, 1), (4, 8, 2), (6, 0, 2), (21, 8, 2)])
 def test_compaction_comes_with_the_share_of_deleted_rows(deletes, small_files, steps):
     table = Table("m.t", True, {"main": 1}, {1: Snapshot("m.t", 1, figures=Figures(records=100, deletes=deletes))})
     assert len(plans.compaction(table, ["id"], small_files, 0.05)) == steps

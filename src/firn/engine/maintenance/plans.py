@@ -49,8 +49,19 @@ def floor(table: Table, tables: Iterable[Table], retained: Retention) -> int:
 
 
 def compaction(table: Table, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
+    """Iceberg keeps the deletes of rewritten files, and until they are dropped its totals give too few rows."""
+    name, figures = table.name, table.files or Figures()
+    steps = _rewrites(name, figures, key, small_files, most_deleted)
+    if steps and figures.deletes:
+        steps.append(Step(name, "drop spent delete files", procedures.rewrite_deletes(name, {"rewrite-all": True})))
+    elif figures.delete_files > figures.data_files + MOST_SMALL_FILES:
+        steps.append(Step(name, "merge delete files", procedures.rewrite_deletes(name, {"min-input-files": 2})))
+    return steps
+
+
+def _rewrites(name: str, figures: Figures, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
     """A rewrite that joins files sorts them, or it would scatter the keys and a range could skip no file."""
-    name, figures, steps = table.name, table.files or Figures(), []
+    steps = []
     if figures.deletes > figures.records * 0.2:
         whole = procedures.rewrite(name, key, {"rewrite-all": True, **in_files_for(figures.bytes)})
         return [Step(name, "rewrite the table, of which over a fifth is deleted rows", whole)]
@@ -63,9 +74,6 @@ def compaction(table: Table, key: Sequence[str], small_files: int, most_deleted:
         alone = {**sizes, "min-file-size-bytes": 0, "max-file-group-size-bytes": SMALL_FILE_BYTES}
         purge = procedures.rewrite(name, (), {**alone, "delete-ratio-threshold": most_deleted / 2})
         steps.append(Step(name, "rewrite files without their deleted rows", purge))
-        steps.append(Step(name, "drop spent delete files", procedures.rewrite_deletes(name, {"rewrite-all": True})))
-    elif figures.delete_files > figures.data_files + MOST_SMALL_FILES:
-        steps.append(Step(name, "merge delete files", procedures.rewrite_deletes(name, {"min-input-files": 2})))
     return steps
 
 
