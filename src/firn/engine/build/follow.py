@@ -1,11 +1,13 @@
 """Applies a plan's batch: evaluates it once into the model's log, checks those rows, and merges them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from firn.catalog import commits
 from firn.catalog.layouts import Layout
 from firn.catalog.states import State
-from firn.catalog.tables import Table
+from firn.catalog.tables import Figures, Table
 from firn.core.names import counted
 from firn.core.sql import column_list, identifier, identifiers
 from firn.core.types import type_sql
@@ -17,6 +19,9 @@ from firn.engine.build.recompute import check_keys, require_sound_keys
 from firn.engine.build.runtime import SparkRuntime, keyset
 from firn.engine.build.spec import Spec
 from firn.engine.lakehouse import Lakehouse
+
+MANY_FILES = 8
+"""From so many, a merge's delete files take long enough to be worth sharing among tasks."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ class Merge:
         statement = (merges.keyed_merge if state.key else merges.keyless_merge)(
             self.table.name, state.columns, state.grain, rows, staged.summary
         )
-        after = commits.add(self.lake.catalog, self.table, statement, state)
+        is_scattered = state.key and staged.summary.words and (self.table.files or Figures()).data_files >= MANY_FILES
+        with self._in_few_tasks() if is_scattered else nullcontext():
+            after = commits.add(self.lake.catalog, self.table, statement, state)
         self.lake.last_merges[self.table.name] = (state.version, staged.summary)
         return _outcome(staged.slices, state.written, after.draft.figures.removed)
 
@@ -86,6 +93,19 @@ class Merge:
             self.lake.catalog, self.spec, f"select * from {rows}", self.layout.columns, self.state, None
         )
         return drafts.replaced("incremental", self.table.draft, after)
+
+    @contextmanager
+    def _in_few_tasks(self) -> Iterator[None]:
+        """Adaptive planning would give a small merge one task, which then writes every delete file in turn.
+
+        Only the batch and what passes its Bloom filter are shuffled, which is about a hundredth of the table at most.
+        """
+        tasks, connection = 4 + self.table.draft.figures.rows // 100_000_000, self.lake.connection
+        with (
+            connection.set_to("spark.sql.adaptive.enabled", "false"),
+            connection.set_to("spark.sql.shuffle.partitions", str(tasks)),
+        ):
+            yield
 
     def _stage_keys(self, state: State, batch: Batch, touched: str, summary: Summary | None, most: int) -> Staged:
         """Where a slice is one key, the touched slices are the keys to expect, and the table need not be read."""
