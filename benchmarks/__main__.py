@@ -31,8 +31,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--demos", type=int, default=2, help="runs of the demo's first two builds, or 0")
     parser.add_argument("--requests", type=int, default=3, help="cycles whose AWS requests are counted, or 0")
     parser.add_argument("--short", action="store_true", help="only scale 10 with batches of 0.1%%, in 15 minutes")
-    parser.add_argument("--skip-delta", action="store_true")
-    parser.add_argument("--skip-stock-dbt", action="store_true", help="it takes most of the time")
+    parser.add_argument("--skip-delta", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--skip-stock-dbt", action=argparse.BooleanOptionalAction, help="it takes most of the time")
     parser.add_argument("--output", type=Path, default=Path("target/bench"))
     if parser.parse_args().short:
         parser.set_defaults(**SHORT)
