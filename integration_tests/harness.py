@@ -1,5 +1,6 @@
 """Drives a project made by `firn init` the way a user would."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -67,6 +68,10 @@ class Lake:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
+
+    def set_vars(self, **values):
+        with (self.root / "dbt_project.yml").open("a") as config:
+            config.write(f"\nvars: {json.dumps(values)}\n")
 
     def model(self, name, sql, folder="marts", **config):
         """With a unique_key it is an incremental merge model."""

@@ -18,8 +18,7 @@ unit_tests:
 @pytest.fixture(scope="module")
 def lake(module_project):
     lake = module_project
-    with (lake.root / "dbt_project.yml").open("a") as config:
-        config.write("\nvars: {firn_draft: staged}\n")
+    lake.set_vars(firn_draft="staged")
     for feed in FEEDS:
         lake.add(feed, "--format dms_csv --key id --columns 'id int, store string, amount int' --one-hop")
         land(lake, feed, *([("I", 1, "a", 1)] if feed == "fact" else GOOD))

@@ -15,8 +15,7 @@ CYCLES = 8
 @pytest.fixture(scope="module")
 def lake(module_project):
     lake = module_project
-    with (lake.root / "dbt_project.yml").open("a") as config:
-        config.write(f"\nvars: {{firn_maintain_every: {CYCLES + 1}, firn_retain_releases: 3, firn_large_log: 1}}\n")
+    lake.set_vars(firn_maintain_every=CYCLES + 1, firn_retain_releases=3, firn_large_log=1)
     lake.add("sale", "--format dms_csv --key id --columns 'id bigint, amount int' --one-hop")
     lake.add("quiet", "--format dms_csv --key id --columns 'id int' --one-hop")
     lake.write("landing/sale/LOAD00000001.csv", "".join(f"{key},0\n" for key in range(100)))
