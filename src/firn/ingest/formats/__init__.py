@@ -8,9 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from firn.ingest.feed import Feed
     from firn.ingest.reading.json_records import Interpret
-    from firn.ingest.reading.model import Pieces, Source, Spec
+    from firn.ingest.reading.model import Chunk, Pieces, Source, Spec
     from firn.ingest.reading.style import Style
     from firn.ingest.transports import Entry
 
@@ -49,6 +51,8 @@ class Format:
     """Besides those of every format."""
     interpret: Interpret | None = None
     """For JSON: the meaning of one value. Such a format can come on a stream."""
+    interpret_usual: Callable[[pa.Array, Spec], Chunk | None] | None = None
+    """The same for many texts at once. It numbers those that it takes by their places, and leaves the others."""
     naming: Naming = Naming()  # noqa: RUF009
     is_op_field: Callable[[str, Spec], bool] | None = None
     """For Parquet, which Spark's own reader may take: whether a field holds the operation."""

@@ -5,7 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+import pyarrow as pa
+
 from firn.ingest.reading import types
+from firn.ingest.reading.model import Spec, Values
 from firn.ingest.reading.numbers import unscaled
 from firn.ingest.reading.stated import Base64, Bits, Text
 from firn.ingest.reading.times import NANOS_IN, Moment
@@ -37,6 +40,23 @@ def decoded(row: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     return result
+
+
+def decoded_columns(columns: dict[str, pa.Array], schema: dict[str, Any], spec: Spec) -> dict[str, Values]:
+    fields = _fields(schema)
+
+    def decode(name: str, values: pa.Array) -> Values:
+        field, column = fields.get(name), spec.column_for(name)
+        is_as_it_looks = values.type != pa.string() or (column and column.type == types.STRING)
+        if field is None or (is_as_it_looks and not _logical(field) and not _is_unsigned(field)):
+            return values
+        return [_value(each, field) for each in values.to_pylist()]
+
+    return {name: decode(name, values) for name, values in columns.items()}
+
+
+def row_schema(envelope: dict[str, Any], side: str) -> dict[str, Any]:
+    return _fields(envelope).get(side, {})
 
 
 def types_of(schema: dict[str, Any]) -> dict[str, Type]:

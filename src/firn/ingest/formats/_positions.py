@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import re
+from functools import reduce
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from firn.ingest.reading import json_text
-from firn.ingest.reading.times import Moment
+from firn.ingest.reading.times import LAST_MICROS, Moment
 
 UNPLACED = ""
 """The position of a change whose LSN is a stand-in. Its commit time places it among its key's changes."""
+MARKED = ("file", "server_id", "gtid", "txId")
+"""The fields that `marks_of` reads."""
 
 _WHOLE = re.compile(r"-?[0-9]{1,30}")
 _USUAL_SEQUENCE = re.compile(r'\["([0-9]{1,30})","([0-9]{1,30})"\]')
@@ -25,8 +31,7 @@ def position_of(source: dict[str, Any]) -> str | None:
         within = (_whole(source, "txSeq"), _lsn(source, "rs_id"), _whole(source, "ssn"))
         return _joined(_whole(source, "commit_scn") or scn, scn, *within)
     if source.get("file"):
-        suffix = re.search(r"\d{1,18}$", str(source["file"]))
-        return _joined(int(suffix[0]) if suffix else 0, _whole(source, "pos"), _whole(source, "row"))
+        return _joined(_file_number(source["file"]), _whole(source, "pos"), _whole(source, "row"))
     if is_postgres(source):
         committed, lsn = _sequence(source)
         # Changes to one row rise in both numbers. The commit's is the larger where a transaction began before a
@@ -40,6 +45,46 @@ def position_of(source: dict[str, Any]) -> str | None:
     return _joined(max(moment.nanos, 0), _whole(source, "ord")) if moment else None
 
 
+def places_of(source: dict[str, pa.Array], size: int) -> pa.StructArray:
+    """For many events of PostgreSQL or MySQL: the numbers of `position_of`, then `commit_time` as `at`.
+
+    Null for an event that has one of them missing or spelled in any but the usual way.
+    """
+
+    def whole(name: str, least: int, most: int = (1 << 63) - 1) -> pa.Array:
+        values = source[name] if name in source and source[name].type == pa.int64() else pa.nulls(size, pa.int64())
+        return pc.if_else(pc.and_(pc.greater_equal(values, least), pc.less_equal(values, most)), values, None)
+
+    if "file" in source and source["file"].type == pa.string():
+        files = source["file"].dictionary_encode()
+        counts = pa.array([_file_number(name) if name else None for name in files.dictionary.to_pylist()], pa.int64())
+        numbers = [counts.take(files.indices), whole("pos", 0), whole("row", 0)]
+    elif "file" not in source and "sequence" in source and source["sequence"].type == pa.string():
+        found = pc.extract_regex(source["sequence"], r'^\[(?:null|"(?P<n>\d{1,18})"),"\d{1,18}"\]$').flatten()[0]
+        committed, lsn = pc.utf8_lpad(found, 1, "0").cast(pa.int64()), whole("lsn", 1)
+        numbers = [pc.max_element_wise(committed, lsn, skip_nulls=False), lsn]
+    else:
+        numbers = [pa.nulls(size, pa.int64())]
+    at = (
+        whole("ts_us", 1, LAST_MICROS)
+        if "ts_us" in source
+        else pc.multiply(whole("ts_ms", 1, LAST_MICROS // 1000), 1000)
+    )
+    is_other = not source.keys().isdisjoint(("commit_lsn", "change_lsn", "scn", "commit_scn"))
+    lacks = reduce(pc.or_, (each.is_null() for each in (*numbers, at)), pa.repeat(is_other, size))
+    names = [*map(str, range(len(numbers))), "at"]
+    return pa.StructArray.from_arrays([*numbers, at.cast(pa.timestamp("us", "UTC"))], names, mask=lacks)
+
+
+def changes_at(places: pa.StructArray) -> list[str]:
+    return [of_change(each) for each in map(_joined, *(numbers.to_pylist() for numbers in places.flatten()[:-1]))]
+
+
+def of_change(position: str) -> str:
+    """A snapshot's row holds what was there before any change at the same position."""
+    return f"{position},"
+
+
 def transaction_of(id: str) -> tuple[str, str | None]:
     """Its name and, in PostgreSQL, its place: there the id is a number and the LSN of the record that carries it."""
     found = re.fullmatch(r"(\d+):(\d+)", id)
@@ -50,12 +95,21 @@ def is_postgres(source: dict[str, Any]) -> bool:
     return source.get("lsn") is not None or bool(source.get("sequence"))
 
 
-def binlog_marks(source: dict[str, Any]) -> dict[str, Any]:
-    """Which server wrote a MySQL or MariaDB event, and its number in the series that replicas share."""
+def marks_of(op: str, source: dict[str, Any]) -> dict[str, Any]:
+    """Which server wrote a MySQL or MariaDB change, and its number in the series that replicas share.
+
+    Elsewhere, the transaction of what may be half of a key change.
+    """
+    if not source.get("file"):
+        return {"tx": str(source["txId"])} if op in ("I", "D") and source.get("txId") is not None else {}
     marks: dict[str, Any] = {"server": str(source.get("server_id") or "")}
     if gtid := re.fullmatch(r"(.+):(\d{1,18})|(\d+)-\d+-(\d{1,18})", str(source.get("gtid"))):
         marks |= {"series": gtid[1] or gtid[3], "number": int(gtid[2] or gtid[4])}
     return marks
+
+
+def _file_number(name: Any) -> int:
+    return int(suffix[0]) if (suffix := re.search(r"\d{1,18}$", str(name))) else 0
 
 
 def _sequence(source: dict[str, Any]) -> tuple[int, int]:

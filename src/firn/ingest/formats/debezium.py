@@ -8,14 +8,16 @@ from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
-from firn.ingest.formats import Format, _positions
+import pyarrow as pa
+
+from firn.ingest.formats import Format, _connect, _envelopes, _positions
 from firn.ingest.formats._connect import UNSIGNED_BIGINT, decoded, defaults_of, types_of
 from firn.ingest.reading import json_records, json_text
 from firn.ingest.reading.before_images import no_before_image
 from firn.ingest.reading.findings import Snapshot
 from firn.ingest.reading.json_records import Foreign, Message, object_at
 from firn.ingest.reading.keys import DELETED
-from firn.ingest.reading.model import Spec
+from firn.ingest.reading.model import Chunk, Spec
 from firn.ingest.reading.stated import Bits
 
 PLACEHOLDER = "__debezium_unavailable_value"
@@ -56,13 +58,30 @@ def interpret(value: Any, spec: Spec) -> Message | Foreign | None:
     if spec.options.bits:
         _take_bits(message, spec)
     _place(message, source)
+    if message.op != "L":
+        message.marks = _marks(
+            message.op, source, _transaction(value, is_envelope) if spec.options.transactions else {}
+        )
     if message.op == "D" and not source.get("file") and any(_is_image(*each, spec) for each in message.row.items()):
         message.marks["image"] = True
-    if spec.options.transactions and message.op != "L":
-        block = object_at(value, "transaction") if is_envelope else {}
-        id, number = (block.get(name, value.get(f"__transaction_{name}")) for name in ("id", "total_order"))
-        message.marks |= {} if id is None else {"of": _positions.transaction_of(str(id))[0], "number_in": number}
     return message
+
+
+def interpret_usual(texts: pa.Array, spec: Spec) -> Chunk | None:
+    placeholders = [each for each in _spellings(spec.options.unchanged_value or PLACEHOLDER) if isinstance(each, str)]
+    return _envelopes.chunk_of(texts, spec, interpret, _marks, placeholders)
+
+
+def _transaction(value: dict[str, Any], is_envelope: bool) -> dict[str, Any]:
+    block = object_at(value, "transaction") if is_envelope else {}
+    return {name: block.get(name, value.get(f"__transaction_{name}")) for name in ("id", "total_order")}
+
+
+def _marks(op: str, source: dict[str, Any], transaction: dict[str, Any]) -> dict[str, Any]:
+    marks = _positions.marks_of(op, source)
+    if (id := transaction.get("id")) is not None:
+        marks |= {"of": _positions.transaction_of(str(id))[0], "number_in": transaction.get("total_order")}
+    return marks
 
 
 def _is_flat(value: dict[str, Any], spec: Spec) -> bool:
@@ -119,9 +138,8 @@ def _from_envelope(
         raise no_before_image(spec, "it deletes a row")
     if not row and op != "truncate":
         raise ValueError(f"has no row in `{side}`")
-    parts = schema.get("fields") if isinstance(schema.get("fields"), list) else []
-    row_schema = next((part for part in parts or () if isinstance(part, dict) and part.get("field") == side), {})
-    return Message(op, row, object_at(value, "before") if op == "U" else None), object_at(value, "source"), row_schema
+    message = Message(op, row, object_at(value, "before") if op == "U" else None)
+    return message, object_at(value, "source"), _connect.row_schema(schema, side)
 
 
 def _from_flat(
@@ -165,7 +183,6 @@ def _take_unchanged(message: Message, marker: str) -> tuple[str, ...]:
 def _place(message: Message, source: dict[str, Any]) -> None:
     position, message.changed_at = _positions.position_of(source), _positions.commit_time(source)
     if message.op == "L":
-        # A snapshot's row holds what was there before any change at the same position.
         message.position = position or None
         marker = str(source.get("snapshot")).lower()
         if position and message.changed_at and marker != "incremental":
@@ -175,14 +192,10 @@ def _place(message: Message, source: dict[str, Any]) -> None:
             if source.get("file"):
                 message.marks = {"server": "snapshot"}
         return
-    message.position = position and f"{position},"
+    message.position = position and _positions.of_change(position)
     if position:
         # The commit before a change is not known after a restart, so it is no part of what tells a repeat.
         message.event = str(source.get("lsn") or position)
-    if source.get("file"):
-        message.marks = _positions.binlog_marks(source)
-    elif message.op in ("I", "D") and (transaction := source.get("txId")) is not None:
-        message.marks = {"tx": str(transaction)}
 
 
 FORMAT = Format(
@@ -193,6 +206,7 @@ FORMAT = Format(
         *("resnapshot", "transactions"),
     ),
     interpret,
+    interpret_usual=interpret_usual,
     is_connect=True,
     has_positions=True,
     splits_moves=True,

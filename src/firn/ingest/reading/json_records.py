@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from firn.ingest.feed import MAX_COLUMNS
-from firn.ingest.reading import binary, json_text, keys
+from firn.ingest.reading import binary, json_lines, json_text, keys
 from firn.ingest.reading.findings import Findings, Shape, Snapshot, merged_snapshots, merged_times
 from firn.ingest.reading.json_text import Item
 from firn.ingest.reading.model import Chunk, Pieces, Reject, Source, Spec, Unreadable
@@ -66,7 +66,7 @@ Interpret = Callable[[Any, Spec], Message | Described | Foreign | None]
 
 
 def read(source: Source, spec: Spec, style: Style) -> Pieces:
-    return gather(items_of(source), spec, source.name if names.sink_file(source.name) else "")
+    return gather(_parts_of(source, spec), spec, source.name if names.sink_file(source.name) else "")
 
 
 def read_again(text: str, context: dict[str, Any], spec: Spec) -> Pieces:
@@ -79,6 +79,10 @@ def items_in(text: str) -> list[Item]:
 
 
 def items_of(source: Source) -> Iterator[Item]:
+    return (item for item in _parts_of(source, None) if isinstance(item, Item))
+
+
+def _parts_of(source: Source, spec: Spec | None) -> Iterator[Item | Chunk]:
     with open_bytes(source) as raw:
         if (magic := raw.read(4)) in (binary.AVRO, binary.PARQUET) and not source.is_whole:
             raw.seek(0)
@@ -86,10 +90,10 @@ def items_of(source: Source) -> Iterator[Item]:
                 yield from (replace(item, line=number, number=number) for item in items_in(line))
             return
     with open_text(source) as file:
-        yield from json_text.items(file, source.is_whole)
+        yield from json_lines.parts_of(file, source.is_whole, spec)
 
 
-def gather(items: Iterable[Item], spec: Spec, file: str = "") -> Pieces:
+def gather(items: Iterable[Item | Chunk], spec: Spec, file: str = "") -> Pieces:
     """With `file`, also tells how many offsets of a topic that file can stand for."""
     interpret = cast(Interpret, spec.feed.traits.interpret)
     gathered: list[tuple[Item, Message]] = []
@@ -97,6 +101,10 @@ def gather(items: Iterable[Item], spec: Spec, file: str = "") -> Pieces:
     deleted: set[bytes | None] = set()
     offsets = 0
     for item in items:
+        if isinstance(item, Chunk):
+            offsets += len(item.rows)
+            yield item
+            continue
         offsets += 1
         try:
             if item.fault:
@@ -121,8 +129,6 @@ def gather(items: Iterable[Item], spec: Spec, file: str = "") -> Pieces:
             offsets += message.op == "D" and spec.feed.traits.is_connect
             if spec.feed.counts_rows and message.event:
                 message.marks["event"] = copies.numbered(message)
-            if spec.options.table and message.table:
-                message.marks["table"] = message.table
             gathered.append((item, message))
             size += len(item.text)
         if len(gathered) >= CHUNK_RECORDS or size > CHUNK_CHARS:
@@ -194,14 +200,19 @@ def _chunk(gathered: list[tuple[Item, Message]], spec: Spec) -> Chunk:
         unchanged=unchanged,
         before={name: [(message.before or {}).get(name) for message in messages] for name in earlier},
         has_before=[bool(message.before) for message in messages],
-        marks=[json.dumps(each.marks, separators=(",", ":")) if each.marks else None for each in messages],
+        marks=[detail_of(each.marks, each.table, spec) for each in messages],
         types=stated,
         announced=stated,
-        found=_findings(messages),
+        found=findings_of(messages),
     )
 
 
-def _findings(messages: list[Message]) -> Findings:
+def detail_of(marks: dict[str, Any], table: str, spec: Spec) -> str | None:
+    marks = marks | {"table": table} if spec.options.table and table else marks
+    return json.dumps(marks, separators=(",", ":")) if marks else None
+
+
+def findings_of(messages: list[Message]) -> Findings:
     times: dict[str, list[int]] = {}
     shapes: dict[tuple[str, ...], Shape] = {}
     for message in messages:

@@ -69,10 +69,12 @@ def scalar_text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def items(source: IO[str] | str, is_whole: bool) -> Iterator[Item]:
-    """Values one to a line, over several lines, side by side, or in one outer array. A broken one has a fault."""
-    file, text = (None, source) if isinstance(source, str) else (source, "")
-    decode, start, line, number = _decoder().raw_decode, 0, 1, 0
+def items(text: str, is_whole: bool, file: IO[str] | None = None, line: int = 1, number: int = 0) -> Iterator[Item]:
+    """Values one to a line, over several lines, side by side, or in one outer array. A broken one has a fault.
+
+    The text starts at `line`, after `number` values, and goes on in `file`.
+    """
+    decode, start = _decoder().raw_decode, 0
     is_final, is_in_array, needs_comma = file is None, False, False
     while True:
         at = _GAP.match(text, start).end()  # type: ignore[union-attr]

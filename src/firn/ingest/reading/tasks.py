@@ -43,7 +43,7 @@ def read_files(spec: Spec, shares: list[list[File]], tasks: Batches) -> Batches:
 def read_payloads(spec: Spec, schemas: binary.Schemas, payloads: Batches) -> Batches:
     rows = Rows(spec)
     for batch in payloads:
-        yield from _of_json(spec, schemas, batch.to_pylist(), rows)
+        yield from _of_json(spec, schemas, batch, rows)
     yield from rows.findings()
 
 
@@ -96,25 +96,51 @@ def _of_file(spec: Spec, file: File, rows: Rows) -> Batches:
         yield rows.fault(file.origin.file, f"Spark cannot read it: {error}.", stops_feed=False)
 
 
-def _of_json(spec: Spec, schemas: binary.Schemas, records: list[dict[str, Any]], rows: Rows) -> Batches:
-    origins: list[Origin] = []
+def _of_json(spec: Spec, schemas: binary.Schemas, batch: pa.RecordBatch, rows: Rows) -> Batches:
+    """A record's number is its payload's place in the batch; the further values of a payload count on from there."""
+    size = batch.num_rows
+    if schemas:
+        unframed = [each and binary.unframed(each, schemas) for each in batch["payload"].to_pylist()]
+        batch = batch.set_column(batch.schema.get_field_index("payload"), "payload", pa.array(unframed, pa.binary()))
+    given = batch.schema.names
+    stamps = (
+        batch[name].to_pylist() if name in given else [None] * size for name in ("origin", "arrival", "at", "row")
+    )
+    origins = list(map(Origin, *stamps, [1] * size))
 
-    def items() -> Iterator[Item]:
-        for record in records:
+    def parts() -> Iterator[Item | Chunk]:
+        if chunk := _usual_among(batch, spec):
+            yield chunk
+        places = sorted(set(range(size)).difference(chunk.numbers if chunk else ()))
+        for place, record in zip(places, batch.take(pa.array(places, pa.int64())).to_pylist(), strict=True):
             key = binary.unframed(record["key"], schemas) if record.get("key") and spec.feed.key else None
             is_tombstone = record["payload"] is None and key is not None
             payload = keys.tombstone(key, spec) if key and is_tombstone else record["payload"] or b""
-            for item in _items_in(binary.unframed(payload, schemas), spec):
-                origins.append(
-                    Origin(record["origin"], record["arrival"], record.get("at"), record["row"], item.number)
-                )
-                item.number, item.key, item.is_tombstone = len(origins) - 1, key, is_tombstone
+            for item in _items_in(payload, spec):
+                if item.number > 1:
+                    origins.append(replace(origins[place], number=item.number))
+                item.number = len(origins) - 1 if item.number > 1 else place
+                item.key, item.is_tombstone = key, is_tombstone
                 yield item
 
     try:
-        yield from rows.of(json_records.gather(items(), spec), Style.of(spec.feed), origins.__getitem__)
+        yield from rows.of(json_records.gather(parts(), spec), Style.of(spec.feed), origins.__getitem__)
     except Unreadable as error:
-        yield rows.fault(records[0]["origin"], str(error), stops_feed=True)
+        yield rows.fault(origins[0].file, str(error), stops_feed=True)
+
+
+def _usual_among(batch: pa.RecordBatch, spec: Spec) -> Chunk | None:
+    interpret, payloads = spec.feed.traits.interpret_usual, batch["payload"]
+    if interpret is None or spec.options.encoding or not batch.num_rows:
+        return None
+    if "key" in batch.schema.names and payloads.null_count:
+        # What a tombstone means depends on its key's messages before it, so these are read in turn.
+        payloads = pc.if_else(pc.is_in(batch["key"], batch["key"].filter(payloads.is_null())), None, payloads)
+    try:
+        texts = payloads.cast(pa.string())
+    except pa.ArrowInvalid:
+        return None
+    return interpret(texts, spec)
 
 
 def _items_in(payload: bytes, spec: Spec) -> list[Item]:

@@ -39,6 +39,8 @@ _TRUTH = {
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
 _KEPT_AS_IT_IS = {"int": (int,), "bigint": (int,), "string": (str, Text), "boolean": (bool,)}
+_AFTER_STAND_INS = 315_532_800 * 10**6
+"""1980, in microseconds. A count of 1978 may be the year 9999 in another unit."""
 _NULL_WORDS = ("", "null", "\\n")
 
 
@@ -60,7 +62,7 @@ def convert(values: Values, column: Column, style: Style) -> tuple[pa.Array, dic
                 return pa.array(values, target), {}
     else:
         with suppress(pa.ArrowException):
-            if (whole := _all_at_once(values, column.type, target, style)) is not None:
+            if (whole := _all_at_once(values, column, target, style)) is not None:
                 return whole, {}
         values = arrow_types.to_list(values)
     one, typed, reasons = _converter(column, style), [], {}
@@ -74,15 +76,23 @@ def convert(values: Values, column: Column, style: Style) -> tuple[pa.Array, dic
     return pa.array(typed, target), reasons
 
 
-def _all_at_once(values: pa.Array, type: Type, target: pa.DataType, style: Style) -> pa.Array | None:
-    found = arrow_types.from_arrow(values.type)
+def _all_at_once(values: pa.Array, column: Column, target: pa.DataType, style: Style) -> pa.Array | None:
+    found, type = arrow_types.from_arrow(values.type), column.type
+    if values.null_count == len(values):
+        return pa.nulls(len(values), target)
+    if values.type == pa.int64() and (type.is_timestamp or type.name == "date"):
+        return _counted(values, column, target, style)
     if pa.types.is_string(values.type) and type.name != "string":
+        if type.name == "timestamp" and _all_match(values, _STAMP + "Z"):
+            return values.cast(target)
+        if type.name == "decimal" and style.is_connect and _may_be_base64(values, style):
+            return None
         pattern = canonical_pattern(type, style.options)
         is_point_in_doubt = style.decimal_mark == "," or not (style.decimal_mark or style.is_point_usual)
         if pattern is None or (type.name in ("decimal", "double") and is_point_in_doubt):
             return None
         is_digits = type.name in ("int", "bigint") and pc.all(pc.ascii_is_decimal(values)).as_py()
-        if not (is_digits or pc.all(pc.match_substring_regex(values, f"^(?:{pattern})$"), min_count=0).as_py()):
+        if not (is_digits or _all_match(values, pattern)):
             return None
         return values.cast(pa.timestamp("us")).cast(target) if type.is_timestamp else values.cast(target)
     if found.is_timestamp and type.is_timestamp:
@@ -90,6 +100,29 @@ def _all_at_once(values: pa.Array, type: Type, target: pa.DataType, style: Style
     if values.type == target or (found.is_exact_number and type.is_exact_number):
         return values.cast(target)
     return values.cast(target) if (found.name, type.name) == ("float", "double") else None
+
+
+def _all_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(values, f"^(?:{pattern})$")).as_py())
+
+
+def _may_be_base64(values: pa.Array, style: Style) -> bool:
+    if style.options.decimal_handling:
+        return style.options.decimal_handling == "precise"
+    return not pc.all(pc.match_substring(values, ".")).as_py()
+
+
+def _counted(counts: pa.Array, column: Column, target: pa.DataType, style: Style) -> pa.Array | None:
+    """Where the least and the greatest are in one unit, so are those between."""
+    ends = [end.as_py() for end in pc.min_max(counts).values()]
+    with suppress(ValueError):
+        typed = [_scalar(column, style)(end) for end in ends]
+        if column.type.name == "date":
+            return counts.cast(pa.int32()).cast(target) if typed == ends else None
+        unit = typed[0] // max(ends[0], 1)
+        if typed == [end * unit for end in ends] and typed[0] > _AFTER_STAND_INS and not style.options.timezone:
+            return pc.multiply(counts, unit).cast(target)
+    return None
 
 
 def _converter(column: Column, style: Style) -> Callable[[Any], Any]:
