@@ -22,4 +22,4 @@ def in_files_for(size: int) -> dict[str, str]:
 
     No file is so small that maintenance would merge it.
     """
-    return {"target-file-size-bytes": str(min(max(size // 40, 10 << 20), 512 << 20))}
+    return {"target-file-size-bytes": str(min(max(size // 28, 10 << 20), 512 << 20))}

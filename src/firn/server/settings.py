@@ -96,9 +96,11 @@ def _lakehouse(catalog: dict[str, str]) -> dict[str, str]:
 
 
 def _one_machine() -> dict[str, str]:
+    cores = os.cpu_count() or 2
     return {
-        "spark.master": "local[*]",
-        "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 2)),
+        # A task sleeps 10 ms while Iceberg loads each file's deletes, so a few cores need more tasks to stay busy.
+        "spark.master": "local[*]" if cores >= 4 else "local[4]",
+        "spark.sql.shuffle.partitions": str(4 * cores),
         # Per-session class loaders would make each new session compile its generated code again.
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.codegen.cache.maxEntries": "2000",

@@ -62,11 +62,11 @@ class Following:
         rows = self._rows(self.restrictor.restrict(linear.rows))
         return Batch(self._names(linear.slices), touched, rows, copied_from=scan.table)
 
-    def by_slices(self, slices: Slices) -> Batch | None:
+    def by_slices(self, slices: Slices, *, is_dense: bool = False) -> Batch | None:
         keeper = Keeper(self.changes, self.restrictor)
         root = keeper.update(self.query.root)
         is_first = any(old is None for _, old in keeper.states.values())
-        if not slices or (is_first and not root.scans):
+        if not slices or ((is_first or is_dense) and not root.scans):
             return Batch((), "(select 1 as _key_0)", self._rows(root))
         columns = [self.query.outputs[at] for at in slices]
         touched = self.restrictor.restrict(self.changes.touched(root, frozenset(columns)))

@@ -72,8 +72,8 @@ class Plan:
         self.proves_key = bool(key) and columns <= input_keys(query.root) and is_unique(query.root, columns)
         """Whether the model's key is unique, and comes straight from the keys of unique inputs."""
 
-    def follow(self, runtime: Runtime) -> Batch | None:
-        """None where nothing is touched."""
+    def follow(self, runtime: Runtime, *, is_dense: bool = False) -> Batch | None:
+        """None where nothing is touched. If `is_dense`, a table that kept sums give is replaced whole."""
         changed = frozenset(filter(runtime.has_changed, self._relations))
         following = Following(self._query, runtime, changed)
         if not changed:
@@ -82,7 +82,7 @@ class Plan:
         if linear and runtime.written(linear.scan.table) is not None:
             read = [name for column, name in linear.scan.names.items() if column in self._query.used]
             return following.by_log(linear) if runtime.may_alter(linear.scan.table, read) else None
-        return following.by_slices(self._choose(changed).slices)
+        return following.by_slices(self._choose(changed).slices, is_dense=is_dense)
 
     def estimate(self, changed_rows: Mapping[str, int]) -> Estimate:
         """For so many changed rows in each input. Kept groups and logs are taken to be there."""

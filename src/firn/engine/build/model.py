@@ -28,6 +28,7 @@ MOST_WASTED = 0.2
 """Of a recompute's cost, what `auto` may spend on comparing inputs before it knows whether that pays."""
 MOST_KEYS = 0.25
 """Of the largest input's rows, the touched keys at which `auto` gives up."""
+LARGE_BATCH = 500
 
 
 def build(lake: Lakehouse, spec: Spec, query: Query) -> Outcome:
@@ -98,7 +99,7 @@ def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Outcome | Recomp
         weighed = _weigh(merge, plan, runtime)
         if isinstance(weighed, Recompute):
             return weighed
-        batch = plan.follow(runtime)
+        batch = plan.follow(runtime, is_dense=_is_dense(merge, runtime))
         merge = replace(merge, state=replace(merge.state, kept=runtime.sums), proves_key=plan.proves_key)
         staged = merge.stage(batch, runtime) if batch and batch.slices else None
     except TooCostly as reason:
@@ -108,6 +109,13 @@ def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Outcome | Recomp
         return Recompute(f"following its changes failed: {str(error).splitlines()[0][:200]}")
     outcome = merge.commit(staged) if staged else merge.commit_whole(batch) if batch else merge.commit_position()
     return replace(outcome, message=f"{outcome.message}; {weighed}") if weighed else outcome
+
+
+def _is_dense(merge: Merge, runtime: SparkRuntime) -> bool:
+    """Whether a large batch has more changes than the table has rows, and no model needs the table's log."""
+    changes = sum(scan.size or 0 for scan in runtime.scans.values())
+    is_large = changes >= max(merge.table.draft.figures.rows, LARGE_BATCH)
+    return is_large and not merge.lake.graph.built_from([merge.table.name])
 
 
 def _weigh(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Recompute | costs.Costs | None:
