@@ -64,7 +64,10 @@ def objects_in(texts: pa.Array, shape_of: Callable[[list[dict[str, Any]]], pa.St
         if table.num_rows == len(bodies):
             values = table.to_struct_array().combine_chunks()
             schema = json_text.loads(head[1] + "}")["schema"] if head else {}
-            return Objects(places, texts, values, schema).where(pc.equal(_keys_in(bodies), _keys_of(values)))
+            objects, keys = Objects(places, texts, values, schema), _keys_of(values)
+            if _keys_in(joined.to_pybytes()) == pc.sum(keys).as_py():
+                return objects
+            return objects.where(pc.equal(pa.array(map(_keys_in, bodies.cast(pa.binary()).to_pylist())), keys))
     return None
 
 
@@ -96,11 +99,9 @@ def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], list[int]]:
     return pc.index_in(kinds.dictionary, joined).to_pylist(), kinds.indices.to_pylist()
 
 
-def _keys_in(texts: pa.Array) -> pa.Array:
+def _keys_in(text: bytes) -> int:
     """Arrow gives null for a key that is missing, and only their number tells the two apart."""
-    counts = pc.count_substring(texts, '":')
-    has_escapes = b"\\" in texts.buffers()[2].to_pybytes()
-    return pc.subtract(counts, pc.count_substring(texts, '\\":')) if has_escapes else counts
+    return text.count(b'":') - (text.count(b'\\":') if b"\\" in text else 0)
 
 
 def _keys_of(objects: pa.Array) -> pa.Array:
