@@ -66,3 +66,16 @@ def test_each_build_equals_the_select(steps, name):
         message, stored, expected = step[name]
         assert stored == expected, message
         assert message.startswith("full" if name in RECOMPUTED else ("incremental", "unchanged")), message
+
+
+def test_a_dense_batch_replaces_a_small_report_that_no_model_reads(project):
+    plain = PlainProject(project, ["a"])
+    plain.stage("a", ["id"])
+    plain.model("report", "select x, count(*) as n, sum(id) as total from @a group by x")
+    # The second build makes the sums that the others add to.
+    expected = ["full", "incremental", "incremental: all slices, 7 rows written", "incremental: 1 slice, 1 row written"]
+    for (moved, size), message in zip([(0, 3000), (1, 3000), (2, 3000), (2, 2999)], expected, strict=True):
+        plain.load("a", f"select id, int(id % 5 + if(id < 900, {moved}, 0)) as x from range({size})")
+        assert plain.build()["report"].startswith(message)
+        stored, selected = plain.compared("report")
+        assert stored == selected

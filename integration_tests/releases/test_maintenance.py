@@ -63,6 +63,7 @@ def test_it_runs_when_due_and_leaves_few_files_and_snapshots(lake):
 
 def test_a_warm_cycle_builds_only_what_changed_until_another_command_has_run(lake):
     assert [node.unique_id for node in lake.summaries[-1].nodes if "model." in node.unique_id] == ["model.lake.sale"]
+    assert "model.lake.quiet" not in (lake.root / "target/run_results.json").read_text()
     assert lake.runner.cycle().nodes == ()
     land(lake, "quiet", ("I", 1))
     lake.firn("ingest")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from firn.catalog.feed_log import REJECTED_SUFFIX
 from firn.core.errors import FirnError
 from firn.core.names import AWAITING_CHECKS, counted
+from firn.ingest.feed import BrokenFeed, Feed
 from firn.ingest.report import FeedReport
 from firn.project import feeds, package
 from firn.project.context import Project
@@ -71,11 +72,12 @@ class Runner:
             self._say(f"Updated {package.VENDORED} to this version of Firn.")
         if not project.was_last_to_write() or clock - self._all_built_at > BUILD_ALL_SECONDS:
             self._built_from = None
-        reports = self._ingest()
+        declared = feeds.declarations_of(project)
+        reports = self._ingest(declared)
         for report in reports:
             if report.committed or not report.ok or set(report.notices) - self._told:
                 self._say(report.describe())
-        notices = feeds.new_topics(project)
+        notices = feeds.new_topics(declared)
         for notice in (each for each in notices if each not in self._told):
             self._say(notice)
         self._told = {*notices, *(notice for report in reports for notice in report.notices)}
@@ -110,21 +112,22 @@ class Runner:
         scratch.replace(project.home / SUMMARY_FILE)
         return summary
 
-    def _ingest(self) -> tuple[FeedReport, ...]:
-        if feeds.declarations_of(self._project):
+    def _ingest(self, declared: list[Feed | BrokenFeed]) -> tuple[FeedReport, ...]:
+        if declared:
             # Before the other thread starts, so that the two do not import the same libraries at once.
             self._project.spark  # noqa: B018
         with self._project.parsing_meanwhile():
-            return feeds.ingest(self._project, (), self._say)
+            return feeds.land(self._project, declared, self._say)
 
     def _build(self, changed_sources: list[str]) -> tuple[DbtResult, list[dict[str, Any]]]:
-        from firn.adapter.runner import DbtResult
+        from firn.adapter.runner import NO_ARTIFACTS, DbtResult
 
         selection = self._selection
         if not selection and self._built_from is self._project.manifest:
             if not changed_sources:
                 return DbtResult(True, ()), []
-            selection = ["--select", *(f"source:{source.split('.', 1)[1]}+" for source in changed_sources)]
+            # The last whole build wrote the same manifest, and a large one takes long to write.
+            selection = [NO_ARTIFACTS, "--select", *(f"source:{each.split('.', 1)[1]}+" for each in changed_sources)]
         else:
             self._all_built_at = time.monotonic()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dbt.adapters.factory import FACTORY
+from dbt.artifacts.schemas.run import RunExecutionResult
 from dbt.cli.main import dbtRunner, dbtRunnerResult
 from dbt.contracts.graph.manifest import Manifest
 from dbt_common.context import set_invocation_context
@@ -22,6 +23,9 @@ from firn.core import bars
 from firn.core.errors import FirnError, explained, without_trace
 from firn.engine.lakehouse import Lakehouse, Say, Settings
 from firn.engine.releases.publish import Published
+
+NO_ARTIFACTS = "--no-write-json"
+"""Leaves out dbt's manifest and graph. A command's run_results.json is written all the same."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Dbt:
 
     def parse(self) -> Manifest:
         self.manifest = None
-        parsed = self._run(["parse", "--no-write-json"], []).result
+        parsed = self._run(["parse", NO_ARTIFACTS], []).result
         assert isinstance(parsed, Manifest)
         self.manifest, self._adapter = parsed, _last_adapter()
         return parsed
@@ -63,6 +67,8 @@ class Dbt:
         with bars.bar(f"dbt {args[0]}") as show:
             printing = [] if quiet else [_show if verbose else _show_news]
             ran = self._run(list(args), [*printing, partial(_count, show)])
+        if NO_ARTIFACTS in args and isinstance(ran.result, RunExecutionResult):
+            ran.result.write(str(self._root / _last_adapter().config.project_target_path / "run_results.json"))
         nodes = tuple(
             NodeResult(each.node.unique_id, str(each.status), without_trace(each.message or ""), each.execution_time)
             for each in getattr(ran.result, "results", ())

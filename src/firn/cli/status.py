@@ -25,7 +25,7 @@ ON_HOLD = "on hold until `firn resume`"
 @pass_project
 def status(project: Project, output_format: str, max_lag: float | None, max_silence: float | None) -> None:
     """Show each feed's and model's lag, last release and health."""
-    from firn.project.feeds import new_topics
+    from firn.project.feeds import declarations_of, new_topics
     from firn.status import read_status
 
     found = read_status(project)
@@ -33,7 +33,7 @@ def status(project: Project, output_format: str, max_lag: float | None, max_sile
         click.echo(json.dumps(asdict(found), indent=2))
     else:
         _print_tables(found, max_silence)
-        for notice in new_topics(project):
+        for notice in new_topics(declarations_of(project)):
             click.echo(notice)
     if max_lag is not None and (late := found.later_than(max_lag)):
         raise Failure(

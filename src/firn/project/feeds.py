@@ -26,12 +26,16 @@ def ingest(project: Project, names: Iterable[str] = (), on_progress: Progress | 
     every, named = declarations_of(project), declarations_of(project, names)
     ids, sources = {feed.source_id for feed in named}, {feed.transactions for feed in named} - {None}
     wanted = [feed for feed in every if feed.source_id in ids or feed.transactions in sources]
-    return ingest_feeds(project, wanted, on_progress, partial(refuse_if_renamed, project))
+    return land(project, wanted, on_progress)
 
 
-def new_topics(project: Project) -> list[str]:
+def land(project: Project, feeds: list[Feed | BrokenFeed], on_progress: Progress | None) -> tuple[FeedReport, ...]:
+    return ingest_feeds(project, feeds, on_progress, partial(refuse_if_renamed, project))
+
+
+def new_topics(declared: list[Feed | BrokenFeed]) -> list[str]:
     """Notices of the tables' topics that have appeared under a prefix since `firn add --all` declared it."""
-    feeds = [feed for feed in declarations_of(project) if isinstance(feed, Feed)]
+    feeds = [feed for feed in declared if isinstance(feed, Feed)]
     read = {path for feed in feeds for path in (feed.location, feed.transactions)}
     prefixes = {
         f"{server_of(feed.location)}/{feed.options.topic_prefix}": feed

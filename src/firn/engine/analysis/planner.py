@@ -1,5 +1,6 @@
 """Derives from a plain SELECT how its result follows changes to its inputs. docs/plain-sql.md has the method."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
@@ -92,6 +93,13 @@ class Plan:
         linear = self._linear(changed)
         trial = _try(self._query, linear, changed, SMALL_BYTES) if linear else self._choose(changed)
         return self._estimate(trial, {table: changed_rows[table] for table in changed})
+
+    def reads_once(self, runtime: Runtime) -> set[str]:
+        """The inputs whose changes one statement reads in one place, so that a cache of them would gain nothing."""
+        changed = frozenset(filter(runtime.has_changed, self._relations))
+        reads = self._choose(changed).reads if changed and not self._linear(changed) else []
+        counts = Counter(read.scan.table for read in reads if read.scan.part in ("touched", "images"))
+        return {table for table, count in counts.items() if count == 1}
 
     def copies_key_of(self, table: str) -> tuple[str, ...] | None:
         """If each row comes from one key of that input and from no other, the columns that hold that key."""

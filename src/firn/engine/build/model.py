@@ -99,6 +99,7 @@ def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime) -> Outcome | Recomp
         weighed = _weigh(merge, plan, runtime)
         if isinstance(weighed, Recompute):
             return weighed
+        runtime.read_once = plan.reads_once(runtime)
         batch = plan.follow(runtime, is_dense=_is_dense(merge, runtime))
         merge = replace(merge, state=replace(merge.state, kept=runtime.sums), proves_key=plan.proves_key)
         staged = merge.stage(batch, runtime) if batch and batch.slices else None

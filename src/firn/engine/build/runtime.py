@@ -1,7 +1,7 @@
 """Runs a plan's requests on Spark."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from firn.catalog.states import State
 from firn.core.sql import column_list, identifier, identifiers, row_text
@@ -25,6 +25,7 @@ class SparkRuntime:
         self._lake, self._scratch, self.scans = lake, scratch, scans
         self._table, self._earlier, self._attempt = table, earlier, attempt
         self.most_keys: int | None = None
+        self.read_once: Set[str] = frozenset()
         self.sums: dict[str, int] = {}
         """What the next build may add to."""
 
@@ -42,7 +43,7 @@ class SparkRuntime:
             return f"(select {wanted} from {logged})"
         # Where every column counts, any logged row is a change, and the old rows are read for the wanted ones alone.
         if reads_all and scan.logged():
-            return f"(select {wanted} from {self._scratch.cached(self._signed(scan, columns))})"
+            return f"(select {wanted} from {self._shared(table, self._signed(scan, columns))})"
         return f"(select {wanted} from {self.images(table, [*read, *columns])})"
 
     def images(self, table: str, columns: Sequence[str]) -> str:
@@ -58,7 +59,7 @@ class SparkRuntime:
             from {self._signed(scan, [name for name, _ in chosen])}
             {f"group by {', '.join(groups)}" if groups else ""}
         )"""
-        view = self._scratch.cached(f"(select * from {net} where {WEIGHT} <> 0)")
+        view = self._shared(table, f"(select * from {net} where {WEIGHT} <> 0)")
         view = view if scan.size is None else gathered(view, 2 * scan.size)
         return f"(select {', '.join([*identifiers(dict.fromkeys(columns)), WEIGHT])} from {view})"
 
@@ -103,6 +104,10 @@ class SparkRuntime:
     def _kept_in(self, name: str) -> str | None:
         tables = (table for table in self._earlier.kept if table.startswith(self._lake.sums_of(self._table, name)))
         return next(filter(self._lake.catalog.exists, tables), None)
+
+    def _shared(self, table: str, rows: str) -> str:
+        """An input without a log has been compared already, and that is in the cache."""
+        return rows if table in self.read_once and self.scans[table].logged() else self._scratch.cached(rows)
 
     def _signed(self, scan: Scan, columns: Sequence[str]) -> str:
         """The old rows with -1 and the new with 1: of the logged keys, or without a log, all of them."""
