@@ -78,10 +78,8 @@ def main() -> None:
             Side("earlier", checked_out(options.commit, folder / "code"), folder, stack),
             Side("present", REPOSITORY, folder, stack),
         ]
-        # A side that is not timed warms the server. After the load, the two take turns to go first.
-        Side("warming", REPOSITORY, folder, stack).do(
-            "load", Source(folder / "small", min(1, options.scale / 2)).load, None
-        )
+        # A server's first large load takes a third longer, so it is not timed. Then the two take turns to go first.
+        Side("warming", REPOSITORY, folder, stack).do("load", source.load, None)
         for side in reversed(sides):
             side.do("load", source.load, load_case(options.scale))
         for keys in ("recent", "spread"):

@@ -11,7 +11,6 @@ from firn.catalog.ledger import Entry, Move
 from firn.catalog.states import State
 from firn.catalog.tables import Head, Table
 from firn.core.sql import column_list, literal, table_sql
-from firn.engine.build.reshape import take_new_types
 from firn.engine.lakehouse import Lakehouse
 from firn.engine.releases import gate
 from firn.engine.releases.gate import Evidence, Verdict
@@ -76,6 +75,9 @@ def _finish(lake: Lakehouse, entry: Entry) -> None:
     overtaken = _put_back_other_writes(lake, [move for move in moves if move.expected], known)
     for move in (move for move in moves if move.table not in overtaken):
         if move.retyped:
+            # Here, since every command imports this module, and that one brings sqlglot.
+            from firn.engine.build.reshape import take_new_types
+
             take_new_types(catalog, move.table, move.retyped, entry.number)
         if move.obsolete:
             catalog.alter(move.table, f"drop columns if exists ({column_list(move.obsolete)})")
