@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 from sources import captured
-from unit.feeds.reading import declare, read
+from unit.feeds.reading import declare, lines, read
 
 from firn.ingest.formats import debezium
 from firn.ingest.reading import json_columns, json_lines, tasks
@@ -56,7 +56,7 @@ def event(rng, n, is_mysql):
     if is_mysql:
         source |= {"file": f"bin.{place // 50:06}", "pos": place, "row": 0, "server_id": 1, "gtid": f"a:{place // 3}"}
     else:
-        source |= {"lsn": place * 9, "sequence": f'["{place * 8}","{place * 9}"]', "txId": place // 3}
+        source |= {"lsn": place * 9, "sequence": f'["{place * 8}","{place * 9}"]', "txId": place // 3, "xmin": None}
     id = rng.randrange(20)
     before = row(id + (rng.random() < 0.1)) if op == "d" or (op == "u" and rng.random() < 0.5) else None
     transaction = None if op == "r" else {"id": f"{n // 3}:{n * 9}", "total_order": n % 3 + 1}
@@ -157,6 +157,15 @@ def test_random_topics_with_tombstones(both_ways):
         assert by_columns == one_by_one, seed
         taken += count
     assert taken > 60 * 150 / 3
+
+
+def test_a_column_sent_under_its_old_name_and_its_new(both_ways):
+    events = [event(random.Random(n), n, is_mysql=False) for n in range(10, 50)]
+    for row in (value[side] for value in events for side in ("before", "after") if value[side]):
+        row["was"] = None
+    by_columns, one_by_one, _ = both_ways(lambda: of_file(lines(*events), COLUMNS, renamed={"was": "v"}))
+    assert by_columns == one_by_one
+    assert {record["v"] for record in by_columns[0]} >= {f"v{n}" for n in range(10, 50)}
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,9 @@ def _shape_of(spec: Spec, samples: list[dict[str, Any]]) -> pa.StructType:
         # Arrow reads a fraction as a double, which only a double holds exactly.
         if column is None or (field.type == pa.float64() and column.type != types.DOUBLE):
             raise ValueError("not a column")
-    if not set(spec.feed.key) <= {field.name for field in row}:
-        raise ValueError("not keyed")
+    names = {field.name for field in row}
+    if not set(spec.feed.key) <= names or len(set(map(spec.column_for, names))) < len(names):
+        raise ValueError("not one field for each column")
     inner = {"before": row, "after": row, "source": source, "transaction": transaction}
     return pa.struct({name: inner.get(name, type) for name, type in fields.items()})
 
