@@ -7,9 +7,13 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from confluent_kafka.admin import NewTopic
 from ingest.zone import Zone
 from kafka.cluster import PASSWORD, Registry
 from warehouse_scan import files_holding
+
+from firn.ingest.feed import Feed
+from firn.ingest.transports.kafka.broker import Broker
 
 
 @pytest.fixture
@@ -111,3 +115,14 @@ def test_avro_with_a_schema_that_changes_over_tls_and_sasl_leaves_no_secret(proj
     places = [project.root, project.server.home / "logs", *(project.warehouse / s for s in project.schemas.values())]
     assert files_holding([PASSWORD, "login-of-the-registry"], *places) == []
     assert PASSWORD not in output
+
+
+def test_a_topic_is_waited_for_while_its_partitions_get_their_leaders(broker):
+    feed = Feed.declare("electing", {"format": "json", "path": broker.path("electing")})
+    client = Broker(feed)
+    client.topics()
+    created = broker.admin.create_topics([NewTopic("electing", 150)])["electing"]
+    while "electing" not in client.topics():
+        assert not (created.done() and created.exception())
+    assert client.describe().high == dict.fromkeys(range(150), 0)
+    broker.delete("electing")

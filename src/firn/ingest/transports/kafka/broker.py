@@ -14,6 +14,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_exponential
 
 from firn.core.errors import Failure
 from firn.ingest.feed import Feed
@@ -24,6 +25,15 @@ SECONDS = 15
 _OFFSET: Any = OffsetSpec
 _QUIET = logging.getLogger("firn.kafka")
 _QUIET.disabled = True
+_ELECTING = {
+    *(KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.OFFSET_NOT_AVAILABLE),
+    *(KafkaError.FENCED_LEADER_EPOCH, KafkaError.UNKNOWN_LEADER_EPOCH, KafkaError.REPLICA_NOT_AVAILABLE),
+}
+"""What a partition answers while it is new, or while its broker restarts."""
+
+
+def _is_electing(failure: BaseException) -> bool:
+    return isinstance(failure, KafkaException) and failure.args[0].code() in _ELECTING
 
 
 @dataclass(frozen=True)
@@ -89,12 +99,18 @@ class Broker:
                     del left[partition]
 
     def _offsets(self, partitions: Iterable[int], spec: Any) -> dict[int, int]:
-        wanted = {TopicPartition(self.topic, partition): spec for partition in partitions}
         with self._explained():
-            found = self._admin.list_offsets(
-                wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=SECONDS
-            )
-            return {each.partition: future.result().offset for each, future in found.items()}
+            return self._ask_leaders({TopicPartition(self.topic, partition): spec for partition in partitions})
+
+    @retry(
+        retry=retry_if_exception(_is_electing),
+        wait=wait_exponential(multiplier=0.1, max=1),
+        stop=stop_after_delay(SECONDS),
+        reraise=True,
+    )
+    def _ask_leaders(self, wanted: dict[TopicPartition, Any]) -> dict[int, int]:
+        found = self._admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=SECONDS)
+        return {each.partition: future.result().offset for each, future in found.items()}
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -104,6 +120,10 @@ class Broker:
             error = failure.args[0]
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise Absent(f"The topic {self.topic} does not exist on {self.servers}.") from None
+            if _is_electing(failure):
+                raise Failure(
+                    f"{self.topic} has a partition with no leader. Run again when its broker is up."
+                ) from None
             if hasattr(self, "_admin"):
                 self._admin.poll(0)
             cause = re.sub(r" \(after \d+ms.*", "", self._errors[-1] if self._errors else error.str())
