@@ -79,8 +79,12 @@ def live(newest: str, log: str, shape: Shape) -> str:
     record_id = [RECORD_ID] if shape.is_keyless else []
     own = ", ".join(name for name in LOG_COLUMNS if name not in record_id)
     columns = column_list([*shape.columns, *record_id]) if shape.columns else f"* except ({own})"
-    since = f" and _order > (select coalesce(max(_order), '') from {_truncates(log)})" if shape.truncated else ""
-    return f"(select {columns} from {newest} where _op <> 'D'{since})"
+    return f"(select {columns} from {newest} where {_leaves_a_row(log, shape)})"
+
+
+def gone(newest: str, log: str, shape: Shape) -> str:
+    """The keys of the other changes."""
+    return f"(select {column_list(shape.key)} from {newest} where ({_leaves_a_row(log, shape)}) is not true)"
 
 
 def latest_by_contest(changes: str, contested: str, log: str, shape: Shape) -> str:
@@ -129,6 +133,11 @@ def versions(changes: str, log: str, shape: Shape) -> str:
         )
         where _op <> 'D'
     )"""
+
+
+def _leaves_a_row(log: str, shape: Shape) -> str:
+    since = f" and _order > (select coalesce(max(_order), '') from {_truncates(log)})" if shape.truncated else ""
+    return f"_op <> 'D'{since}"
 
 
 def _truncates(log: str) -> str:

@@ -106,6 +106,8 @@ class Batch:
     """`touched`, where the plan had to compute it."""
     copied_from: str | None = None
     """The input whose logged keys `touched` is, column for column, where the plan needed only `written`."""
+    is_row_for_row: bool = False
+    """Whether each row of that input's `written` gives exactly one of `rows`."""
 
 
 def key_columns(width: int, prefix: str = "") -> list[str]:

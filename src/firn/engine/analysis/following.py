@@ -9,7 +9,7 @@ from firn.engine.analysis.contract import Batch, Runtime, key_columns
 from firn.engine.analysis.estimates import Rehearsal
 from firn.engine.analysis.expressions import Column, ColumnSet, ref
 from firn.engine.analysis.linear import logged_keys, over_written
-from firn.engine.analysis.operators import Node, Scan, Where, among
+from firn.engine.analysis.operators import Node, Project, Scan, Where, among
 from firn.engine.analysis.render import Read, Renderer
 from firn.engine.analysis.restrict import SMALL_BYTES, Restrictor
 from firn.engine.analysis.slices import Slices
@@ -60,7 +60,8 @@ class Following:
         self.renderer.used = self.query.used | scan.columns
         touched = self._distinct(logged_keys(scan, scan.key), scan.key)
         rows = self._rows(self.restrictor.restrict(linear.rows))
-        return Batch(self._names(linear.slices), touched, rows, copied_from=scan.table)
+        is_row_for_row = all(isinstance(node, Project | Scan) for node in linear.rows.walk())
+        return Batch(self._names(linear.slices), touched, rows, copied_from=scan.table, is_row_for_row=is_row_for_row)
 
     def by_slices(self, slices: Slices, *, is_dense: bool = False) -> Batch | None:
         keeper = Keeper(self.changes, self.restrictor)

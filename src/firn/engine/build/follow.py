@@ -51,17 +51,22 @@ class Merge:
             )
         types = tuple(dict(self.layout.columns)[name] for name in batch.slices)
         source = runtime.scans.get(batch.copied_from or "")
+
+        def keys_of(rows: str | None) -> str:
+            values = identifiers(source.key) if source else key_columns(len(types))
+            return f"(select {as_keys(cast_all(values, types))} from {rows})"
+
         # A log has each key once, which spares the plan's `distinct`.
-        values, rows = (
-            (identifiers(source.key), source.logged()) if source else (key_columns(len(types)), batch.touched)
-        )
-        touched = f"(select {as_keys(cast_all(values, types))} from {rows})"
+        touched = keys_of(source.logged() if source else batch.touched)
         known = keyset(batch.keys).summary if batch.keys else source.known_summary() if source else None
         # A hash depends on the types of its values.
         summary = known if known and known.types == types else None
         most = known.size if known else (source and source.size) or SMALL_BATCH
         if state.key and sorted(batch.slices) == sorted(state.key):
-            return self._stage_keys(state, batch, touched, summary if batch.slices == state.key else None, most)
+            summary = summary if batch.slices == state.key else None
+            if source and batch.is_row_for_row and (gone := source.gone()):
+                return self._stage_copy(state, batch, keys_of(gone), summary, most, source.known_counts())
+            return self._stage_keys(state, batch, touched, summary, most)
         slices = Keyset(touched, summary) if summary else keyset_of(self.lake.connection, touched, len(types), most)
         return self._stage_groups(state, batch, slices) if state.key else self._stage_keyless(state, batch, slices)
 
@@ -73,7 +78,8 @@ class Merge:
         statement = (merges.keyed_merge if state.key else merges.keyless_merge)(
             self.table.name, state.columns, state.grain, rows, staged.summary
         )
-        is_scattered = state.key and staged.summary.words and (self.table.files or Figures()).data_files >= MANY_FILES
+        is_few = staged.summary.words and staged.summary.size <= SMALL_BATCH
+        is_scattered = state.key and is_few and (self.table.files or Figures()).data_files >= MANY_FILES
         with self._in_few_tasks() if is_scattered else nullcontext():
             after = commits.add(self.lake.catalog, self.table, statement, state)
         self.lake.last_merges[self.table.name] = (state.version, staged.summary)
@@ -110,30 +116,40 @@ class Merge:
     def _stage_keys(self, state: State, batch: Batch, touched: str, summary: Summary | None, most: int) -> Staged:
         """Where a slice is one key, the touched slices are the keys to expect, and the table need not be read."""
         expected = f"(select {as_keys([f'_key_{batch.slices.index(name)}' for name in state.key])} from {touched})"
-        state, summary = self._log_keyed(state, batch, expected, summary, most)
-        return Staged(state, summary.size, summary)
+        self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
+        return self._checked(state, summary, most)
+
+    def _stage_copy(
+        self, state: State, batch: Batch, gone: str, summary: Summary | None, most: int, counts: tuple[int, int] | None
+    ) -> Staged:
+        """Where each row is one row of the input, the keys that go are those that went there, and nothing is joined."""
+        logged = merges.with_removals(self._rows(batch), self.layout.columns, batch.slices, gone)
+        self._log(state, f"select * from {gathered(f'({logged})', most)}")
+        if summary and counts and self.proves_key:
+            return Staged(replace(state, written=counts[0], removed=counts[1]), summary.size, summary)
+        return self._checked(state, summary, most)
 
     def _stage_groups(self, state: State, batch: Batch, slices: Keyset) -> Staged:
         stored = self.table.rows_at(self.table.draft)
         expected = f"(select {as_keys(identifiers(state.key))} from {slices.within(stored, identifiers(batch.slices))})"
-        state, summary = self._log_keyed(state, batch, expected, None, max(slices.size, SMALL_BATCH))
+        self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
+        staged = self._checked(state, None, max(slices.size, SMALL_BATCH))
+        summary = staged.summary
         if summary.size and not self.proves_key and not set(batch.slices) <= set(state.key):
             taken = merges.taken_key(self._logged(state), summary, stored, state.key, batch.slices, slices.sql)
             for fault in self.lake.connection.fetch(taken):
                 require_sound_keys(self.spec, fault)
-        return Staged(state, slices.size, summary)
+        return replace(staged, slices=slices.size)
 
     def _stage_keyless(self, state: State, batch: Batch, slices: Keyset) -> Staged:
         if slices.size:
-            self._log(state, merges.keyless_batch(self._rows(batch), self.layout.columns, batch.slices, slices.sql))
+            self._log(state, merges.with_removals(self._rows(batch), self.layout.columns, batch.slices, slices.sql))
             written = self.lake.connection.count(self._logged(state)) - slices.size
             state = replace(state, slices=batch.slices, written=written, removed=slices.size)
         return Staged(state, slices.size, slices.summary)
 
-    def _log_keyed(
-        self, state: State, batch: Batch, expected: str, summary: Summary | None, most: int
-    ) -> tuple[State, Summary]:
-        self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
+    def _checked(self, state: State, summary: Summary | None, most: int) -> Staged:
+        """Counts a keyed batch in the log, and requires its keys to be sound."""
         rows = gathered(self._logged(state), most)
         checked = merges.checked_keys(rows, state.key, state.nullable, logged=True)
         keys = merges.counted_keys(rows, state.key) if self.proves_key else checked
@@ -143,7 +159,8 @@ class Merge:
         else:
             [found] = connection.fetch(merges.totals(keys, wanted))
         require_sound_keys(self.spec, found)
-        return replace(state, written=found["write_rows"] or 0, removed=found["remove_rows"] or 0), summary
+        state = replace(state, written=found["write_rows"] or 0, removed=found["remove_rows"] or 0)
+        return Staged(state, summary.size, summary)
 
     def _rows(self, batch: Batch) -> str:
         columns = self.layout.columns

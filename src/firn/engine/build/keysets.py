@@ -14,7 +14,11 @@ from firn.core.types import has_ranges, type_sql
 from firn.engine.analysis.contract import key_columns
 
 SMALL_BATCH = 150_000
-"""Above this many values a filter costs as much as it saves, and one task is too few."""
+"""Above this many values one task is too few, and a broadcast too large."""
+MOST_WORDS = 1 << 16
+"""Of a filter, which then adds over a megabyte to a statement."""
+MOST_FILTERED = 16 * MOST_WORDS
+"""With so many values, the largest filter passes a sixth of the other rows."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +95,10 @@ def summarise(
     connection: Connection, keys: str, width: int, most: int, also: Mapping[str, str] | None = None
 ) -> tuple[Summary, dict[str, Any]]:
     """`most` is as many keys as are expected. `also` names more columns, each with the function to take of it."""
-    word_count, also = 0 if most > SMALL_BATCH else _words_for(most), also or {}
+    word_count, also = 0 if most > MOST_FILTERED else _words_for(most), also or {}
     [found] = connection.fetch(_summary_sql(keys, width, word_count, also))
     # The filter is made for the most keys, and folded to the size that those found need.
-    words = [0] * min(word_count, _words_for(found["size"])) if found["size"] <= SMALL_BATCH else []
+    words = [0] * min(word_count, _words_for(found["size"])) if found["size"] <= MOST_FILTERED else []
     for word, bits in found["words"].items() if words else ():
         words[int(word) % len(words)] |= bits
     ranges = tuple(Range(**each) for each in found["ranges"])
@@ -103,8 +107,8 @@ def summarise(
 
 
 def _words_for(size: int) -> int:
-    """A power of two, with at most four values to each."""
-    return 1 << (max(size, 1024) // 4).bit_length()
+    """A power of two, with at most four values to each where that many are allowed."""
+    return min(1 << (max(size, 1024) // 4).bit_length(), MOST_WORDS)
 
 
 def _wanted(width: int) -> list[str]:

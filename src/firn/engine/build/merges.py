@@ -27,10 +27,10 @@ def keyed_batch(rows: str, columns: Sequence[str], key: Sequence[str], expected:
             on {same_values(identifiers(key, "result."), key_columns(len(key), "expected."))}"""
 
 
-def keyless_batch(rows: str, columns: Columns, slices: Sequence[str], touched: str) -> str:
-    """The rows, and a removal for each touched slice."""
+def with_removals(rows: str, columns: Columns, slices: Sequence[str], removed: str) -> str:
+    """The rows, and a removal for each of these keys or slices."""
     cleared = (f"_key_{slices.index(n)}" if n in slices else f"cast(null as {type_sql(kind)})" for n, kind in columns)
-    return f"select *, 'write' as {ACTION} from {rows}\nunion all\nselect {', '.join(cleared)}, 'remove' from {touched}"
+    return f"select *, 'write' as {ACTION} from {rows}\nunion all\nselect {', '.join(cleared)}, 'remove' from {removed}"
 
 
 def checked_keys(rows: str, key: Sequence[str], nullable: Sequence[str], *, logged: bool) -> str:

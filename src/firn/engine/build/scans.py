@@ -82,7 +82,15 @@ class Scan:
         """The present rows of those keys, without a scan of the table."""
         return None
 
+    def gone(self) -> str | None:
+        """Where a key is one row: those of the logged keys that `written` lacks."""
+        return None
+
     def known_summary(self) -> Summary | None:
+        return None
+
+    def known_counts(self) -> tuple[int, int] | None:
+        """Of `written` and `gone`."""
         return None
 
     @cached_property
@@ -119,6 +127,12 @@ class ModelScan(Scan):
 
     def written(self) -> str | None:
         return logs.written(self._merges) if self._merges else None
+
+    def gone(self) -> str | None:
+        return logs.removed(self._merges) if self._merges and self._merges[0].key else None
+
+    def known_counts(self) -> tuple[int, int] | None:
+        return (self._merges[0].written, self._merges[0].removed) if len(self._merges) == 1 else None
 
     def known_summary(self) -> Summary | None:
         """If the change is one merge, and this run made it."""
@@ -206,6 +220,9 @@ class FeedScan(Scan):
 
     def written(self) -> str | None:
         return (newest := self._newest()) and feed_rows.live(newest, self._feed.rows, self._shape)
+
+    def gone(self) -> str | None:
+        return (newest := self._newest()) and feed_rows.gone(newest, self._feed.rows, self._shape)
 
     def _landed(self) -> str:
         is_new = _is_new(self.pinned(old=True), self.now)
