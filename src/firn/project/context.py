@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 
 DEFAULT_CONNECT_PORT = 15002
 DEFAULT_LOCK_WAIT_SECONDS = 10
+_SESSION = {
+    "spark.sql.session.timeZone": "UTC",
+    # A batch is cached for two reads, which do not repay compressing it.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "20000",
+}
 
 
 def is_listening(host: str, port: int) -> bool:
@@ -113,7 +119,8 @@ class Project:
             # By default a client retries a dead server for ten minutes, and one left open can hang Python's exit.
             session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
             atexit.register(self.close)
-        session.conf.set("spark.sql.session.timeZone", "UTC")
+        for setting, value in _SESSION.items():
+            session.conf.set(setting, value)
         return session
 
     @cached_property

@@ -95,28 +95,25 @@ def _chunk(
     if len(messages) < len(meant):
         return None
 
-    def marks(row: int, source: dict[str, Any], transaction: dict[str, Any]) -> str | None:
-        kind = messages[kinds[row]]
+    def marks(number: int, source: dict[str, Any], transaction: dict[str, Any]) -> str | None:
+        kind = messages[number]
         own = kind.marks if kind.op == "L" else marks_of(kind.op, source, transaction)
         return json_records.detail_of(own, kind.table, spec)
 
     schema = _connect.row_schema(events.schema, "after")
     before = fields_of(pc.if_else(pc.equal(parts["op"], "u"), parts["before"], None)) if "before" in parts else {}
     keys = {name: values for name, values in before.items() if (c := spec.column_for(name)) and c.name in spec.feed.key}
-    places = events.places.to_pylist()
+    places, of_kinds = events.places.to_pylist(), pa.array([each.position for each in messages], pa.string())
     return Chunk(
         values=_connect.decoded_columns(fields_of(parts["after"]), schema, spec),
-        ops=[messages[kind].op for kind in kinds],
+        ops=pa.array([each.op for each in messages]).take(kinds),
         rows=places,
         numbers=places,
         text=lambda place: str(events.texts[place]),
-        positions=[
-            messages[kind].position if messages[kind].op == "L" else position
-            for kind, position in zip(kinds, _positions.changes_at(placed), strict=True)
-        ],
+        positions=pc.if_else(is_snapshot, of_kinds.take(kinds), _positions.changes_at(placed)),
         changed_at=placed.field("at"),
         before=_connect.decoded_columns({n: v for n, v in keys.items() if v.null_count < len(v)}, schema, spec),
-        marks=_marks(parts, pa.array(kinds), marks, spec),
+        marks=_marks(parts, kinds, marks, spec),
         types=messages[0].types,
         announced=messages[0].types,
         found=json_records.findings_of(messages),
@@ -127,12 +124,12 @@ def _marks(
     parts: dict[str, pa.Array], kinds: pa.Array, marks: Callable[..., str | None], spec: Spec
 ) -> list[str | None]:
     """Worked out once for each combination of the fields that they come from."""
-    source = {name: values for name, values in fields_of(parts["source"]).items() if name in _positions.MARKED}
+    source = _positions.marked_among(fields_of(parts["source"]), pc.equal(parts["op"], "u"))
     transaction = fields_of(parts["transaction"]) if spec.options.transactions and "transaction" in parts else {}
     firsts, numbers = kinds_of([kinds, *source.values(), *transaction.values()])
     listed = [{name: each.take(firsts).to_pylist() for name, each in part.items()} for part in (source, transaction)]
     found = [
-        marks(first, *({name: values[at] for name, values in part.items()} for part in listed))
-        for at, first in enumerate(firsts)
+        marks(kind, *({name: values[at] for name, values in part.items()} for part in listed))
+        for at, kind in enumerate(kinds.take(firsts).to_pylist())
     ]
-    return [found[number] for number in numbers]
+    return [found[number] for number in numbers.to_pylist()]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import struct
+from binascii import hexlify
 from functools import reduce
 from typing import Any
 
@@ -14,8 +16,6 @@ from firn.ingest.reading.times import LAST_MICROS, Moment
 
 UNPLACED = ""
 """The position of a change whose LSN is a stand-in. Its commit time places it among its key's changes."""
-MARKED = ("file", "server_id", "gtid", "txId")
-"""The fields that `marks_of` reads."""
 
 _WHOLE = re.compile(r"-?[0-9]{1,30}")
 _USUAL_SEQUENCE = re.compile(r'\["([0-9]{1,30})","([0-9]{1,30})"\]')
@@ -76,8 +76,15 @@ def places_of(source: dict[str, pa.Array], size: int) -> pa.StructArray:
     return pa.StructArray.from_arrays([*numbers, at.cast(pa.timestamp("us", "UTC"))], names, mask=lacks)
 
 
-def changes_at(places: pa.StructArray) -> list[str]:
-    return [of_change(each) for each in map(_joined, *(numbers.to_pylist() for numbers in places.flatten()[:-1]))]
+def changes_at(places: pa.StructArray) -> pa.Array:
+    """`of_change` of each place, with its numbers as `_joined` writes them."""
+    parts, lengths = [], pa.array([chr(64 + length) for length in range(17)])
+    for numbers in places.flatten()[:-1]:
+        padded = pa.py_buffer(hexlify(struct.pack(f">{len(numbers)}q", *numbers.to_pylist())))
+        texts = pa.Array.from_buffers(pa.binary(16), len(numbers), [None, padded]).cast(pa.string())
+        digits = pc.ascii_lpad(pc.ascii_ltrim(texts, "0"), 1, "0")
+        parts += [lengths.take(pc.binary_length(digits)), digits]
+    return pc.binary_join_element_wise(*parts, of_change(""), "")
 
 
 def of_change(position: str) -> str:
@@ -106,6 +113,12 @@ def marks_of(op: str, source: dict[str, Any]) -> dict[str, Any]:
     if gtid := re.fullmatch(r"(.+):(\d{1,18})|(\d+)-\d+-(\d{1,18})", str(source.get("gtid"))):
         marks |= {"series": gtid[1] or gtid[3], "number": int(gtid[2] or gtid[4])}
     return marks
+
+
+def marked_among(source: dict[str, pa.Array], is_update: pa.Array) -> dict[str, pa.Array]:
+    """Of many events, the values that `marks_of` reads."""
+    read = {name: source[name] for name in ("file", "server_id", "gtid") if name in source}
+    return read | ({"txId": pc.if_else(is_update, None, source["txId"])} if "txId" in source else {})
 
 
 def _file_number(name: Any) -> int:

@@ -91,12 +91,12 @@ def fields_of(objects: pa.Array) -> dict[str, pa.Array]:
     return {field.name: values for field, values in zip(objects.type, objects.flatten(), strict=True)}
 
 
-def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], list[int]]:
+def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], pa.Array]:
     """The first row with each combination of values, and for every row the number of its combination."""
     codes = (pc.dictionary_encode(each.cast(pa.string()), null_encoding="encode").indices for each in columns)
     joined = pc.binary_join_element_wise(*(each.cast(pa.string()) for each in codes), " ")
     kinds = joined.dictionary_encode()
-    return pc.index_in(kinds.dictionary, joined).to_pylist(), kinds.indices.to_pylist()
+    return pc.index_in(kinds.dictionary, joined).to_pylist(), kinds.indices
 
 
 def _keys_in(text: bytes) -> int:

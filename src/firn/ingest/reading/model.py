@@ -136,7 +136,7 @@ class Chunk:
     """Each record's place in the source."""
     text: Callable[[int], str]
     context: dict[str, Any] = field(default_factory=dict)
-    positions: list[str | None] | None = None
+    positions: Values = None
     ties: list[str] | None = None
     """What orders records of one position before their file does."""
     changed_at: Values = None
@@ -156,6 +156,8 @@ class Chunk:
     key: tuple[str, ...] = ()
     """The primary key, where the source tells."""
     hashed: Sequence[str] = ()
+    origins: Any = None
+    """Those of a stream's records, where they are known as an Arrow batch: file, place, changed_at and row."""
 
     @classmethod
     def telling(cls, **facts: Any) -> Chunk:

@@ -194,10 +194,10 @@ class Rows:
 
     def _stamps(self, chunk: Chunk, ops: pa.Array, style: Style, origin_of: Callable[[int], Origin]) -> dict[str, Any]:
         size = len(chunk.rows)
-        stamps = _located(chunk.rows, chunk.numbers, origin_of)
+        stamps = _located(chunk.rows, chunk.numbers, origin_of, chunk.origins)
         if chunk.ties:
             stamps["_firn_place"] = pc.binary_join_element_wise(pa.array(chunk.ties), stamps["_firn_place"], "!")
-        if chunk.positions:
+        if chunk.positions is not None:
             stamps["_position"] = chunk.positions
         if chunk.marks:
             stamps["_detail"] = chunk.marks
@@ -237,9 +237,19 @@ class Rows:
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
 
-def _located(rows: Sequence[int], numbers: Sequence[int], origin_of: Callable[[int], Origin]) -> dict[str, pa.Array]:
+def _located(
+    rows: Sequence[int], numbers: Sequence[int], origin_of: Callable[[int], Origin], known: pa.RecordBatch | None = None
+) -> dict[str, pa.Array]:
     size, stamp, first = len(rows), pa.timestamp("us", "UTC"), origin_of(numbers[0])
-    if first.number is None:
+    if known is not None:
+        numbers = [1] * size
+        located = {
+            "_source_file": known["file"],
+            "_firn_place": known["place"],
+            "_changed_at": known["changed_at"].cast(stamp),
+            "_row": known["row"].cast(pa.int64()),
+        }
+    elif first.number is None:
         located = {
             "_source_file": pa.repeat(first.file, size),
             "_firn_place": pa.repeat(first.place, size),

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import IO, Any
 
 import pyarrow as pa
@@ -21,6 +22,8 @@ from firn.ingest.reading.style import Style
 
 Batches = Iterator[pa.RecordBatch]
 BATCH_ROWS = 10_000
+_ORIGIN = {"file": "origin", "place": "arrival", "changed_at": "at", "row": "row"}
+"""The column of a payload that gives each field of its origin."""
 
 
 @dataclass(frozen=True)
@@ -102,31 +105,36 @@ def _of_json(spec: Spec, schemas: binary.Schemas, batch: pa.RecordBatch, rows: R
     if schemas:
         unframed = [each and binary.unframed(each, schemas) for each in batch["payload"].to_pylist()]
         batch = batch.set_column(batch.schema.get_field_index("payload"), "payload", pa.array(unframed, pa.binary()))
-    given = batch.schema.names
-    stamps = (
-        batch[name].to_pylist() if name in given else [None] * size for name in ("origin", "arrival", "at", "row")
+    stamps = pa.record_batch(
+        {field: batch[name] if name in batch.schema.names else pa.nulls(size) for field, name in _ORIGIN.items()}
     )
-    origins = list(map(Origin, *stamps, [1] * size))
+    usual = _usual_among(batch, spec)
+    places = sorted(set(range(size)).difference(usual.numbers if usual else ()))
+    others = stamps.take(pa.array(places, pa.int64())).to_pylist()
+    origins = {place: Origin(**each, number=1) for place, each in zip(places, others, strict=True)}
+    further = count(size)
+
+    def origin_of(number: int) -> Origin:
+        return origins.get(number) or Origin(**stamps.slice(number, 1).to_pylist()[0], number=1)
 
     def parts() -> Iterator[Item | Chunk]:
-        if chunk := _usual_among(batch, spec):
-            yield chunk
-        places = sorted(set(range(size)).difference(chunk.numbers if chunk else ()))
+        if usual:
+            yield replace(usual, origins=stamps.take(usual.numbers))
         for place, record in zip(places, batch.take(pa.array(places, pa.int64())).to_pylist(), strict=True):
             key = binary.unframed(record["key"], schemas) if record.get("key") and spec.feed.key else None
             is_tombstone = record["payload"] is None and key is not None
             payload = keys.tombstone(key, spec) if key and is_tombstone else record["payload"] or b""
             for item in _items_in(payload, spec):
                 if item.number > 1:
-                    origins.append(replace(origins[place], number=item.number))
-                item.number = len(origins) - 1 if item.number > 1 else place
+                    origins[number := next(further)] = replace(origins[place], number=item.number)
+                item.number = number if item.number > 1 else place
                 item.key, item.is_tombstone = key, is_tombstone
                 yield item
 
     try:
-        yield from rows.of(json_records.gather(parts(), spec), Style.of(spec.feed), origins.__getitem__)
+        yield from rows.of(json_records.gather(parts(), spec), Style.of(spec.feed), origin_of)
     except Unreadable as error:
-        yield rows.fault(origins[0].file, str(error), stops_feed=True)
+        yield rows.fault(origin_of(0).file, str(error), stops_feed=True)
 
 
 def _usual_among(batch: pa.RecordBatch, spec: Spec) -> Chunk | None:

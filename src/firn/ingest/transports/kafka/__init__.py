@@ -104,7 +104,9 @@ def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions
         "isolation.level": "read_committed",
         "allow.auto.create.topics": "false",
     }
-    options = {f"kafka.{name}": value for name, value in (settings.for_java(feed.options.kafka or {}) | own).items()}
+    # Spark keeps its consumer, whose last fetch waits at the end of the topic and holds up the next read for so long.
+    chosen = {"fetch.max.wait.ms": "20"} | settings.for_java(feed.options.kafka or {}) | own
+    options = {f"kafka.{name}": value for name, value in chosen.items()}
     options["assign"] = json.dumps({broker.topic: due})
     for name, offsets in (("startingOffsets", before.offsets), ("endingOffsets", end)):
         options[name] = json.dumps({broker.topic: {partition: offsets[partition] for partition in due}})
