@@ -1,16 +1,17 @@
 import argparse
+import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import ageing, aws, demo, endurance, feeds, goals, landing, plans, report, startup
+from benchmarks import ageing, aws, demo, endurance, feeds, goals, landing, plans, report, startup, wide
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures
 from benchmarks.server import start_server
 
 SHORT = {
     **{"scales": [10], "percents": [0.1], "repeats": 1, "skip_stock_dbt": True, "skip_delta": True},
-    **dict.fromkeys(("cycles", "feeds", "lines", "ageing", "starts", "events", "demos", "requests"), 0),
+    **dict.fromkeys(("cycles", "feeds", "lines", "wide", "ageing", "starts", "events", "demos", "requests"), 0),
 }
 
 
@@ -25,6 +26,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--cycles", type=int, default=200, help="of one `firn run --follow` at the last scale, or 0")
     parser.add_argument("--feeds", type=int, default=200, help="in the project with many feeds, or 0")
     parser.add_argument("--lines", type=int, default=5_000_000, help="in the project of plain SQL, or 0")
+    parser.add_argument("--wide", type=int, default=5_000_000, help="lines of the wide join with recent keys, or 0")
     parser.add_argument("--ageing", type=int, default=500, help="cycles of a feed with `retain`, or 0")
     parser.add_argument("--starts", type=int, default=5, help="with and without each shortcut through dbt, or 0")
     parser.add_argument("--events", type=int, default=400_000, help="of Debezium's JSON in one landing, or 0")
@@ -41,6 +43,8 @@ def arguments() -> argparse.Namespace:
 
 def main() -> None:
     options, figures = arguments(), Figures()
+    # A profile is read from one file.
+    os.environ["DBT_LOG_FILE_MAX_BYTES"] = str(1 << 30)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if options.requests:
@@ -54,6 +58,8 @@ def main() -> None:
             demo.measure(folder / "demo", options.demos, figures)
         if options.lines:
             plans.measure(folder / "plans", options.lines, options.percents, figures)
+        if options.wide:
+            wide.measure(folder / "wide", options.wide, figures)
         if options.ageing:
             ageing.measure(folder / "ageing", options.ageing, figures)
         if options.feeds:

@@ -10,6 +10,7 @@ import psutil
 
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures, cycle_case
+from benchmarks.projects import CYCLE, MODEL
 from firn.project.context import Project
 from firn.server import process
 
@@ -34,9 +35,9 @@ def measure(contest: Contest, owner: Project, cycles: int, figures: Figures) -> 
                 window = min(-(-cycle // WINDOW) * WINDOW, cycles)
                 case = cycle_case(contest.scale, window)
                 [merge] = (node["seconds"] for node in summary["nodes"] if node["unique_id"].endswith(".sales"))
-                figures.record(case, {"firn --follow cycle": summary["seconds"], "firn, one model": merge})
+                figures.record(case, {CYCLE: summary["seconds"], MODEL: merge})
                 if summary["maintenance"]:
-                    figures.record(case, {"firn --follow cycle, with maintenance": summary["seconds"]})
+                    figures.record(case, {f"{CYCLE}, with maintenance": summary["seconds"]})
                 if cycle % QUERY_EVERY == 0:
                     started = time.monotonic()
                     owner.spark.sql(report).collect()

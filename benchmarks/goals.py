@@ -5,12 +5,14 @@ from contextlib import suppress
 
 from tabulate import tabulate
 
-from benchmarks import demo, feeds, landing, plans
+from benchmarks import demo, feeds, landing, plans, wide
 from benchmarks.figures import Figures, batch_case, cycle_case, load_case
+from benchmarks.profile import floor_of
+from benchmarks.projects import COLD, CYCLE, MODEL
 
 SPREAD, RECENT, LARGE = batch_case(10, 0.1, "spread"), batch_case(10, 0.1, "recent"), batch_case(10, 10, "spread")
 SMALL = batch_case(1, 0.1, "spread")
-MODEL, COLD, CYCLE, USUAL = "firn, one model", "firn run, cold", "firn --follow cycle", "usual job"
+USUAL = "usual job"
 QUERY, MEMORY, FILES = "the report as a query", "firn's memory (MB)", "the server's files (open)"
 FIRST, HUNDREDTH, LAST = (cycle_case(10, cycle) for cycle in (20, 100, 200))
 
@@ -25,6 +27,7 @@ SPEED_UPS = [
     ("The same with a 10% batch", (LARGE, USUAL), (LARGE, CYCLE), 1.3),
     ("A cold `firn run` against the usual job", (SPREAD, USUAL), (SPREAD, COLD), 7),
     ("The same with recent keys", (RECENT, USUAL), (RECENT, COLD), 0.9),
+    ("A wide join against its recompute", (wide.CASE, plans.FULL), (wide.CASE, plans.AUTO), 8),
     ("A `--follow` cycle against stock dbt", (SPREAD, "stock dbt"), (SPREAD, CYCLE), 10),
     ("The same with recent keys", (RECENT, "stock dbt"), (RECENT, CYCLE), 2),
 ]
@@ -49,13 +52,24 @@ GROWTHS = [
 def table(figures: Figures) -> str:
     """Leaves out the goals whose cases were not run."""
     rows = []
-    for is_floor, goals in ((True, SPEED_UPS), (False, [*GROWTHS, *_worst_cases(figures)])):
+    for is_least, goals in ((True, SPEED_UPS), (False, [*GROWTHS, *_worst_cases(figures)])):
         for what, over, under, goal in goals:
-            with suppress(KeyError):
-                ratio = figures.median(*over) / figures.median(*under)
-                bound, is_met = ("at least", ratio >= goal) if is_floor else ("at most", ratio <= goal)
-                rows.append([what, f"{ratio:.2f}", f"{bound} {goal}", "yes" if is_met else "no"])
-    return tabulate(rows, ["What", "Ratio", "Goal", "Met"], tablefmt="github", disable_numparse=True)
+            if ratio := _ratio(figures, over, under):
+                bound, is_met = ("at least", ratio >= goal) if is_least else ("at most", ratio <= goal)
+                best = _ratio(figures, over, _floor(under)) if is_least else _ratio(figures, _floor(over), under)
+                at_floor = f"{best:.2f}" if best and not is_met else ""
+                rows.append([what, f"{ratio:.2f}", f"{bound} {goal}", "yes" if is_met else "no", at_floor])
+    return tabulate(rows, ["What", "Ratio", "Goal", "Met", "At its floor"], tablefmt="github", disable_numparse=True)
+
+
+def _ratio(figures: Figures, over: tuple[str, str], under: tuple[str, str]) -> float | None:
+    with suppress(KeyError):
+        return figures.median(*over) / figures.median(*under)
+    return None
+
+
+def _floor(figure: tuple[str, str]) -> tuple[str, str]:
+    return figure[0], floor_of(figure[1])
 
 
 def _worst_cases(figures: Figures) -> Iterator[tuple[str, tuple[str, str], tuple[str, str], float]]:

@@ -9,6 +9,7 @@ import duckdb
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project, run_firn
+from firn.project.context import Project
 
 MODELS = {
     "a wide join": "select l.*, o.day, o.customer from {{ ref('line') }} l join {{ ref('sale') }} o on o.id = l.sale",
@@ -21,25 +22,16 @@ CASE, AUTO, FULL = "Plain SQL", "firn, auto", "firn, full"
 
 
 def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -> None:
-    project = new_project(folder, "plans")
-    profiles = folder / "profiles.yml"
-    profiles.write_text(profiles.read_text().replace("threads: 2", "threads: 1"))
-    for feed, rows in _tables(lines, 0).items():
-        (folder / feed).mkdir()
-        duckdb.sql(f"copy ({rows}) to '{folder / feed}/LOAD00000001.parquet'")
-        add_feed(project, feed, "plans")
+    project = project_of(folder, "plans", tables(lines, 0))
     for number, select in enumerate(MODELS.values()):
         for way in WAYS:
-            config = f"{{{{ config(meta={{'firn_refresh': '{way}'}}) }}}}\n"
-            (folder / f"models/marts/{way}_{number}.sql").write_text(config + select)
+            write_model(folder, f"{way}_{number}", way, select)
     run_firn(project, "run")
 
     # The first batch only warms the server.
     for batch, percent in enumerate([percents[0], *percents], 1):
-        for feed, rows in _tables(lines, batch).items():
-            chosen = f"hash(id, {batch}) % 1000000 < {percent * 1e4}"
-            changes = f"select if(id % 10 = 0, 'D', 'U') as Op, * from ({rows}) where {chosen}"
-            duckdb.sql(f"copy ({changes}) to '{folder / feed}/20310307-{100_000_000 + batch}.parquet'")
+        for feed, rows in tables(lines, batch).items():
+            write_changes(folder / feed, batch, rows, f"hash(id, {batch}) % 1000000 < {percent * 1e4}")
         whole = run_firn(project, "run")
         if batch > 1:
             figures.record(f"{CASE}, {percent:g}% batch", whole)
@@ -51,7 +43,33 @@ def measure(folder: Path, lines: int, percents: list[float], figures: Figures) -
     project.close()
 
 
-def _tables(lines: int, batch: int) -> dict[str, str]:
+def project_of(folder: Path, schema: str, loads: dict[str, str]) -> Project:
+    """With one thread, so that each model's time is its own."""
+    project = new_project(folder, schema)
+    profiles = folder / "profiles.yml"
+    profiles.write_text(profiles.read_text().replace("threads: 2", "threads: 1"))
+    for feed, rows in loads.items():
+        (folder / feed).mkdir()
+        duckdb.sql(f"copy ({rows}) to '{folder / feed}/LOAD00000001.parquet'")
+        add_feed(project, feed, schema)
+    return project
+
+
+def write_model(folder: Path, name: str, way: str, select: str) -> None:
+    (folder / f"models/marts/{name}.sql").write_text(f"{{{{ config(meta={{'firn_refresh': '{way}'}}) }}}}\n{select}")
+
+
+def write_changes(feed: Path, batch: int, rows: str, chosen: str) -> None:
+    changes = f"select if(id % 10 = 0, 'D', 'U') as Op, * from ({rows}) where {chosen}"
+    duckdb.sql(f"copy ({changes}) to '{feed}/20310307-{100_000_000 + batch}.parquet'")
+
+
+def last_results(folder: Path) -> dict[str, dict]:
+    results = json.loads((folder / "target/run_results.json").read_text())["results"]
+    return {result["unique_id"].rpartition(".")[2]: result for result in results}
+
+
+def tables(lines: int, batch: int) -> dict[str, str]:
     measures = ", ".join(f"(hash(range, {each}) % 100000)::int as measure_{each}" for each in range(24))
     return {
         "line": f"select range as id, range // 4 as sale, (hash(range + {batch}) % 9999)::int as cents, {measures} "
@@ -62,8 +80,7 @@ def _tables(lines: int, batch: int) -> dict[str, str]:
 
 
 def _record_models(folder: Path, percent: float, figures: Figures) -> None:
-    results = json.loads((folder / "target/run_results.json").read_text())["results"]
-    nodes = {result["unique_id"].rpartition(".")[2]: result for result in results}
+    nodes = last_results(folder)
     for number, name in enumerate(MODELS):
         times = {f"firn, {way}": nodes[f"{way}_{number}"]["execution_time"] for way in WAYS}
         figures.record(f"{CASE}, {name}, {percent:g}% batch", times)

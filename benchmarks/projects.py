@@ -2,6 +2,8 @@
 
 import io
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -13,10 +15,13 @@ from pyspark.sql import SparkSession
 
 from benchmarks.data import KEY
 from benchmarks.jobs import KEYS, checksum_of, read_changes
+from benchmarks.profile import TESTS, WRITES, floor_of, profiled
 from firn.cycle import Runner, Summary
 from firn.project.context import Project
 from firn.project.init import init_project
 
+MODEL, COLD, CYCLE = "firn, one model", "firn run, cold", "firn --follow cycle"
+IMPORT_DBT = "import gc, os; gc.disable(); import dbt.cli.main, dbt.adapters.spark; os._exit(0)"
 MERGE = "materialized='incremental', incremental_strategy='merge', file_format='iceberg'"
 
 
@@ -36,7 +41,7 @@ def run_firn(project: Project, *arguments: str) -> dict[str, float]:
             memory = max(memory, command.memory_info().rss)
             time.sleep(0.02)
         assert command.returncode == 0, Path(log.name).read_text()
-    return {"firn run, cold": time.monotonic() - started, "firn's memory (MB)": memory / 1e6}
+    return {COLD: time.monotonic() - started, "firn's memory (MB)": memory / 1e6}
 
 
 def add_feed(project: Project, name: str, schema: str, *options: str) -> None:
@@ -79,7 +84,11 @@ class Firn:
         (self.project.root / "models/marts/sales.yml").write_text(
             yaml.safe_dump({"models": [{"name": "sales", "data_tests": [test]}]})
         )
-        figures = run_firn(self.project, "run")
+        with profiled(self.project.root) as profile:
+            figures = run_firn(self.project, "run")
+        # dbt's log lacks the landing, whose write is taken to be as quick as the quicker model's.
+        landing = min(profile.seconds(WRITES, model=name) for name in ("stg_sales", "sales"))
+        figures |= {floor_of(COLD): landing + profile.seconds(WRITES, TESTS)} | profile.figures(COLD, figures[COLD])
         _write_model(
             self.project,
             "report",
@@ -96,9 +105,12 @@ class Firn:
 
     def apply_cold(self, files: Sequence[Path]) -> dict[str, float]:
         self.land(files)
-        figures = run_firn(self.project, "run", "--exclude", "report")
+        with profiled(self.project.root) as profile:
+            figures = run_firn(self.project, "run", "--exclude", "report")
         self.cycle()
-        return figures
+        started = time.monotonic()
+        subprocess.run([sys.executable, "-c", IMPORT_DBT], check=True)
+        return figures | {floor_of(COLD): time.monotonic() - started + profile.seconds(WRITES, TESTS)}
 
     def checksum(self) -> tuple[object, ...]:
         return checksum_of(self.project.spark, self.table)
@@ -110,9 +122,14 @@ class Firn:
         return summary
 
     def _timed_cycle(self) -> dict[str, float]:
-        summary = self.cycle()
+        with profiled(self.project.root) as profile:
+            summary = self.cycle()
         fact = next(node for node in summary.nodes if node.unique_id.endswith(".sales"))
-        return {"firn --follow cycle": summary.seconds, "firn, one model": fact.seconds}
+        return {
+            **{CYCLE: summary.seconds, floor_of(CYCLE): profile.seconds(WRITES, TESTS)},
+            **{MODEL: fact.seconds, floor_of(MODEL): profile.seconds(WRITES, model="sales")},
+            **profile.figures(CYCLE, summary.seconds),
+        }
 
     def land(self, files: Sequence[Path]) -> None:
         for file in files:

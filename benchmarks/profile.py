@@ -1,0 +1,57 @@
+"""Where a build's time goes, from the statements in dbt's log.
+
+A floor is the time that Spark spends in the statements that write or test the models' rows. It is what would be left if
+landing, dbt, the models' logs, all state and the release cost nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+WRITES, TESTS, LOGS, OTHERS = "merges and overwrites", "tests", "logs and sums", "other statements"
+_KINDS = {
+    LOGS: r"insert into \S*firn_state`\.`\S+__",
+    WRITES: r"merge into|insert into (?!\S*firn_state)",
+    TESTS: r"\s*select\s+count\(\*\) as failures",
+    OTHERS: "",
+}
+_LINE = re.compile(
+    r"^[\d:.]+ \[\w+ *\] \[(.{10})\]: (?:On (\S+): /\*.*\*/\n(.*\n?.*\n?.*)|SQL status: OK in (\S+))", re.M
+)
+
+
+@dataclass(frozen=True)
+class Statement:
+    node: str
+    kind: str
+    seconds: float
+
+
+class Profile(list[Statement]):
+    def seconds(self, *kinds: str, model: str = "") -> float:
+        return sum(each.seconds for each in self if each.kind in kinds and each.node.endswith(model and f".{model}"))
+
+    def figures(self, name: str, whole: float) -> dict[str, float]:
+        parts = {kind: self.seconds(kind) for kind in _KINDS}
+        parts["landing, dbt and Python"] = whole - sum(parts.values())
+        return {f"{name}: {kind} (seconds)": seconds for kind, seconds in parts.items()}
+
+
+def floor_of(name: str) -> str:
+    return f"{name}, its floor"
+
+
+@contextmanager
+def profiled(root: Path) -> Iterator[Profile]:
+    """It is filled when the block ends."""
+    log, profile, running = root / "logs/dbt.log", Profile(), {}
+    log.parent.mkdir(exist_ok=True)
+    log.write_text("")
+    yield profile
+    for thread, node, sql, seconds in _LINE.findall(log.read_text()):
+        if node:
+            running[thread] = node, next(kind for kind, start in _KINDS.items() if re.match(start, sql))
+        elif thread in running:
+            profile.append(Statement(*running.pop(thread), float(seconds)))
