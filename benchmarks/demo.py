@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import Mock, patch
 
 from benchmarks.figures import Figures
-from benchmarks.profile import TESTS, WRITES, floor_of, profiled
+from benchmarks.profile import floor_of, profiled
 from firn.adapter.runner import DbtResult
 from firn.cli.demo import SMALLEST_SCALE
 from firn.demo.story import REFRESH_SWITCH, Story
@@ -39,6 +39,6 @@ def measure(folder: Path, repeats: int, figures: Figures) -> None:
             figures.record(CASE, {FIRST: story.seconds})
             with profiled(project.root) as profile:
                 story.change()
-            floor = profile.seconds(WRITES, TESTS) / int(project.profile["threads"])
+            floor = profile.floor() / int(project.profile["threads"])
             figures.record(CASE, {INCREMENTAL: story.seconds, floor_of(INCREMENTAL): floor})
         project.close()

@@ -1,7 +1,7 @@
 """Where a build's time goes, from the statements in dbt's log.
 
-A floor is the time that Spark spends in the statements that write or test the models' rows. It is what would be left if
-landing, dbt, the models' logs, all state and the release cost nothing.
+A floor is the time of the steps that move rows. It is what would be left if dbt, Python, the reading and checking of
+state, and the release cost nothing.
 """
 
 import re
@@ -14,12 +14,10 @@ WRITES, TESTS, LOGS, OTHERS = "merges and overwrites", "tests", "logs and sums",
 _KINDS = {
     LOGS: r"insert into \S*firn_state`\.`\S+__",
     WRITES: r"merge into|insert into (?!\S*firn_state)",
-    TESTS: r"\s*select\s+count\(\*\) as failures",
+    TESTS: r"select\s+count\(\*\) as failures",
     OTHERS: "",
 }
-_LINE = re.compile(
-    r"^[\d:.]+ \[\w+ *\] \[(.{10})\]: (?:On (\S+): /\*.*\*/\n(.*\n?.*\n?.*)|SQL status: OK in (\S+))", re.M
-)
+_LINE = re.compile(r"\[(.{10})\]: (?:On (\S+): /\*.*\*/\s*(?=((?s:.{0,300})))|SQL status: OK in (\S+))")
 
 
 @dataclass(frozen=True)
@@ -33,9 +31,12 @@ class Profile(list[Statement]):
     def seconds(self, *kinds: str, model: str = "") -> float:
         return sum(each.seconds for each in self if each.kind in kinds and each.node.endswith(model and f".{model}"))
 
-    def figures(self, name: str, whole: float) -> dict[str, float]:
-        parts = {kind: self.seconds(kind) for kind in _KINDS}
-        parts["landing, dbt and Python"] = whole - sum(parts.values())
+    def floor(self, model: str = "") -> float:
+        return self.seconds(WRITES, LOGS, TESTS, model=model)
+
+    def figures(self, name: str, whole: float, landing: float) -> dict[str, float]:
+        parts = {"landing": landing, **{kind: self.seconds(kind) for kind in _KINDS}}
+        parts["the rest"] = whole - sum(parts.values())
         return {f"{name}: {kind} (seconds)": seconds for kind, seconds in parts.items()}
 
 

@@ -15,8 +15,10 @@ from pyspark.sql import SparkSession
 
 from benchmarks.data import KEY
 from benchmarks.jobs import KEYS, checksum_of, read_changes
-from benchmarks.profile import TESTS, WRITES, floor_of, profiled
+from benchmarks.profile import WRITES, floor_of, profiled
 from firn.cycle import Runner, Summary
+from firn.ingest.feed import BrokenFeed, Feed
+from firn.ingest.report import FeedReport
 from firn.project.context import Project
 from firn.project.init import init_project
 
@@ -56,13 +58,24 @@ def _write_model(project: Project, name: str, key: object, select: str) -> None:
     )
 
 
+class TimedRunner(Runner):
+    landing = 0.0
+    """The seconds that it took in the last cycle."""
+
+    def _ingest(self, declared: list[Feed | BrokenFeed]) -> tuple[FeedReport, ...]:
+        started = time.monotonic()
+        reports = super()._ingest(declared)
+        self.landing = time.monotonic() - started
+        return reports
+
+
 class Firn:
     name = "firn"
 
     def __init__(self, root: Path, schema: str) -> None:
         self.project, self.schema = new_project(root, schema), schema
         self.table = f"{schema}_marts.sales"
-        self.runner = Runner(self.project)
+        self.runner = TimedRunner(self.project)
         (root / "landing").mkdir()
 
     def load(self, file: Path) -> dict[str, float]:
@@ -88,7 +101,7 @@ class Firn:
             figures = run_firn(self.project, "run")
         # dbt's log lacks the landing, whose write is taken to be as quick as the quicker model's.
         landing = min(profile.seconds(WRITES, model=name) for name in ("stg_sales", "sales"))
-        figures |= {floor_of(COLD): landing + profile.seconds(WRITES, TESTS)} | profile.figures(COLD, figures[COLD])
+        figures |= {floor_of(COLD): landing + profile.floor()} | profile.figures(COLD, figures[COLD], landing)
         _write_model(
             self.project,
             "report",
@@ -110,7 +123,7 @@ class Firn:
         self.cycle()
         started = time.monotonic()
         subprocess.run([sys.executable, "-c", IMPORT_DBT], check=True)
-        return figures | {floor_of(COLD): time.monotonic() - started + profile.seconds(WRITES, TESTS)}
+        return figures | {floor_of(COLD): time.monotonic() - started + profile.floor()}
 
     def checksum(self) -> tuple[object, ...]:
         return checksum_of(self.project.spark, self.table)
@@ -126,9 +139,9 @@ class Firn:
             summary = self.cycle()
         fact = next(node for node in summary.nodes if node.unique_id.endswith(".sales"))
         return {
-            **{CYCLE: summary.seconds, floor_of(CYCLE): profile.seconds(WRITES, TESTS)},
-            **{MODEL: fact.seconds, floor_of(MODEL): profile.seconds(WRITES, model="sales")},
-            **profile.figures(CYCLE, summary.seconds),
+            **{CYCLE: summary.seconds, floor_of(CYCLE): self.runner.landing + profile.floor()},
+            **{MODEL: fact.seconds, floor_of(MODEL): profile.floor("sales")},
+            **profile.figures(CYCLE, summary.seconds, self.runner.landing),
         }
 
     def land(self, files: Sequence[Path]) -> None:

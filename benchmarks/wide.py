@@ -8,7 +8,7 @@ import duckdb
 from benchmarks import plans
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
-from benchmarks.profile import WRITES, floor_of, profiled
+from benchmarks.profile import floor_of, profiled
 from benchmarks.projects import run_firn
 
 CASE = "A wide join, recent keys"
@@ -32,7 +32,7 @@ def measure(folder: Path, lines: int, figures: Figures) -> None:
             run_firn(project, "run")
         nodes = plans.last_results(folder)
         times = {plans.AUTO: nodes["auto"]["execution_time"], plans.FULL: nodes["full"]["execution_time"]}
-        times[floor_of(plans.AUTO)] = profile.seconds(WRITES, model="auto")
+        times[floor_of(plans.AUTO)] = profile.floor("auto")
         figures.record(CASE, times if batch > 1 else {})
     if len({checksum_of(project.spark, f"wide_marts.{way}") for way in ("auto", "full")}) > 1:
         sys.exit("The wide join differs from its recompute.")
