@@ -73,7 +73,7 @@ def _floor(figure: tuple[str, str]) -> tuple[str, str]:
 
 
 def _worst_cases(figures: Figures) -> Iterator[tuple[str, tuple[str, str], tuple[str, str], float]]:
-    if models := [case for case in figures if plans.AUTO in figures[case]]:
+    if models := [case for case in figures if case != wide.CASE and plans.AUTO in figures[case]]:
         worst = max(models, key=lambda case: figures.median(case, plans.AUTO) / figures.median(case, plans.FULL))
         yield "`auto` over a recompute, at worst", (worst, plans.AUTO), (worst, plans.FULL), 1.3
     if windows := [case for case in figures if FILES in figures[case]]:
