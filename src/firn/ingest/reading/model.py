@@ -157,7 +157,7 @@ class Chunk:
     """The primary key, where the source tells."""
     hashed: Sequence[str] = ()
     origins: Any = None
-    """Those of a stream's records, where they are known as an Arrow batch: file, place, changed_at and row."""
+    """Those of a stream's records, where they are known as an Arrow batch with the fields of `Origin`."""
 
     @classmethod
     def telling(cls, **facts: Any) -> Chunk:

@@ -241,15 +241,7 @@ def _located(
     rows: Sequence[int], numbers: Sequence[int], origin_of: Callable[[int], Origin], known: pa.RecordBatch | None = None
 ) -> dict[str, pa.Array]:
     size, stamp, first = len(rows), pa.timestamp("us", "UTC"), origin_of(numbers[0])
-    if known is not None:
-        numbers = [1] * size
-        located = {
-            "_source_file": known["file"],
-            "_firn_place": known["place"],
-            "_changed_at": known["changed_at"].cast(stamp),
-            "_row": known["row"].cast(pa.int64()),
-        }
-    elif first.number is None:
+    if first.number is None:
         located = {
             "_source_file": pa.repeat(first.file, size),
             "_firn_place": pa.repeat(first.place, size),
@@ -257,13 +249,14 @@ def _located(
             "_row": pa.array(rows, pa.int64()),
         }
     else:
-        origins = [origin_of(number) for number in numbers]
-        numbers = [origin.number or 0 for origin in origins]
+        if known is None:
+            known = pa.RecordBatch.from_pylist([vars(origin_of(number)) for number in numbers])
+        numbers = known["number"]
         located = {
-            "_source_file": pa.array([origin.file for origin in origins]),
-            "_firn_place": pa.array([origin.place for origin in origins]),
-            "_changed_at": pa.array([origin.changed_at for origin in origins], stamp),
-            "_row": pa.array([origin.row for origin in origins], pa.int64()),
+            "_source_file": known["file"],
+            "_firn_place": known["place"],
+            "_changed_at": known["changed_at"].cast(stamp),
+            "_row": known["row"].cast(pa.int64()),
         }
     # The even number below each record's is kept for the delete of its old key.
     return {**located, "_firn_number": pc.add(pc.multiply(pa.array(numbers, pa.int64()), 2), 1)}

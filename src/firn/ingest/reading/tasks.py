@@ -7,7 +7,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from typing import IO, Any
 
 import pyarrow as pa
@@ -100,35 +99,34 @@ def _of_file(spec: Spec, file: File, rows: Rows) -> Batches:
 
 
 def _of_json(spec: Spec, schemas: binary.Schemas, batch: pa.RecordBatch, rows: Rows) -> Batches:
-    """A record's number is its payload's place in the batch; the further values of a payload count on from there."""
+    """A record's number is its payload's place in the batch; the further values of a payload lie past its end."""
     size = batch.num_rows
     if schemas:
         unframed = [each and binary.unframed(each, schemas) for each in batch["payload"].to_pylist()]
         batch = batch.set_column(batch.schema.get_field_index("payload"), "payload", pa.array(unframed, pa.binary()))
-    stamps = pa.record_batch(
-        {field: batch[name] if name in batch.schema.names else pa.nulls(size) for field, name in _ORIGIN.items()}
-    )
-    usual = _usual_among(batch, spec)
-    places = sorted(set(range(size)).difference(usual.numbers if usual else ()))
-    others = stamps.take(pa.array(places, pa.int64())).to_pylist()
-    origins = {place: Origin(**each, number=1) for place, each in zip(places, others, strict=True)}
-    further = count(size)
+    given = {field: batch[name] if name in batch.schema.names else pa.nulls(size) for field, name in _ORIGIN.items()}
+    stamps = pa.record_batch({**given, "number": pa.repeat(1, size)})
+    origins: dict[int, Origin] = {}
 
     def origin_of(number: int) -> Origin:
-        return origins.get(number) or Origin(**stamps.slice(number, 1).to_pylist()[0], number=1)
+        return origins.get(number) or Origin(**stamps.slice(number, 1).to_pylist()[0])
 
     def parts() -> Iterator[Item | Chunk]:
-        if usual:
-            yield replace(usual, origins=stamps.take(usual.numbers))
-        for place, record in zip(places, batch.take(pa.array(places, pa.int64())).to_pylist(), strict=True):
+        if chunk := _usual_among(batch, spec):
+            yield replace(chunk, origins=stamps.take(chunk.numbers))
+        places = sorted(set(range(size)).difference(chunk.numbers if chunk else ()))
+        taken = pa.array(places, pa.int64())
+        origins.update(zip(places, (Origin(**each) for each in stamps.take(taken).to_pylist()), strict=True))
+        for place, record in zip(places, batch.take(taken).to_pylist(), strict=True):
             key = binary.unframed(record["key"], schemas) if record.get("key") and spec.feed.key else None
             is_tombstone = record["payload"] is None and key is not None
             payload = keys.tombstone(key, spec) if key and is_tombstone else record["payload"] or b""
             for item in _items_in(payload, spec):
+                number = place
                 if item.number > 1:
-                    origins[number := next(further)] = replace(origins[place], number=item.number)
-                item.number = number if item.number > 1 else place
-                item.key, item.is_tombstone = key, is_tombstone
+                    number = size + len(origins)
+                    origins[number] = replace(origins[place], number=item.number)
+                item.number, item.key, item.is_tombstone = number, key, is_tombstone
                 yield item
 
     try:
