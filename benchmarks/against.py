@@ -97,7 +97,7 @@ def main() -> None:
         for case, measures in sides[0].figures.items()
         for name in measures
     ]
-    rows = [(*row, row[3] / row[2]) for row in medians]
+    rows = [(*row, row[3] / row[2] if row[2] else None) for row in medians]
     print(tabulate(rows, ["Case", "Measure", options.commit, "Now", "Ratio"], tablefmt="github", floatfmt=".2f"))
 
 
