@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from datetime import date
 from decimal import Decimal
+from random import Random
 
 import pytest
 from confluent_kafka.admin import NewTopic
@@ -13,6 +14,7 @@ from kafka.cluster import PASSWORD, Registry
 from warehouse_scan import files_holding
 
 from firn.ingest.feed import Feed
+from firn.ingest.transports import kafka
 from firn.ingest.transports.kafka.broker import Broker
 
 
@@ -73,6 +75,24 @@ def envelope(*more):
             {"name": "op", "type": "string"},
         ],
     }
+
+
+def test_messages_read_in_pieces_sort_by_the_latest_time_so_far_in_their_partition(zone, broker, monkeypatch):
+    monkeypatch.setattr(kafka, "TASK_RECORDS", 7)
+    broker.create("clocks", partitions=3)
+    name, draw = zone.new("json", path=broker.path("clocks"), max_records=40), Random(1)
+    now, latest, expected = int(time.time() * 1000), [0, 0, 0], []
+    for id in range(70):
+        partition, at = draw.choice([0, 0, 0, 0, 1, 1, 2]), now + 10 * id - draw.randrange(300)
+        broker.producer.produce("clocks", json.dumps({"id": id}), partition=partition, timestamp=at)
+        latest[partition] = max(latest[partition], at)
+        expected.append((latest[partition], partition, id))
+    assert broker.producer.flush(60) == 0
+    assert zone.land(name).rows == 70
+    landed = sorted((each["_order"], each["id"]) for each in zone.log(name) if each["_kind"] == "change")
+    assert [id for _, id in landed] == [id for *_, id in sorted(expected)]
+    # The stored form, which has to sort among what earlier releases landed.
+    assert "{:012x}{:08x}{:016x}".format(*min(expected)[:2], 0) in landed[0][0]
 
 
 def test_avro_with_a_schema_that_changes_over_tls_and_sasl_leaves_no_secret(project, broker, monkeypatch):

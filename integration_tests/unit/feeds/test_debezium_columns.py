@@ -139,7 +139,7 @@ def test_random_topics_with_tombstones(both_ways):
     def of_topic(messages, options):
         feed = declare("debezium", COLUMNS, **options)
         spec = Spec(feed, feed.columns, tables=tuple(feed.options.table or ()))
-        batches = tasks.read_payloads(spec, {}, iter([pa.RecordBatch.from_pylist(messages)]))
+        batches = tasks.read_payloads(spec, {}, iter, iter([pa.RecordBatch.from_pylist(messages)]))
         return comparable(record for batch in batches for record in batch.to_pylist())
 
     taken = 0

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-import struct
-from binascii import hexlify
 from functools import reduce
 from typing import Any
 
@@ -12,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.ingest.reading import json_text
+from firn.ingest.reading.hexadecimal import in_hex
 from firn.ingest.reading.times import LAST_MICROS, Moment
 
 UNPLACED = ""
@@ -80,9 +79,7 @@ def changes_at(places: pa.StructArray) -> pa.Array:
     """`of_change` of each place, with its numbers as `_joined` writes them."""
     parts, lengths = [], pa.array([chr(64 + length) for length in range(17)])
     for numbers in places.flatten()[:-1]:
-        padded = pa.py_buffer(hexlify(struct.pack(f">{len(numbers)}q", *numbers.to_pylist())))
-        texts = pa.Array.from_buffers(pa.binary(16), len(numbers), [None, padded]).cast(pa.string())
-        digits = pc.ascii_lpad(pc.ascii_ltrim(texts, "0"), 1, "0")
+        digits = in_hex(numbers, 1)
         parts += [lengths.take(pc.binary_length(digits)), digits]
     return pc.binary_join_element_wise(*parts, of_change(""), "")
 

@@ -44,7 +44,7 @@ def of_files(
 
 
 def of_payloads(delivery: Delivery, spec: Spec) -> DataFrame:
-    return _mapped(delivery.payloads, spec, tasks.read_payloads, delivery.schemas)
+    return _mapped(delivery.payloads, spec, tasks.read_payloads, delivery.schemas, delivery.completed)
 
 
 def of_rejected(rejects: DataFrame, spec: Spec) -> DataFrame:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from firn.ingest.reading import json_text
 from firn.ingest.reading.json_text import Item
@@ -21,31 +21,32 @@ def parts_of(file: IO[str], is_whole: bool, spec: Spec | None) -> Iterator[Item 
     text, line, number = "", 1, 0
     while spec and spec.feed.traits.interpret_usual and (more := file.read(BLOCK_CHARS)):
         text += more
-        *lines, rest = text.split("\n")
-        if not lines or not (parts := _parts_in(lines, spec, line, number)):
+        end = text.rfind("\n")
+        try:
+            lines = pc.ascii_rtrim(pc.split_pattern(pa.array([text[:end]]), "\n").values, " \t\r")
+        except UnicodeError:
+            break
+        if end < 0 or not (parts := _parts_in(lines, spec, line, number)):
             break
         yield from parts
         number += sum(len(part.rows) if isinstance(part, Chunk) else 1 for part in parts)
-        text, line = rest, line + len(lines)
+        text, line = text[end + 1 :], line + len(lines)
     yield from json_text.items(text, is_whole, file, line, number)
 
 
-def _parts_in(lines: list[str], spec: Spec, line: int, number: int) -> list[Item | Chunk] | None:
+def _parts_in(lines: pa.Array, spec: Spec, line: int, number: int) -> list[Item | Chunk] | None:
     assert spec.feed.traits.interpret_usual
-    lines = [each.rstrip(" \t\r") for each in lines]
-    try:
-        chunk = spec.feed.traits.interpret_usual(pa.array(lines, pa.string()), spec)
-    except UnicodeError:
+    if (chunk := spec.feed.traits.interpret_usual(lines, spec)) is None:
         return None
-    if chunk is None:
-        return None
-    places, numbers = chunk.numbers, list(accumulate(map(bool, lines), initial=number))
+    is_value = pc.not_equal(lines, "").cast(pa.int64())
+    places, numbers = chunk.numbers, [number, *pc.cumulative_sum(is_value, number).to_pylist()]
     parts: list[Item | Chunk] = [
         replace(chunk, rows=[line + place for place in places], numbers=[numbers[place + 1] for place in places])
     ]
     for place in sorted(set(range(len(lines))).difference(places)):
-        items = list(json_text.items(lines[place], True, line=line + place, number=numbers[place]))
-        if [(item.text, item.fault) for item in items] != [(lines[place], None)] * bool(lines[place]):
+        text = lines[place].as_py()
+        items = list(json_text.items(text, True, line=line + place, number=numbers[place]))
+        if [(item.text, item.fault) for item in items] != [(text, None)] * bool(text):
             return None
         parts += items
     return parts

@@ -42,9 +42,11 @@ def read_files(spec: Spec, shares: list[list[File]], tasks: Batches) -> Batches:
     yield from rows.findings()
 
 
-def read_payloads(spec: Spec, schemas: binary.Schemas, payloads: Batches) -> Batches:
+def read_payloads(
+    spec: Spec, schemas: binary.Schemas, completed: Callable[[Batches], Batches], payloads: Batches
+) -> Batches:
     rows = Rows(spec)
-    for batch in payloads:
+    for batch in completed(payloads):
         yield from _of_json(spec, schemas, batch, rows)
     yield from rows.findings()
 

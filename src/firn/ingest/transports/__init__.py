@@ -82,6 +82,8 @@ class Delivery:
     """Called when the payloads are no longer needed."""
     schemas: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     """Those of a registry that its payloads name."""
+    completed: Callable[[Iterator[Any]], Iterator[Any]] = iter
+    """Runs in each task, and adds to its Arrow batches of payloads the columns that they lack."""
 
 
 @dataclass(frozen=True)

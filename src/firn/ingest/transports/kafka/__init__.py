@@ -13,7 +13,7 @@ from firn.core.errors import Failure
 from firn.core.sql import literal
 from firn.ingest.reading import binary
 from firn.ingest.transports import PAYLOAD_SCHEMA, Absent, Backlog, Delivery
-from firn.ingest.transports.kafka import registry, settings
+from firn.ingest.transports.kafka import arrivals, registry, settings
 from firn.ingest.transports.kafka.broker import Broker, Topic
 from firn.ingest.transports.kafka.positions import Positions, bounded, resumed
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from firn.ingest.feed import Feed
 
 PULL_RECORDS = 250_000
+TASK_RECORDS = 65_000
 MOST_SCHEMAS = 1000
 _GOALS: dict[tuple[str, str], tuple[dict[str, Any], dict[int, int]]] = {}
 """The pulls of one ingest go as far as the topic did when it began, however fast messages keep coming."""
@@ -46,19 +47,20 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     except BaseException:
         messages.unpersist()
         raise
-    after = replace(after, stamps=before.stamps | {row.partition: row.stamp for row in found})
+    pieces = (arrivals.Piece(row.partition, row.first_offset, row.piece, row.latest) for row in found)
+    starts, stamps = arrivals.stamps_around(pieces, before.stamps)
+    after = replace(after, stamps=stamps)
     if end != goal:
         _GOALS[feed.schema, feed.table] = (after.to_dict(), goal)
-    place = "format_string('%012x%08x%016x', stamp, partition, offset)"
-    payloads = messages.selectExpr(
+    payloads = messages.coalesce(1 + sum(row.records for row in found) // TASK_RECORDS).selectExpr(
         "value as payload",
         f"concat({literal(topic.name)}, '/', partition) as origin",
         "offset as row",
-        f"{place} as arrival",
-        "key",
-        "if(unix_millis(timestamp) > 0, unix_micros(timestamp), null) as at",
+        "if(millis > 0, millis * 1000, null) as at",
+        *("key", "partition", "piece", "millis"),
     )
-    return Delivery(payloads, after.to_dict(), end != goal, messages.unpersist, schemas)
+    placed = partial(arrivals.with_arrivals, starts)
+    return Delivery(payloads, after.to_dict(), end != goal, messages.unpersist, schemas, placed)
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
@@ -97,7 +99,6 @@ def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tu
 
 
 def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions, end: dict[int, int]) -> DataFrame:
-    """A key moves to another partition when partitions are added, so across them the time decides."""
     due = [partition for partition, offset in before.offsets.items() if offset < end[partition]]
     own = {
         "bootstrap.servers": broker.servers,
@@ -107,14 +108,12 @@ def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions
     # Spark keeps its consumer, whose last fetch waits at the end of the topic and holds up the next read for so long.
     chosen = {"fetch.max.wait.ms": "20"} | settings.for_java(feed.options.kafka or {}) | own
     options = {f"kafka.{name}": value for name, value in chosen.items()}
-    options["assign"] = json.dumps({broker.topic: due})
+    options |= {"assign": json.dumps({broker.topic: due}), "maxRecordsPerPartition": str(TASK_RECORDS)}
     for name, offsets in (("startingOffsets", before.offsets), ("endingOffsets", end)):
         options[name] = json.dumps({broker.topic: {partition: offsets[partition] for partition in due}})
-    earlier = ", ".join(f"{partition}, {before.stamps.get(partition, 0)}L" for partition in due)
-    so_far = "max(unix_millis(timestamp)) over (partition by partition order by offset rows unbounded preceding)"
     read = spark.read.format("kafka").options(**options).load()
     return read.selectExpr(
-        "key", "value", "partition", "offset", "timestamp", f"greatest(map({earlier})[partition], {so_far}) as stamp"
+        "key", "value", "partition", "offset", "unix_millis(timestamp) as millis", "spark_partition_id() as piece"
     )
 
 
@@ -126,8 +125,9 @@ def _survey(messages: DataFrame) -> list[Any]:
         framed = f"if(startswith({column}, X'00') and length({column}) > 4, {id}, if({column} is null, null, -1))"
         return f"slice(collect_set({framed}), 1, {MOST_SCHEMAS})"
 
-    measures = ("max(stamp) as stamp", f"{ids_of('key')} as ids", f"{ids_of('value')} as value_ids")
-    return list(messages.groupBy("partition").agg(*map(expr, measures)).collect())
+    measures = ["count(*) as records", "min(offset) as first_offset", "max(millis) as latest"]
+    measures += [f"{ids_of('key')} as ids", f"{ids_of('value')} as value_ids"]
+    return list(messages.groupBy("partition", "piece").agg(*map(expr, measures)).collect())
 
 
 def _schemas(feed: Feed, key_ids: set[int], value_ids: set[int]) -> binary.Schemas:
