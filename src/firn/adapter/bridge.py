@@ -14,7 +14,7 @@ from dbt.events.types import JinjaLogInfo, JinjaLogWarning
 from dbt_common.events.functions import fire_event, warn_or_error
 from dbt_common.exceptions import DbtRuntimeError
 
-from firn.adapter.impl import FAILED_HOOK
+from firn.adapter.impl import BUILDING, FAILED_HOOK
 from firn.adapter.inputs import Inputs, feed_span, name_of
 from firn.adapter.opening import lakehouse_of
 from firn.core import names
@@ -25,8 +25,6 @@ from firn.engine.lakehouse import Lakehouse
 from firn.engine.maintenance import folding
 from firn.engine.releases import evidence, history, moves, publish
 from firn.engine.releases.publish import Findings, Published
-
-BUILDING = ("build", "run", "test", "seed", "snapshot", "retry")
 
 Context = MutableMapping[str, Any]
 

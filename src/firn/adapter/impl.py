@@ -1,4 +1,4 @@
-"""dbt-spark's adapter, with one more method. A project that does not use Firn never calls it."""
+"""dbt-spark's adapter, with one more method and sessions that last. A project that does not use Firn meets neither."""
 
 from __future__ import annotations
 
@@ -13,18 +13,22 @@ from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
+from firn.adapter.sessions import LastingSessions
 from firn.adapter.sources import CURRENT_MARK, FeedAwareRelation
 
 if TYPE_CHECKING:
     from firn.adapter.bridge import Bridge
 
+BUILDING = ("build", "run", "test", "seed", "snapshot", "retry")
 OLD_MACROS = "This project holds the macros of an earlier Firn, which run as they did. Refresh them: `firn init .`."
 FAILED_HOOK = "-- Firn failed: "
 """dbt takes an error while it renders the last hook for a keyboard interrupt. So it renders as this, and fails."""
 
 
 class FirnAdapter(SparkAdapter):
+    ConnectionManager = LastingSessions  # type: ignore[assignment]
     Relation = FeedAwareRelation
+    connections: LastingSessions
 
     @available
     def firn(self) -> Bridge:
@@ -40,6 +44,7 @@ class FirnAdapter(SparkAdapter):
 
     def set_macro_resolver(self, macro_resolver: Any) -> None:
         super().set_macro_resolver(macro_resolver)
+        self.connections.is_wanted = self._command in BUILDING and self._has_macro("engine")
         if self._has_macro("memo"):
             fire_event(Note(msg=OLD_MACROS), level=EventLevel.WARN)
 

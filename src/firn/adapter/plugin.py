@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from dbt.adapters.base.plugin import AdapterPlugin
-from dbt.adapters.spark.connections import SparkConnectionManager, SparkCredentials
+from dbt.adapters.spark.connections import SparkCredentials
 from dbt.adapters.spark.impl import SparkAdapter
 
 from dbt.adapters import spark
 from firn.adapter.impl import FirnAdapter
+from firn.adapter.sessions import LastingSessions
 
 
 def stand_in_for_spark() -> None:
@@ -26,7 +27,7 @@ class _Credentials(SparkCredentials):
         return "firn"
 
 
-class _Connections(SparkConnectionManager):
+class _Connections(LastingSessions):
     TYPE = "firn"
 
 

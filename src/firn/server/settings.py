@@ -87,6 +87,7 @@ def _lakehouse(catalog: dict[str, str]) -> dict[str, str]:
         prefix: "org.apache.iceberg.spark.SparkCatalog",
         # Other sessions commit too, so a cached table would be stale.
         f"{prefix}.cache-enabled": "false",
+        "spark.sql.filesourceTableRelationCacheSize": "0",
         **{f"{prefix}.{key}": value for key, value in catalog.items()},
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.variable.substitute": "false",
