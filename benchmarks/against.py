@@ -11,9 +11,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks.contest import WARM_UP_BATCHES
 from benchmarks.data import Source
-from benchmarks.figures import Figures, batch_case, load_case
+from benchmarks.figures import WARM_UP_BATCHES, Figures, batch_case, load_case
 from benchmarks.jobs import checksum_of
 from benchmarks.server import start_server
 

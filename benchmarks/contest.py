@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.data import Source
-from benchmarks.figures import Figures, batch_case, load_case
+from benchmarks.figures import WARM_UP_BATCHES, Figures, batch_case, load_case
 from benchmarks.jobs import ExpertJob, UsualJob
 from benchmarks.peer import Peer
 from benchmarks.projects import Firn, StockDbt
 from firn.project.context import Project
-
-WARM_UP_BATCHES = 3
 
 
 class Contest:

@@ -4,6 +4,9 @@ import sys
 from collections.abc import Mapping
 from statistics import median
 
+WARM_UP_BATCHES = 3
+"""Of each case, which are not timed."""
+
 
 class Figures(dict[str, dict[str, list[float]]]):
     """The values of each measure, by case. They are seconds, unless the measure's name gives a unit in brackets."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 from pyspark.sql import DataFrame
 
-from benchmarks.figures import Figures
+from benchmarks.figures import WARM_UP_BATCHES, Figures
 from benchmarks.projects import new_project
 from firn.demo import services
 from firn.project import add, feeds
@@ -17,7 +17,6 @@ from firn.project.context import Project
 FILES, KAFKA = "Landing Debezium JSON from files", "Landing Debezium JSON from Kafka"
 FIRN, SPARK = "firn ingest", "Spark's from_json"
 ROUNDS = 3
-"""After one that warms the server."""
 COLUMNS = [
     *(("id", "bigint"), ("customer", "int"), ("quantity", "int"), ("status", "string"), ("note", "string")),
     *(("is_paid", "boolean"), ("price", "decimal(9,2)"), ("placed_at", "timestamp")),
@@ -55,7 +54,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
         for name, path in (("files", "files"), ("topic", f"kafka://{broker}/sale")):
             feed = add.declare(project, name, {"format": "debezium", "path": path, "key": ["id"]}, COLUMNS, "landing")
             add.write_files(add.plan_files(project, feed, add.Shape()))
-        for number in range(1 + ROUNDS):
+        for number in range(WARM_UP_BATCHES + ROUNDS):
             write_events(batch := folder / "files" / str(number), number * count, count)
             since, lines = int(time.time() * 1000), spark.read.text(str(batch))
             lines.write.format("kafka").options(topic="sale", **{"kafka.bootstrap.servers": broker}).save()
@@ -64,7 +63,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
             )
             for case, name, texts in ((FILES, "files", lines), (KAFKA, "topic", messages.load())):
                 times = {FIRN: _timed(_ingest, project, name, count), SPARK: _timed(_parse_and_write, texts)}
-                figures.record(case, times if number else {})
+                figures.record(case, times if number >= WARM_UP_BATCHES else {})
     project.close()
 
 

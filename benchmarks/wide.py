@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks import plans
-from benchmarks.figures import Figures
+from benchmarks.figures import WARM_UP_BATCHES, Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.profile import floor_of, profiled
 from benchmarks.projects import run_firn
@@ -16,7 +16,6 @@ SELECT = """select l.*, o.day, o.customer, c.name, c.region from {{ ref('line') 
 join {{ ref('sale') }} o on o.id = l.sale left join {{ ref('customer') }} c on c.id = o.customer"""
 CUSTOMERS = "select range::int as id, md5(range::text) as name, 'r' || range % 9 as region from range(99999)"
 BATCHES = 5
-"""After one that warms the server."""
 
 
 def measure(folder: Path, lines: int, figures: Figures) -> None:
@@ -24,7 +23,7 @@ def measure(folder: Path, lines: int, figures: Figures) -> None:
     for way in ("auto", "full"):
         plans.write_model(folder, way, way, SELECT)
     run_firn(project, "run")
-    for batch in range(1, BATCHES + 2):
+    for batch in range(1, WARM_UP_BATCHES + BATCHES + 1):
         for feed, rows in plans.tables(lines, batch).items():
             [(count,)] = duckdb.sql(f"select count(*) from ({rows})").fetchall()
             plans.write_changes(folder / feed, batch, rows, f"id >= {0.98 * count} and hash(id, {batch}) % 20 = 0")
@@ -33,7 +32,7 @@ def measure(folder: Path, lines: int, figures: Figures) -> None:
         nodes = plans.last_results(folder)
         times = {plans.AUTO: nodes["auto"]["execution_time"], plans.FULL: nodes["full"]["execution_time"]}
         times[floor_of(plans.AUTO)] = profile.floor("auto")
-        figures.record(CASE, times if batch > 1 else {})
+        figures.record(CASE, times if batch > WARM_UP_BATCHES else {})
     if len({checksum_of(project.spark, f"wide_marts.{way}") for way in ("auto", "full")}) > 1:
         sys.exit("The wide join differs from its recompute.")
     project.close()
