@@ -80,11 +80,14 @@ def test_erasure(project, survived):
     project.add("sale", "--format dms_csv --key id --columns 'id int, store string, amount int' --one-hop")
     land(project, "sale", ("I", 1, "secret", 10), ("I", 2, "b", 20))
     project.firn("run")
-    deaths = Killer().until_done(project, "erase sale --key id=1 --yes")
+    killer = Killer()
+    deaths = killer.until_done(project, "erase sale --key id=1 --yes")
     assert project.rows("select * from {marts}.sale") == [(2, "b", 20)]
     assert project.rows("select count(*) from {raw}.sale where store = 'secret'") == [(0,)]
     assert project.rows("select count(*) from {marts}.sale.snapshots") == [(1,)]
-    assert deaths >= 18
+    for stage in ("delete from", "branch `draft`", "`releases`", "branch `main`", "expire_snapshots", " unset "):
+        assert any(stage in kind for kind in killer.survived), f"it never died after {stage}"
+    assert deaths >= 16
     survived(deaths)
 
 
