@@ -75,6 +75,8 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
     lake.run("firn package")
     moto.upload_file(lake.root / "dist/project.zip", "lake", "jobs/project.zip")
 
+    # An earlier test's Spark Connect session leaves this set, and spark-submit would inherit it.
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
     monkeypatch.setenv("FIRN_WAREHOUSE", WAREHOUSE)
     glue = Project(lake.root, "glue")
     conf = {key: value for key, value in settings.spark_conf(glue).items() if "connect" not in f"{key}{value}".lower()}
