@@ -21,12 +21,13 @@ def parts_of(file: IO[str], is_whole: bool, spec: Spec | None) -> Iterator[Item 
     text, line, number = "", 1, 0
     while spec and spec.feed.traits.interpret_usual and (more := file.read(BLOCK_CHARS)):
         text += more
-        end = text.rfind("\n")
+        if (end := text.rfind("\n")) < 0:
+            break
         try:
             lines = pc.ascii_rtrim(pc.split_pattern(pa.array([text[:end]]), "\n").values, " \t\r")
         except UnicodeError:
             break
-        if end < 0 or not (parts := _parts_in(lines, spec, line, number)):
+        if not (parts := _parts_in(lines, spec, line, number)):
             break
         yield from parts
         number += sum(len(part.rows) if isinstance(part, Chunk) else 1 for part in parts)
