@@ -36,7 +36,7 @@ test-long: setup
 	$(BIN)/pytest -m own_server
 
 test-aws: setup
-	$(BIN)/pytest -m own_server integration_tests/aws
+	$(BIN)/pytest -m own_server integration_tests/lake/aws
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

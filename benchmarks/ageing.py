@@ -8,9 +8,9 @@ import duckdb
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project
+from firn.operations.upkeep import keep_up
 from firn.project import feeds
 from firn.project.context import Project
-from firn.upkeep import keep_up
 
 ROWS = 500_000
 CHANGED = 0.02

@@ -11,8 +11,8 @@ from benchmarks.figures import Figures
 from benchmarks.profile import floor_of, profiled
 from firn.adapter.runner import DbtResult
 from firn.cli.demo import SMALLEST_SCALE
-from firn.demo.story import REFRESH_SWITCH, Story
-from firn.demo.workspace import prepare_workspace
+from firn.operations.demo.story import REFRESH_SWITCH, Story
+from firn.operations.demo.workspace import prepare_workspace
 from firn.project.context import Project
 
 CASE = "The demo"

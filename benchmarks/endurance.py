@@ -11,8 +11,8 @@ import psutil
 from benchmarks.contest import Contest
 from benchmarks.figures import Figures, cycle_case
 from benchmarks.projects import CYCLE, MODEL
+from firn.operations.server import process
 from firn.project.context import Project
-from firn.server import process
 
 # Maintenance comes every 20 releases, so each figure is of the 20 cycles up to the one that it names.
 WINDOW = 20

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figures
 from benchmarks.projects import new_project
-from firn.cycle import Runner
+from firn.operations.cycle import Runner
 from firn.project import add
 
 CASE = "One feed changed"

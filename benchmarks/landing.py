@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 
 from benchmarks.figures import WARM_UP_BATCHES, Figures
 from benchmarks.projects import new_project
-from firn.demo import services
+from firn.operations.demo import services
 from firn.project import add, feeds
 from firn.project.context import Project
 

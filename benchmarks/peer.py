@@ -12,8 +12,8 @@ from pyspark.sql import SparkSession
 
 from benchmarks.data import KEY
 from benchmarks.jobs import UsualJob
-from firn.server import jars
-from firn.server.java import spark_environment
+from firn.operations.server import jars
+from firn.operations.server.java import spark_environment
 
 VERSION = "4.4.1"
 """Before 4.3, Delta cannot read its own checkpoints on Spark 4.1.2 or later."""

@@ -10,7 +10,7 @@ import duckdb
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project, run_firn
-from firn.engine.audit import Finding, audit_models
+from firn.models.audit import Finding, audit_models
 from firn.project.context import Project
 
 MODELS = {

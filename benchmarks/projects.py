@@ -16,9 +16,9 @@ from pyspark.sql import SparkSession
 from benchmarks.data import KEY
 from benchmarks.jobs import KEYS, checksum_of, read_changes
 from benchmarks.profile import WRITES, floor_of, profiled
-from firn.cycle import Runner, Summary
-from firn.ingest.feed import BrokenFeed, Feed
-from firn.ingest.report import FeedReport
+from firn.feeds.feed import BrokenFeed, Feed
+from firn.feeds.report import FeedReport
+from firn.operations.cycle import Runner, Summary
 from firn.project.context import Project
 from firn.project.init import init_project
 

@@ -4,10 +4,10 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from firn.demo.services import free_port
+from firn.operations.demo.services import free_port
+from firn.operations.server import process
 from firn.project.context import Project
 from firn.project.init import init_project
-from firn.server import process
 
 
 def start_server(folder: Path, stack: ExitStack) -> Project:

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 import pytest
 from harness import Lake
 
-from firn.demo.services import free_port
+from firn.operations.demo.services import free_port
+from firn.operations.server import process
 from firn.project.context import Project
 from firn.project.init import init_project
-from firn.server import process
 
 # No test, and no server that one starts, may find real AWS credentials or ask the instance metadata service for any.
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):

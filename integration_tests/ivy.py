@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-from firn.server.jars import cache_folder
-from firn.server.java import java_command, spark_home
+from firn.operations.server.jars import cache_folder
+from firn.operations.server.java import java_command, spark_home
 
 _MODULE = """<ivy-module version="2.0" xmlns:m="http://ant.apache.org/ivy/maven">
 <info organisation="firn" module="tests"/><dependencies>

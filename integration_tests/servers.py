@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import requests
 
-from firn.demo import services
-from firn.demo.services import free_port, running
+from firn.operations.demo import services
+from firn.operations.demo.services import free_port, running
+from firn.operations.server import jars
+from firn.operations.server.java import spark_environment, spark_home
 from firn.project.context import is_listening
-from firn.server import jars
-from firn.server.java import spark_environment, spark_home
 
 
 def installed(name, package):

@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from botocore.stub import Stubber
 
-from firn.ingest.transports import Entry
-from firn.ingest.transports.s3 import Bucket
+from firn.feeds.transports import Entry
+from firn.feeds.transports.s3 import Bucket
 
 
 @pytest.mark.parametrize("own", ["us-east-1", "eu-south-2"])

@@ -7,12 +7,12 @@ import pytest
 from harness import steps_of
 from plain_sql import PlainProject
 
-from firn.engine.analysis import sizes
-from firn.engine.analysis.expressions import Condition, formula
-from firn.engine.analysis.operators import Aggregate, Filter
-from firn.engine.analysis.touched import Changes
-from firn.engine.build import auditing, comparison
-from firn.engine.build.recompute import Select
+from firn.models import auditing, comparison
+from firn.models.recompute import Select
+from firn.planner import sizes
+from firn.planner.expressions import Condition, formula
+from firn.planner.operators import Aggregate, Filter
+from firn.planner.touched import Changes
 
 LARGEST = "select store, max(amount) as most from @sales group by store"
 FOUND = "full (its audit found a difference in"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firn.engine.build.keysets import keyset_of
+from firn.models.keysets import keyset_of
 
 ROWS = "(select id div 7 as sale, int(id % 7) as line from range(2100000))"
 

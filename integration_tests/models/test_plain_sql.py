@@ -1,8 +1,8 @@
 """Plain SQL over the types and corners of Spark that the random histories leave out."""
 
 import pytest
-from histories.tables import as_select, history
 from plain_sql import PlainProject
+from planner.histories.tables import as_select, history
 
 TRAPS = {
     "decimal_averages": """

@@ -2,9 +2,9 @@
 
 import random
 
-from firn.engine.analysis import functions
-from firn.engine.analysis.contract import Relation
-from firn.engine.analysis.reading import read
+from firn.planner import functions
+from firn.planner.contract import Relation
+from firn.planner.reading import read
 
 COLUMNS = {
     **{"i": "int", "b": "bigint", "d": "decimal(7,2)", "w": "decimal(38,10)", "m": "decimal(18,6)", "f": "double"},

@@ -3,7 +3,7 @@
 import pytest
 from plain_sql import PlainProject
 
-from firn.engine.analysis import sizes
+from firn.planner import sizes
 
 USERS = "select * from values {} as listed (id, team, active, n, tags, code)"
 ORDERS = "select * from values {} as listed (id, user_id, amount)"

@@ -6,7 +6,7 @@ from plain_sql import PlainProject
 from shop import draft_rows
 
 from firn.adapter.materializations import Materialization
-from firn.catalog.catalog import Catalog
+from firn.lake.catalog import Catalog
 
 SOURCE = "select * from {{ source('outside', 'numbers') }}"
 SCRUB = "delete from {{ this }} where id = 2"

@@ -11,18 +11,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from firn.catalog.feed_log import Head
-from firn.ingest.feed import Feed
-from firn.ingest.landing import learning
-from firn.ingest.log import evolution
-from firn.ingest.log.facts import Facts
-from firn.ingest.reading import tasks
-from firn.ingest.reading.findings import Findings
-from firn.ingest.reading.model import Spec
-from firn.ingest.reading.records import Origin
-from firn.ingest.reading.text import with_readings
-from firn.ingest.reading.types import parse_columns
-from firn.ingest.transports import names
+from firn.feeds.feed import Feed
+from firn.feeds.landing import learning
+from firn.feeds.log import evolution
+from firn.feeds.log.facts import Facts
+from firn.feeds.reading import tasks
+from firn.feeds.reading.findings import Findings
+from firn.feeds.reading.model import Spec
+from firn.feeds.reading.records import Origin
+from firn.feeds.reading.text import with_readings
+from firn.feeds.reading.types import parse_columns
+from firn.feeds.transports import names
+from firn.lake.feed_log import Head
 
 ID_V = "id int, v string"
 

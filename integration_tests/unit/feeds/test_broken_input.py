@@ -6,7 +6,7 @@ import random
 import pytest
 from unit.feeds.reading import parquet, read
 
-from firn.ingest.reading import delimited, json_text
+from firn.feeds.reading import delimited, json_text
 
 SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 200))]
 COLUMNS = "id int, n int, v string"

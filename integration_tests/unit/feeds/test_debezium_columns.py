@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 import pytest
-from sources import captured
+from feeds.databases import captured
 from unit.feeds.reading import declare, lines, read
 
-from firn.ingest.formats import debezium
-from firn.ingest.reading import json_columns, json_lines, tasks
-from firn.ingest.reading.model import Spec
+from firn.feeds.formats import debezium
+from firn.feeds.reading import json_columns, json_lines, tasks
+from firn.feeds.reading.model import Spec
 
 COLUMNS = "id bigint, n int, v string, price decimal(9,2), at timestamp, zoned timestamp, day date, share double"
 FIELDS = [

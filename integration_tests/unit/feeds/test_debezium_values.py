@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from unit.feeds.reading import lines, read
 
-from firn.ingest.reading import json_text
+from firn.feeds.reading import json_text
 
 MARKER = "__debezium_unavailable_value"
 TEXT, BYTES = {"type": "string"}, {"type": "bytes"}

@@ -9,8 +9,8 @@ import pytest
 from unit.feeds.reading import as_bytes, declare, lines, parquet
 
 from firn.core.errors import FirnError
-from firn.ingest.infer import infer
-from firn.ingest.reading.types import parse_columns
+from firn.feeds.infer import infer
+from firn.feeds.reading.types import parse_columns
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_types_are_spelled_as_iceberg_keeps_them():
 
 
 def test_checking_a_declaration_imports_nothing_heavy():
-    code = "import sys, firn.ingest.feed; print([m for m in ('pyspark', 'dbt', 'pyarrow') if m in sys.modules])"
+    code = "import sys, firn.feeds.feed; print([m for m in ('pyspark', 'dbt', 'pyarrow') if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 

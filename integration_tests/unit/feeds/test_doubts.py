@@ -9,12 +9,12 @@ import pytest
 from harness import REPOSITORY
 from unit.feeds.reading import declare, lines, read
 
-from firn.catalog.feed_doubts import MOST_OF_A_KIND, Doubt, DoubtChanges, DoubtKind
-from firn.catalog.feed_log import Head
-from firn.ingest.landing import doubting, offsets
-from firn.ingest.log.state import State, Version
-from firn.ingest.reading.findings import merged_times
-from firn.ingest.transports import Entry
+from firn.feeds.landing import doubting, offsets
+from firn.feeds.log.state import State, Version
+from firn.feeds.reading.findings import merged_times
+from firn.feeds.transports import Entry
+from firn.lake.feed_doubts import MOST_OF_A_KIND, Doubt, DoubtChanges, DoubtKind
+from firn.lake.feed_log import Head
 
 
 def names(changes, before=(), accepted=()):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from unit.feeds.reading import lines, read
 
-from firn.ingest.reading import json_text
+from firn.feeds.reading import json_text
 
 TWO = [{"id": 1, "v": "}{"}, {"id": 2, "v": "é"}]
 LAYOUTS = {

@@ -6,9 +6,9 @@ import pytest
 from unit.feeds.reading import declare
 
 from firn.core.errors import Failure, FirnError
-from firn.ingest.transports.kafka import settings
-from firn.ingest.transports.kafka.broker import Topic
-from firn.ingest.transports.kafka.positions import bounded, is_due_a_commit, lost_tombstones, resumed
+from firn.feeds.transports.kafka import settings
+from firn.feeds.transports.kafka.broker import Topic
+from firn.feeds.transports.kafka.positions import bounded, is_due_a_commit, lost_tombstones, resumed
 
 TOPIC = Topic("t", "id", {0: 5, 1: 0}, {0: 50, 1: 8})
 TIME = "2031-03-07T14:00:00+00:00"

@@ -6,13 +6,13 @@ from datetime import date, datetime
 from types import SimpleNamespace
 
 import pytest
-from kinesis.stub import Client, Consumer, aggregate, read_here, sealed
+from feeds.kinesis.stub import Client, Consumer, aggregate, read_here, sealed
 
 from firn.core.errors import Failure, FirnError
-from firn.ingest.feed import Feed
-from firn.ingest.transports import kinesis
-from firn.ingest.transports.kinesis import api, shards
-from firn.ingest.transports.kinesis.aggregates import unpacked
+from firn.feeds.feed import Feed
+from firn.feeds.transports import kinesis
+from firn.feeds.transports.kinesis import api, shards
+from firn.feeds.transports.kinesis.aggregates import unpacked
 
 THROTTLED = "ProvisionedThroughputExceededException"
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from unit.feeds.reading import declare, lines, read
 
-from firn.ingest.reading import tasks
-from firn.ingest.reading.model import Spec
+from firn.feeds.reading import tasks
+from firn.feeds.reading.model import Spec
 
 OID = "65a1b2c3d4e5f60718293a4b"
 UUID = "00010203-0405-0607-0809-0a0b0c0d0e0f"

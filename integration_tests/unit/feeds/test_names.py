@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 from unit.feeds.reading import declare, lines, parquet, read
 
-from firn.ingest.transports import names
+from firn.feeds.transports import names
 
 
 @pytest.mark.parametrize(

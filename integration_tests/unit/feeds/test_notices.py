@@ -2,8 +2,8 @@
 
 import pytest
 
-from firn.ingest.log.facts import Era
-from firn.ingest.log.timeline import Point, breaks
+from firn.feeds.log.facts import Era
+from firn.feeds.log.timeline import Point, breaks
 
 HOUR = 3600 * 10**6
 

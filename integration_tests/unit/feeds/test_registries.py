@@ -15,17 +15,17 @@ import boto3
 import fastavro
 import pyarrow as pa
 import pytest
-from kafka.cluster import Registry
+from feeds.kafka.cluster import Registry
 from moto import mock_aws
 from pyspark import cloudpickle
 from unit.feeds.reading import declare
 
 from firn.core.errors import Failure
-from firn.ingest.landing.exact import shipped
-from firn.ingest.options import Options
-from firn.ingest.reading import binary, frames, tasks
-from firn.ingest.reading.model import Spec
-from firn.ingest.transports.kafka import headers, registry
+from firn.feeds.landing.exact import shipped
+from firn.feeds.options import Options
+from firn.feeds.reading import binary, frames, tasks
+from firn.feeds.reading.model import Spec
+from firn.feeds.transports.kafka import headers, registry
 
 LOGIN = "reader:word"
 ROW = {"id": 1, "v": "a\n"}

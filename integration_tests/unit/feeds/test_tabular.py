@@ -3,7 +3,7 @@
 import pytest
 
 from firn.core.errors import FirnError
-from firn.tabular import read_small_table
+from firn.feeds.tabular import read_small_table
 
 CLEAN = 'id,name\n1,"Hämäläinen, A"\n'
 

@@ -19,12 +19,12 @@ from firn.adapter.inputs import Inputs, feed_span, name_of
 from firn.adapter.opening import lakehouse_of
 from firn.core import names
 from firn.core.errors import Failure, FirnError, explained
-from firn.engine.analysis import spans
-from firn.engine.graph import Node
-from firn.engine.lakehouse import Lakehouse
-from firn.engine.maintenance import folding
-from firn.engine.releases import doubts, evidence, history, moves, publish
-from firn.engine.releases.publish import Findings, Published
+from firn.maintenance import folding
+from firn.models.graph import Node
+from firn.models.lakehouse import Lakehouse
+from firn.planner import spans
+from firn.releases import doubts, evidence, history, moves, publish
+from firn.releases.publish import Findings, Published
 
 Context = MutableMapping[str, Any]
 
@@ -69,7 +69,7 @@ class Bridge:
 
     def with_aliases(self, sql: str) -> str:
         """A source that stands for a subquery is still known by its table's name."""
-        from firn.engine.analysis import text
+        from firn.planner import text
 
         return text.with_aliases(sql, [span for span in spans.spans_in(sql) if span.kind == "current"])
 
@@ -106,7 +106,7 @@ class Bridge:
         return ""
 
     def after_run(self, context: Context, results: Sequence[Any]) -> str:
-        from firn.engine.maintenance import maintain
+        from firn.maintenance import maintain
 
         ran = {each.node.unique_id: each.status in ("pass", "warn") for each in results if each.status != "skipped"}
         try:

@@ -5,8 +5,8 @@ from typing import Any
 
 from dbt.adapters.spark.impl import SparkAdapter
 
-from firn.catalog.connection import Connection
 from firn.core.errors import SparkError, explained
+from firn.lake.connection import Connection
 
 
 class DbtConnection(Connection):

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from firn.catalog import feed_rows
-from firn.catalog.feed_log import RECORD_ID
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.core.sql import identifier, identifiers, table_sql
-from firn.engine.analysis import spans
-from firn.engine.analysis.contract import as_keys
-from firn.engine.build.inputs import pin_feed
-from firn.engine.graph import Node
-from firn.engine.lakehouse import Lakehouse
+from firn.lake import feed_rows
+from firn.lake.feed_log import RECORD_ID
+from firn.models.graph import Node
+from firn.models.inputs import pin_feed
+from firn.models.lakehouse import Lakehouse
+from firn.planner import spans
+from firn.planner.contract import as_keys
 
 Pairs = list[list[str]]
 _NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) as _valid_to, true as _is_current"

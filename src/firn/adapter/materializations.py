@@ -9,21 +9,21 @@ from dbt.flags import get_flags
 
 from firn.adapter import stock
 from firn.adapter.seeds import seed_sql
-from firn.catalog import commits, layouts
 from firn.core import times
 from firn.core.errors import Failure, SparkError
-from firn.engine.analysis.spans import INPUT_MACROS, spans_in
-from firn.engine.build import model, settings
-from firn.engine.build.accumulate import Accumulation
-from firn.engine.build.checks import Narrowing
-from firn.engine.build.drafts import Outcome
-from firn.engine.build.inputs import Input, pin, positions_of
-from firn.engine.build.query import Query, as_given, over_inputs, read_query
-from firn.engine.build.scratch import Scratch
-from firn.engine.build.spec import Spec, check_settings, spec_of
-from firn.engine.graph import Node
-from firn.engine.lakehouse import Lakehouse
-from firn.engine.releases import doubts, evidence, readiness
+from firn.lake import commits, layouts
+from firn.models import model, settings
+from firn.models.accumulate import Accumulation
+from firn.models.checks import Narrowing
+from firn.models.drafts import Outcome
+from firn.models.graph import Node
+from firn.models.inputs import Input, pin, positions_of
+from firn.models.lakehouse import Lakehouse
+from firn.models.query import Query, as_given, over_inputs, read_query
+from firn.models.scratch import Scratch
+from firn.models.spec import Spec, check_settings, spec_of
+from firn.planner.spans import INPUT_MACROS, spans_in
+from firn.releases import doubts, evidence, readiness
 
 
 @dataclass(frozen=True)

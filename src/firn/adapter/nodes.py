@@ -6,7 +6,7 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 
 from firn.adapter.sources import meta_of
-from firn.engine.graph import Graph, Node
+from firn.models.graph import Graph, Node
 
 
 def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:

@@ -8,8 +8,8 @@ from dbt.context.target import TargetContext
 
 from firn.adapter.connection import DbtConnection
 from firn.adapter.nodes import graph_of
-from firn.catalog.connection import Connection
-from firn.engine.lakehouse import Lakehouse, Say, Settings
+from firn.lake.connection import Connection
+from firn.models.lakehouse import Lakehouse, Say, Settings
 
 
 def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:

@@ -5,9 +5,9 @@ from typing import Any
 
 from firn.core.names import as_list
 from firn.core.times import time_text
-from firn.engine.lakehouse import Lakehouse
-from firn.engine.maintenance.maintain import maintain
-from firn.engine.releases import discard, history, publish, rollback
+from firn.maintenance.maintain import maintain
+from firn.models.lakehouse import Lakehouse
+from firn.releases import discard, history, publish, rollback
 
 
 def run(lake: Lakehouse, name: str, arguments: Mapping[str, Any]) -> None:

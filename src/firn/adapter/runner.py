@@ -20,8 +20,8 @@ from firn.adapter import startup
 from firn.adapter.opening import lakehouse_of, settings_of
 from firn.core import bars
 from firn.core.errors import FirnError, explained, without_trace
-from firn.engine.lakehouse import Lakehouse, Say, Settings
-from firn.engine.releases.publish import Published
+from firn.models.lakehouse import Lakehouse, Say, Settings
+from firn.releases.publish import Published
 
 NO_ARTIFACTS = "--no-write-json"
 """Leaves out dbt's manifest and graph. A command's run_results.json is written all the same."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from dbt.adapters.spark.relation import SparkRelation
 
-from firn.catalog.feed_log import gives_current_rows
+from firn.lake.feed_log import gives_current_rows
 
 CURRENT_MARK = '"kind": "current"'
 

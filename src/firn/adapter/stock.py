@@ -8,9 +8,9 @@ from firn.core.errors import Failure
 from firn.core.names import counted
 from firn.core.sql import identifier, table_sql
 from firn.core.types import type_sql
-from firn.engine.build.accumulate import Accumulation
-from firn.engine.build.drafts import UNCHANGED, Outcome
-from firn.engine.build.scratch import Scratch
+from firn.models.accumulate import Accumulation
+from firn.models.drafts import UNCHANGED, Outcome
+from firn.models.scratch import Scratch
 
 Context = Mapping[str, Any]
 

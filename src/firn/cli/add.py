@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from firn.cli.options import pass_project
-from firn.ingest.transports import PATHS
+from firn.feeds.transports import PATHS
 from firn.project.context import Project
 
 
@@ -39,7 +39,7 @@ from firn.project.context import Project
 @pass_project
 def add(project: Project, name: str | None, every_table: bool, information_schema: Path | None, **given: Any) -> None:
     """Declare the feed NAME and write its models."""
-    from firn.ingest.reading.types import parse_columns
+    from firn.feeds.reading.types import parse_columns
     from firn.project.add import Request, Shape, plan, write_files
 
     if every_table == (name is not None) or (every_table and given["columns"]):

@@ -11,8 +11,8 @@ from firn.project.context import Project
 @pass_project
 def check(project: Project, models: tuple[str, ...], draft: bool) -> None:
     """Run the Great Expectations suites in checks/."""
-    from firn.quality.check import data_docs, run_suites
-    from firn.quality.suites import suites_of
+    from firn.operations.quality.check import data_docs, run_suites
+    from firn.operations.quality.suites import suites_of
 
     suites = [suite for suite in suites_of(project) if not models or {suite.name, suite.table} & set(models)]
     missing = [model for model in models if not any(model in (suite.name, suite.table) for suite in suites)]

@@ -46,8 +46,8 @@ def demo(folder: Path | None, scale: float, queries: bool, kafka: bool, target: 
     if kafka:
         return _live(folder, console)
 
-    from firn.demo.story import QUERIES_SWITCH, run_demo
-    from firn.demo.workspace import prepare_workspace
+    from firn.operations.demo.story import QUERIES_SWITCH, run_demo
+    from firn.operations.demo.workspace import prepare_workspace
     from firn.project.context import Project
 
     workspace = prepare_workspace(folder)
@@ -69,7 +69,7 @@ def demo(folder: Path | None, scale: float, queries: bool, kafka: bool, target: 
 
 def _live(folder: Path | None, console: Console) -> None:
     from firn.cli.verify import show
-    from firn.demo.live import DEFAULT_FOLDER, run_live_demo
+    from firn.operations.demo.live import DEFAULT_FOLDER, run_live_demo
 
     run_live_demo(root := folder or DEFAULT_FOLDER, console, show)
     console.step("Done. PostgreSQL, Kafka and Debezium have stopped; Spark is still running. Try next")

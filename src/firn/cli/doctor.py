@@ -25,7 +25,7 @@ def doctor(configs: tuple[Path, ...], target: str | None) -> None:
 
 @pass_project
 def _check_project(project: Project) -> None:
-    from firn.doctor import examine
+    from firn.operations.doctor import examine
 
     faults = 0
     for finding in examine(project):

@@ -20,8 +20,8 @@ from firn.project.context import Project
 @pass_project
 def erase(project: Project, name: str, pairs: tuple[str, ...], keys_file: Path | None, yes: bool) -> None:
     """Erase a subject from a feed, all built from it, and their history."""
-    from firn.erase import run
-    from firn.erase.subjects import read_subjects
+    from firn.privacy import run
+    from firn.privacy.subjects import read_subjects
 
     with project.lock("build"), project.lock("ingest"):
         plan = run.plan_erasure(project, name, *read_subjects(pairs, keys_file))

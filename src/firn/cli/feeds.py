@@ -10,7 +10,7 @@ from firn.project.context import Project
 @pass_project
 def rename(project: Project, old: str, new: str) -> None:
     """Rename a feed, and keep its log."""
-    from firn.retire.rename import rename
+    from firn.operations.rename import rename
 
     rename(project, old, new, click.echo)
 
@@ -21,7 +21,7 @@ def rename(project: Project, old: str, new: str) -> None:
 @pass_project
 def remove(project: Project, name: str, yes: bool) -> None:
     """Take a feed or a stale table away, with all built from it."""
-    from firn.retire.remove import plan_removal, remove
+    from firn.operations.remove import plan_removal, remove
 
     with project.lock("build"), project.lock("ingest"):
         removal = plan_removal(project, name)

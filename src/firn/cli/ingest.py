@@ -14,8 +14,8 @@ from firn.core.names import counted
 from firn.project.feeds import feed_named
 
 if TYPE_CHECKING:
-    from firn.catalog.feed_doubts import Doubt
-    from firn.ingest.report import FeedReport
+    from firn.feeds.report import FeedReport
+    from firn.lake.feed_doubts import Doubt
     from firn.project.context import Project
 
 
@@ -58,7 +58,7 @@ def reload(project: Project, name: str, since: datetime | None, all_loads: bool)
     Rows that vanished from the source in between are removed. A feed that has no full load starts again from the
     files that are now in its folder.
     """
-    from firn.ingest.landing import repair
+    from firn.feeds.landing import repair
 
     _finish([repair.reload(project, feed_named(project, name), since=since, all_loads=all_loads)])
 
@@ -74,7 +74,7 @@ def retract(project: Project, name: str, file: str | None, start: datetime | Non
 
     FILE is relative to the feed's path. The next `dbt build` recomputes the feed's models without it.
     """
-    from firn.ingest.landing import repair
+    from firn.feeds.landing import repair
 
     if file and not (start or end):
         _finish([repair.retract(project, feed_named(project, name), file)])
@@ -89,7 +89,7 @@ def retract(project: Project, name: str, file: str | None, start: datetime | Non
 @pass_project
 def retry(project: Project, name: str, discard: bool) -> None:
     """Read a feed's rejected records again, once its declaration is mended."""
-    from firn.ingest.landing import repair
+    from firn.feeds.landing import repair
 
     _finish([repair.retry(project, feed_named(project, name), discard=discard)])
 
@@ -103,7 +103,7 @@ def accept(project: Project, name: str, doubts: tuple[str, ...]) -> None:
 
     A DOUBT is a kind, or a name as `firn status` shows it. With none, all are closed. The log records who did so.
     """
-    from firn.ingest.landing import accepting
+    from firn.feeds.landing import accepting
 
     shown = []
 

@@ -20,7 +20,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would h
 @pass_project
 def history(project: Project, table: str | None, limit: int, output_format: str) -> None:
     """List the releases, or those that changed TABLE."""
-    from firn.engine.releases.history import history, row_counts
+    from firn.releases.history import history, row_counts
 
     with project.lakehouse() as lake:
         found = history(lake, table, limit)
@@ -56,7 +56,7 @@ def _fitted(tables: list[str], width: int) -> str:
 @pass_project
 def diff(project: Project, table: str, release: int | None, output_format: str) -> None:
     """Show the rows that a release changed in TABLE."""
-    from firn.diff import diff_release
+    from firn.operations.diff import diff_release
 
     found = diff_release(project, table, release)
     click.echo(f"{found.table} in release {found.release}:", err=True)
@@ -73,7 +73,7 @@ def diff(project: Project, table: str, release: int | None, output_format: str) 
 @pass_project
 def rollback(project: Project, dry_run: bool, **request: Any) -> None:
     """Take the published tables back to an earlier release."""
-    from firn.engine.releases.rollback import Request, rollback
+    from firn.releases.rollback import Request, rollback
 
     with project.lock("build"), project.lakehouse(click.echo) as lake:
         rollback(lake, Request(**request), dry_run=dry_run)
@@ -84,7 +84,7 @@ def rollback(project: Project, dry_run: bool, **request: Any) -> None:
 @pass_project
 def resume(project: Project, names: tuple[str, ...]) -> None:
     """Let builds apply again what a rollback put on hold."""
-    from firn.engine.releases.rollback import resume
+    from firn.releases.rollback import resume
 
     with project.lock("build"), project.lakehouse(click.echo) as lake:
         resume(lake, names)
@@ -95,7 +95,7 @@ def resume(project: Project, names: tuple[str, ...]) -> None:
 @pass_project
 def discard(project: Project, tables: tuple[str, ...]) -> None:
     """Throw away what is built but not published."""
-    from firn.engine.releases.discard import discard
+    from firn.releases.discard import discard
 
     with project.lock("build"), project.lakehouse(click.echo) as lake:
         discard(lake, tables)
@@ -109,6 +109,6 @@ def discard(project: Project, tables: tuple[str, ...]) -> None:
 @pass_project
 def maintain(project: Project, **arguments: Any) -> None:
     """Fold, compact and expire the tables that need it."""
-    from firn.upkeep import keep_up
+    from firn.operations.upkeep import keep_up
 
     keep_up(project, say, is_asked=True, **arguments)

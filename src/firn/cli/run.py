@@ -18,7 +18,7 @@ from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.cycle import Summary
+    from firn.operations.cycle import Summary
 
 
 class RunCommand(click.Command):
@@ -55,7 +55,7 @@ def run(
     metrics_port: int | None,
 ) -> None:
     """Land new changes, then build, test and publish."""
-    from firn.cycle import Runner
+    from firn.operations.cycle import Runner
 
     if not follow:
         # One cycle leaves little garbage, and its start makes half a million objects that stay.
@@ -65,7 +65,7 @@ def run(
     if metrics_port and not follow:
         raise click.UsageError("--metrics-port needs --follow. For one cycle, use --metrics-file.")
     if metrics_file or metrics_port:
-        from firn.metrics import Metrics
+        from firn.operations.metrics import Metrics
 
         once = partial(Metrics(project, metrics_file, metrics_port).of_cycle, once)
     cycle = partial(_cycle, once, output_format)

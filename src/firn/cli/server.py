@@ -1,8 +1,8 @@
 import click
 
 from firn.cli.options import pass_project
+from firn.operations.server import process
 from firn.project.context import Project
-from firn.server import process
 
 
 @click.group()

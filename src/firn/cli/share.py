@@ -8,13 +8,13 @@ import click
 
 from firn.cli.options import pass_project, target_option
 from firn.core.errors import Failure
+from firn.operations.sharing.declarations import read_declarations
+from firn.operations.sharing.settings import Settings, read_settings
 from firn.project.context import Project
-from firn.sharing.declarations import read_declarations
-from firn.sharing.settings import Settings, read_settings
 
 if TYPE_CHECKING:
-    from firn.sharing.aws import Aws
-    from firn.sharing.plan import Plan
+    from firn.operations.sharing.aws import Aws
+    from firn.operations.sharing.plan import Plan
 
 UP_TO_DATE = "Nothing to change: Lake Formation matches the declarations."
 
@@ -42,7 +42,7 @@ def plan(project: Project, check: bool) -> None:
 @pass_project
 def apply(project: Project) -> None:
     """Grant what the models declare, and revoke what they no longer do."""
-    from firn.sharing.apply import apply_plan
+    from firn.operations.sharing.apply import apply_plan
 
     aws, planned = _plan(project)
     outcome = apply_plan(aws, planned)
@@ -66,8 +66,8 @@ def accept(owner: str, database: str, link: str | None, region: str | None, targ
 
     Run it with the credentials of the account that was invited. It needs no project.
     """
-    from firn.sharing.accept import accept_share
-    from firn.sharing.aws import connect
+    from firn.operations.sharing.accept import accept_share
+    from firn.operations.sharing.aws import connect
 
     settings = read_settings(Project(Path.cwd(), target).profile) if target else Settings()
     accepted = accept_share(connect(region or settings.region, settings.endpoint_url), owner, database, link)
@@ -77,8 +77,8 @@ def accept(owner: str, database: str, link: str | None, region: str | None, targ
 
 
 def _plan(project: Project) -> tuple[Aws, Plan]:
-    from firn.sharing.aws import connect
-    from firn.sharing.plan import make_plan
+    from firn.operations.sharing.aws import connect
+    from firn.operations.sharing.plan import make_plan
 
     settings = read_settings(project.profile)
     declarations = read_declarations(project.manifest, project.target["schema"])

@@ -13,7 +13,7 @@ from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.status import FeedStatus, Files, ModelStatus, Status
+    from firn.operations.status import FeedStatus, Files, ModelStatus, Status
 
 ON_HOLD = "on hold until `firn resume`"
 
@@ -25,8 +25,8 @@ ON_HOLD = "on hold until `firn resume`"
 @pass_project
 def status(project: Project, output_format: str, max_lag: float | None, max_silence: float | None) -> None:
     """Show each feed's and model's lag, last release and health."""
+    from firn.operations.status import read_status
     from firn.project.feeds import declarations_of, new_topics
-    from firn.status import read_status
 
     found = read_status(project)
     if output_format == "json":

@@ -9,7 +9,7 @@ from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.verify.run import Verdict
+    from firn.operations.verify import Verdict
 
 
 @click.command()
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @pass_project
 def verify(project: Project, names: tuple[str, ...], url: str, repair: bool, wait: float) -> None:
     """Compare feeds with the tables of their source."""
-    from firn.verify.run import Verifier
-    from firn.verify.source import Source
+    from firn.feeds.databases.source import Source
+    from firn.operations.verify import Verifier
 
     verifier = Verifier(project, Source(project.spark, url), wait, repair, lambda line: click.echo(line, err=True))
     is_ok = True

@@ -1,6 +1,7 @@
 """The names of what Firn keeps beside a user's tables, and how names and counts are written for the user."""
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from itertools import count
 
 DRAFT = "draft"
@@ -42,3 +43,9 @@ def distinct(names: Sequence[str]) -> list[str]:
         numbered = (f"{name}_{number}" for number in count(place))
         chosen.append(next(each for each in numbered if each not in (*names, *chosen)) if name in chosen else name)
     return chosen
+
+
+def is_among(parts: Sequence[str], wanted: Iterable[str]) -> bool:
+    """Whether a table's name in full matches the option `table`."""
+    endings = [".".join(parts[start:]).lower() for start in range(len(parts))]
+    return any(fnmatchcase(ending, each.lower()) for ending in endings for each in wanted)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.ingest.feed import Feed, locate
-from firn.ingest.infer import NAME_COLUMNS, NoRecords
-from firn.ingest.options import names
-from firn.ingest.transports import stream_kind
+from firn.core.names import is_among
+from firn.feeds.feed import Feed, locate
+from firn.feeds.infer import NAME_COLUMNS, NoRecords
+from firn.feeds.options import names
+from firn.feeds.transports import stream_kind
 from firn.project.adding import adopt
 from firn.project.adding.declarations import Declaration, declarations_in, has_jinja, own_meta
-from firn.project.adding.discover import Place, is_among, places_under, server_of, topics_under
+from firn.project.adding.discover import Place, places_under, server_of, topics_under
 from firn.project.adding.export import Export
 from firn.project.adding.models import Shape, plan_files
 from firn.project.adding.table import Columns, Table, describe

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from firn.adapter.runner import Dbt, DbtResult
-    from firn.engine.lakehouse import Lakehouse
+    from firn.models.lakehouse import Lakehouse
 
 DEFAULT_CONNECT_PORT = 15002
 DEFAULT_LOCK_WAIT_SECONDS = 10

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.engine.explain import Explanation, explain
+from firn.models.explain import Explanation, explain
 from firn.project.context import Project
 
 

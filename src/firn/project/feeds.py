@@ -6,15 +6,15 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
-from firn.catalog.feed_log import is_feed, transactions_of
 from firn.core.errors import FirnError
-from firn.ingest.feed import NOT_OPTIONS, BrokenFeed, Feed
-from firn.ingest.formats import FORMATS, format_named
-from firn.ingest.landing.land import Progress
-from firn.ingest.landing.summary import FeedSummary, summarize_feeds
-from firn.ingest.options import Options
-from firn.ingest.report import FeedReport
-from firn.ingest.run import ingest_feeds
+from firn.feeds.feed import NOT_OPTIONS, BrokenFeed, Feed
+from firn.feeds.formats import FORMATS, format_named
+from firn.feeds.landing.land import Progress
+from firn.feeds.landing.summary import FeedSummary, summarize_feeds
+from firn.feeds.options import Options
+from firn.feeds.report import FeedReport
+from firn.feeds.run import ingest_feeds
+from firn.lake.feed_log import is_feed, transactions_of
 from firn.project.adding.discover import server_of, topics_under
 from firn.project.context import Project
 from firn.project.orphans import refuse_if_renamed

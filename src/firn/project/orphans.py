@@ -2,13 +2,13 @@
 
 import json
 
-from firn.catalog.feed_log import Head
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
-from firn.engine.maintenance.stale import logs_among
-from firn.ingest.feed import Feed
-from firn.ingest.log import evolution
-from firn.ingest.log.facts import Facts
+from firn.feeds.feed import Feed
+from firn.feeds.log import evolution
+from firn.feeds.log.facts import Facts
+from firn.lake.feed_log import Head
+from firn.maintenance.stale import logs_among
 from firn.project.context import Project
 from firn.project.sources import sources_of
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from firn.catalog.feed_log import LOG_COLUMNS
 from firn.core.errors import FirnError
-from firn.ingest.feed import Feed, fold
-from firn.ingest.reading.types import parse_type
+from firn.feeds.feed import Feed, fold
+from firn.feeds.reading.types import parse_type
+from firn.lake.feed_log import LOG_COLUMNS
 from firn.project.adding.declarations import Declaration, inert
 from firn.project.adding.yaml_entry import edited
 

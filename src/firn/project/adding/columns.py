@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from firn.ingest.feed import column_name
-from firn.ingest.infer import Inferred
-from firn.ingest.options import Options
-from firn.ingest.reading.extended_json import ID
+from firn.feeds.feed import column_name
+from firn.feeds.infer import Inferred
+from firn.feeds.options import Options
+from firn.feeds.reading.extended_json import ID
 from firn.project.adding.export import Described
 
 BASE64 = re.compile(r"(?:[\w+/-]{4})*(?:[\w+/-]{2}==|[\w+/-]{3}=)?", re.ASCII)

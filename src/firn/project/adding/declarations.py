@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firn.ingest.feed import locate
-from firn.ingest.options import names
-from firn.project.adding.discover import Place, is_among
+from firn.core.names import is_among
+from firn.feeds.feed import locate
+from firn.feeds.options import names
+from firn.project.adding.discover import Place
 from firn.project.context import Project
 from firn.project.profile import read_yaml
 from firn.project.sources import sources_of

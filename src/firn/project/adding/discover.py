@@ -1,13 +1,12 @@
 """Finds the tables under a path, as DMS and Kafka's sinks lay them out, and what each may be called."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from firn.ingest.feed import Feed, column_name
-from firn.ingest.transports import store_at, stream_at
+from firn.feeds.feed import Feed, column_name
+from firn.feeds.transports import store_at, stream_at
 
 DATA_FILE = re.compile(r"(?i)\.(csv|parquet|avro|json|jsonl|ndjson)(\.(gz|zst|snappy))?$")
 # Folders inside a table's own: dates, the segments of a parallel load, and partitions.
@@ -37,12 +36,6 @@ class Place:
 
     def _endings(self) -> list[str]:
         return [column_name("/".join(self.parts[start:])) for start in reversed(range(len(self.parts)))]
-
-
-def is_among(parts: Sequence[str], wanted: Iterable[str]) -> bool:
-    """Whether a table's name in full matches the option `table`."""
-    endings = [".".join(parts[start:]).lower() for start in range(len(parts))]
-    return any(fnmatchcase(ending, each.lower()) for ending in endings for each in wanted)
 
 
 def topics_under(feed: Feed) -> list[Place]:

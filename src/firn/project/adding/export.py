@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firn.core.errors import FirnError
-from firn.ingest.feed import column_name
-from firn.project.adding.discover import is_among
-from firn.tabular import read_small_table
+from firn.core.names import is_among
+from firn.feeds.feed import column_name
+from firn.feeds.tabular import read_small_table
 
 NEEDED = ("table_name", "column_name", "data_type")
 # A source's type, as a pattern, and the type that holds its values.

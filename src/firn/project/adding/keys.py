@@ -5,11 +5,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from firn.ingest.feed import Feed, column_name
-from firn.ingest.reading import keys
-from firn.ingest.reading.json_records import items_of
-from firn.ingest.reading.model import Source, Unreadable
-from firn.ingest.transports import store_at
+from firn.feeds.feed import Feed, column_name
+from firn.feeds.reading import keys
+from firn.feeds.reading.json_records import items_of
+from firn.feeds.reading.model import Source, Unreadable
+from firn.feeds.transports import store_at
 
 KEY_FILE = re.compile(r"(?i)\.keys\.(json|jsonl|ndjson|avro|parquet)(\.\w+)?$")
 FILES, KEYS_IN_A_FILE = 20, 100

@@ -9,7 +9,7 @@ import yaml
 
 from firn.core.errors import FirnError
 from firn.core.sql import column_list
-from firn.ingest.feed import Feed
+from firn.feeds.feed import Feed
 from firn.project.adding.declarations import inert
 from firn.project.context import Project
 from firn.project.profile import read_yaml

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from firn.ingest.feed import Feed
-from firn.ingest.infer import NAME_COLUMNS, Inferred, NoRecords, infer
-from firn.ingest.reading.extended_json import ID
+from firn.core.names import is_among
+from firn.feeds.feed import Feed
+from firn.feeds.infer import NAME_COLUMNS, Inferred, NoRecords, infer
+from firn.feeds.reading.extended_json import ID
 from firn.project.adding.columns import Settled, as_debezium_sends, as_dms_writes
-from firn.project.adding.discover import Place, is_among, places_under
+from firn.project.adding.discover import Place, places_under
 from firn.project.adding.export import Export
 from firn.project.adding.keys import key_in_files
 from firn.project.context import Project

@@ -1,0 +1,84 @@
+"""PostgreSQL and MariaDB on loopback, set up for change data capture."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+import pymysql
+import pytest
+from servers import postgresql_programs
+
+from firn.operations.demo import services
+from firn.operations.demo.services import free_port, running
+
+
+@dataclass
+class Database:
+    kind: str
+    port: int
+    connection: Any
+
+    def run(self, *statements):
+        """The rows of the last statement."""
+        with self.connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall()) if cursor.description else []
+
+    @property
+    def jdbc(self):
+        place = "postgres?user=firn" if self.kind == "postgresql" else "shop?user=root"
+        return f"jdbc:{self.kind}://127.0.0.1:{self.port}/{place}"
+
+    def session(self):
+        return connect(self.kind, self.port)
+
+
+def connect(kind, port):
+    if kind == "postgresql":
+        address = f"postgresql://firn@127.0.0.1:{port}/postgres?options=-ctimezone%3DUTC"
+        return Database(kind, port, psycopg.connect(address, autocommit=True))
+    return Database(kind, port, pymysql.connect(host="127.0.0.1", port=port, user="root", db="shop", autocommit=True))
+
+
+@contextmanager
+def postgresql(folder):
+    with services.postgresql(folder, postgresql_programs()) as port:
+        database = connect("postgresql", port)
+        with database.connection:
+            yield database
+
+
+@contextmanager
+def mariadb(folder):
+    port, data, log, server = free_port(), folder / "maria", folder / "mariadb.log", _mariadbd()
+    command = [server, "--no-defaults", f"--datadir={data}", "--innodb-log-file-size=16M", "--default-time-zone=+00:00"]
+    command += ["--user=root"] if os.geteuid() == 0 else []
+    data.mkdir()
+    system = sorted(Path(server).parents[1].glob("share/*/m*_system_tables*.sql"))
+    setup = "create database shop character set utf8mb4;\ncreate database mysql;\nuse mysql;\n"
+    setup += "".join(path.read_text() for path in system)
+    subprocess.run([*command, "--bootstrap"], input=setup, text=True, check=True, capture_output=True)
+    command += ["--bind-address=127.0.0.1", f"--port={port}", "--socket=", "--innodb-flush-log-at-trx-commit=0"]
+    command += ["--log-bin=bin", "--binlog-format=ROW", "--server-id=1"]
+    with running(command, log, lambda: "ready for connections" in log.read_text()):
+        database = connect("mariadb", port)
+        with database.connection:
+            yield database
+
+
+def _mariadbd():
+    """Debian's package of the server alone, which starts no service. conda-forge has none."""
+    places = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+    if not shutil.which("mariadbd", path=places):
+        if os.geteuid() != 0 or not shutil.which("apt-get"):
+            pytest.fail("These tests need MariaDB's server. Install it, as with `apt install mariadb-server-core`.")
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        install = ["apt-get", "install", "-qqy", "--no-install-recommends", "mariadb-server-core"]
+        subprocess.run(install, check=True, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
+    return shutil.which("mariadbd", path=places)

@@ -1,7 +1,0 @@
-import pytest
-from ingest.zone import Zone
-
-
-@pytest.fixture(scope="module")
-def zone(module_project):
-    return Zone(module_project)

@@ -1,8 +1,0 @@
-import pytest
-from kinesis.kinesalite import Kinesalite
-
-
-@pytest.fixture
-def kinesalite():
-    with Kinesalite() as server:
-        yield server

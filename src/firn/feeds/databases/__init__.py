@@ -1,0 +1,1 @@
+"""Reads a source database, to compare a feed with it."""

@@ -1,0 +1,139 @@
+"""One reading of a source table, beside a feed's rows as they had landed before it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from firn.core.errors import Failure
+from firn.core.sql import identifier, literal, row_text
+from firn.feeds.databases.dialects import Lake
+from firn.feeds.databases.ranges import COUNT, Ranges
+from firn.feeds.databases.source import Source
+from firn.feeds.landing import exact
+from firn.feeds.landing.batch import Batch
+from firn.feeds.log.table import Log
+from firn.lake import feed_rows
+from firn.lake.feed_log import RECORD_ID, WAITING
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+class Comparison:
+    def __init__(self, source: Source, log: Log) -> None:
+        self._source, self._log, self._head, self._lake = source, log, log.head, Lake(source.dialect)
+        self._spec = Batch(log, log.columns()).spec
+        self.table = source.table_of(self._spec, log.head.table)
+        self._names = [pair.column.name for pair in self.table.pairs]
+        self._identity = list(log.feed.key) or self._names
+        landed = f"(select * from {log.name} where _batch <= {self._head.batch})"
+        self._changes, self._landed = feed_rows.changes(landed), landed
+        self._ranges = self._cut()
+        self._hashes = self._source_hashes()
+        self.rows = sum(int(count) for count, _ in self._hashes.values())
+        self.unreadable: tuple[int, str] = (0, "")
+        """How many source rows do not fit the feed's columns, and why one does not."""
+
+    def has_source_changed(self) -> bool:
+        before, self._hashes = self._hashes, self._source_hashes()
+        return before != self._hashes
+
+    def differences(self) -> DataFrame | None:
+        """With `id`, `kind`, and the row as it is in the `source` and the `lake`. None where all hashes agree."""
+        from pyspark.sql.functions import expr
+
+        numbers = None
+        if not self._log.feed.masks.keys() & set(self._names):
+            ours = self._by_number(
+                self._log.spark.sql(self._ranges.hashes(self._lake, self._live(), self.table.pairs)).collect()
+            )
+            numbers = {n for n in ours.keys() | self._hashes.keys() if ours.get(n) != self._hashes.get(n)}
+            if not numbers:
+                return None
+        theirs, unread = self._source_rows(numbers)
+        lake = self._log.spark.sql(f"select * from {self._live(self._ranges.holding(self._lake, numbers))}")
+        sides = [
+            rows.groupBy(expr(f"{row_text(self._identity)} as id")).agg(
+                expr(f"concat(count(*), min({row_text(self._names)})) as {side}_text"),
+                expr(f"any_value(struct({', '.join(column.sql for column in self._spec.columns)})) as {side}"),
+            )
+            for side, rows in (("source", theirs), ("lake", lake))
+        ]
+        kind = "case when lake_text is null then 'missing' when source_text is null then 'extra' else 'changed' end"
+        found = sides[0].join(sides[1], "id", "full").where("not source_text <=> lake_text").join(unread, "id", "anti")
+        return exact.checkpointed(self._log.spark, found.selectExpr("id", f"{kind} as kind", "source", "lake"))
+
+    def settled(self, differences: DataFrame) -> DataFrame:
+        """Less the rows of which a change has come since: that change explains the difference, or ends it."""
+        log = self._log
+        if (log.head.epoch, log.head.folded > self._head.batch) != (self._head.epoch, False):
+            raise Failure("it was truncated, reloaded or otherwise rewritten meanwhile. Verify it again.")
+        since = log.table().where(f"(_kind = 'change' and _batch > {self._head.batch}) or _kind = '{WAITING}'")
+        return differences.join(since.selectExpr(f"{row_text(self._identity)} as id"), "id", "anti")
+
+    def differing_columns(self) -> str:
+        """Over `differences`, as SQL."""
+        names = (f"if(source.{identifier(n)} <=> lake.{identifier(n)}, null, {literal(n)})" for n in self._names)
+        return f"if(kind = 'changed', concat_ws(', ', {', '.join(names)}), '')"
+
+    def corrected(self, differences: DataFrame) -> DataFrame:
+        """The feed's columns, and `_op`. A column that is not compared keeps the value that it had."""
+
+        def value(name: str) -> str:
+            source, lake = f"source.{identifier(name)}", f"lake.{identifier(name)}"
+            if name in self._identity:
+                return f"coalesce({source}, {lake})"
+            return source if name in self._names else f"if(kind = 'extra', null, {lake})"
+
+        values = (f"{value(column.name)} as {column.sql}" for column in self._spec.columns)
+        return differences.selectExpr(*values, "if(kind = 'extra', 'D', 'U') as _op")
+
+    def _live(self, condition: str = "true") -> str:
+        shape = feed_rows.Shape.of(self._head, self._log.feed.key or (RECORD_ID,))
+        if shape.is_keyless:
+            return f"(select * from {feed_rows.latest(self._changes, self._landed, shape)} where {condition})"
+        return feed_rows.latest(f"(select * from {self._changes} where {condition})", self._landed, shape)
+
+    def _cut(self) -> Ranges:
+        key = [pair for name in self._identity for pair in self.table.pairs if pair.column.name == name]
+        if not (self._log.feed.key and key[0].is_integer) or key[0].column.name in self._log.feed.masks:
+            return Ranges(key)
+        theirs, ours = self._source.dialect.quoted(key[0]), key[0].column.sql
+        ends = [
+            *self._source.collect(f"select min({theirs}) as c0, max({theirs}) as c1 from {self.table.rows}")[0],
+            *self._log.spark.sql(f"select min({ours}), max({ours}) from {self._changes}").collect()[0],
+        ]
+        known = [int(end) for end in ends if end is not None] or [0]
+        return Ranges(key, (max(known) - min(known)) // COUNT + 1)
+
+    def _source_hashes(self) -> dict[int, tuple[str, str]]:
+        query = self._ranges.hashes(self._source.dialect, self.table.rows, self.table.pairs)
+        return self._by_number(self._source.collect(query))
+
+    def _by_number(self, rows: list[Any]) -> dict[int, tuple[str, str]]:
+        return {int(number): (count, total) for number, count, total in rows}
+
+    def _source_rows(self, numbers: set[int] | None) -> tuple[DataFrame, DataFrame]:
+        """As the feed's reader types and masks them, less erased subjects; and the ids that it rejects."""
+        dialect, spark = self._source.dialect, self._log.spark
+        values = ", ".join(f"{dialect.value(pair)} as c{at}" for at, pair in enumerate(self.table.pairs))
+        query = f"select {values} from {self.table.rows} where {self._ranges.holding(dialect, numbers)}"
+        with self._source.explained():
+            read = exact.checkpointed(
+                spark, exact.of_source_rows(self._source.rows(query).toDF(*self._names), self._spec)
+            )
+        rejects = read.where("_op = 'reject'")
+        [(count, reason)] = rejects.selectExpr("count(*)", "min(get_json_object(_detail, '$.reason'))").collect()
+        self.unreadable = (count, reason)
+        fields = "from_json(get_json_object(_detail, '$.text'), 'map<string, string>')"
+        typed = [
+            f"try_cast({fields}[{literal(c.name)}] as {c.type}) as {c.sql}"
+            for c in self._spec.columns
+            if c.name in self._log.feed.key
+        ]
+        ids = (
+            rejects.selectExpr(*typed).selectExpr(f"{row_text(self._identity)} as id")
+            if typed
+            else rejects.selectExpr("'' as id")
+        )
+        return read.where("_op = 'U'"), ids

@@ -1,0 +1,164 @@
+"""How each database spells a value as text, and Spark the same value, so that both can hash a row alike.
+
+A spelling that differs only costs time: rows are then compared by their typed values.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from firn.feeds.reading.types import Column
+
+HASH_DIGITS = 12
+_INTEGERS = ("int2", "int4", "int8", "tinyint", "smallint", "mediumint", "int", "bigint", "year")
+_NUMBERS = (*_INTEGERS, "numeric", "decimal", "float4", "float8", "double")
+_TEXTS = (
+    *("text", "varchar", "bpchar", "char", "name", "citext", "tinytext", "mediumtext", "longtext", "enum", "set"),
+    *("uuid", "xml", "inet", "cidr", "macaddr", "time", "pg_json", "jsonb", "numeric", "decimal", *_INTEGERS),
+)
+_COMPARABLE = {
+    **dict.fromkeys(("int", "bigint", "decimal", "float", "double"), _NUMBERS),
+    **dict.fromkeys(("timestamp", "timestamp_ntz"), ("timestamp", "timestamptz", "datetime")),
+    "string": _TEXTS,
+    "boolean": ("bool", "tinyint"),
+    "date": ("date",),
+    "binary": ("bytea", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"),
+    "array": ("_text", "_varchar", "_uuid", "_bool", "_int2", "_int4", "_int8"),
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A feed's column, as it is read, and the source's."""
+
+    column: Column
+    name: str
+    type: str
+
+    @property
+    def is_comparable(self) -> bool:
+        """Connectors spell other types, such as intervals, in ways of their own."""
+        return self.type in _COMPARABLE.get(self.column.type.name, ())
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type in _INTEGERS and self.column.type.name in ("int", "bigint")
+
+
+class Dialect(ABC):
+    divide = "div"
+    text_type = "string"
+    separator, null = "char(31)", "char(30)"
+
+    @abstractmethod
+    def quoted(self, pair: Pair) -> str: ...
+
+    @abstractmethod
+    def text(self, pair: Pair) -> str: ...
+
+    @abstractmethod
+    def number_of(self, text: str) -> str:
+        """The first digits of its MD5."""
+
+    def hashed(self, pairs: Sequence[Pair]) -> str:
+        texts = "".join(f", coalesce({self.text(pair)}, {self.null})" for pair in pairs)
+        return self.number_of(f"concat_ws({self.separator}{texts})")
+
+
+class Database(Dialect):
+    driver: str
+    read_only: str
+    columns: str
+    """A query for each column's schema, table, name and type, and whether that schema is the connection's."""
+    now: str
+    """In microseconds."""
+    quote: str
+
+    def name(self, text: str) -> str:
+        return self.quote + text.replace(self.quote, self.quote * 2) + self.quote
+
+    def quoted(self, pair: Pair) -> str:
+        return self.name(pair.name)
+
+    def value(self, pair: Pair) -> str:
+        """As a feed's reader takes it."""
+        return self.quoted(pair) if pair.column.type.name == "binary" else self.text(pair)
+
+
+class PostgreSQL(Database):
+    driver, quote, divide, text_type = "org.postgresql.Driver", '"', "/", "text"
+    separator, null = "chr(31)", "chr(30)"
+    read_only = "set default_transaction_read_only = on; set transaction read only; set time zone 'UTC'"
+    now = "(extract(epoch from clock_timestamp()) * 1000000)::bigint"
+    columns = """
+        select table_schema::text as c0, table_name::text as c1, column_name::text as c2,
+            case when udt_name in (select typname from pg_type where typtype = 'e') then 'enum'
+                when udt_name = 'json' then 'pg_json' else udt_name::text end as c3,
+            (table_schema = current_schema())::int as c4
+        from information_schema.columns where table_schema not in ('pg_catalog', 'information_schema')"""
+
+    def text(self, pair: Pair) -> str:
+        value, kind = self.quoted(pair), pair.column.type
+        if kind.is_timestamp:
+            stamp = f"to_char({value}, 'YYYY-MM-DD HH24:MI:SS.US') || '{'Z' * (pair.type == 'timestamptz')}'"
+            return f"case when isfinite({value}) then {stamp} else {value}::text end"
+        if pair.type in ("bpchar", "inet"):
+            # A cast would drop the padding, and add a mask.
+            return f"case when {value} is not null then concat({value}) end"
+        return {"binary": f"encode({value}, 'hex')", "array": f"to_json({value})::text"}.get(
+            kind.name, f"{value}::text"
+        )
+
+    def number_of(self, text: str) -> str:
+        return f"('x' || substr(md5({text}), 1, {HASH_DIGITS}))::bit({4 * HASH_DIGITS})::bigint"
+
+
+class MySQL(Database):
+    driver, quote, text_type = "com.mysql.cj.jdbc.Driver", "`", "char"
+    separator, null = "char(31 using utf8mb4)", "char(30 using utf8mb4)"
+    read_only = "set session transaction read only"
+    now = "cast(unix_timestamp(now(6)) * 1000000 as signed)"
+    columns = """
+        select cast(table_schema as char) as c0, cast(table_name as char) as c1, cast(column_name as char) as c2,
+            cast(data_type as char) as c3, if(table_schema = database(), 1, 0) as c4
+        from information_schema.columns
+        where table_schema not in ('mysql', 'sys', 'performance_schema', 'information_schema')"""
+
+    def text(self, pair: Pair) -> str:
+        value, kind = self.quoted(pair), pair.column.type
+        if pair.type == "timestamp":
+            utc = f"date_add(timestamp '1970-01-01 00:00:00', interval unix_timestamp({value}) second)"
+            value = f"date_format({utc}, '%Y-%m-%d %H:%i:%s.%fZ')"
+        elif kind.is_timestamp:
+            value = f"date_format({value}, '%Y-%m-%d %H:%i:%s.%f')"
+        elif pair.type == "time":
+            value = f"trim(trailing '.' from trim(trailing '0' from time_format({value}, '%H:%i:%s.%f')))"
+        elif kind.name in ("boolean", "binary"):
+            value = f"lower(hex({value}))" if kind.name == "binary" else f"elt(1 + ({value} <> 0), 'false', 'true')"
+        return f"(convert({value} using utf8mb4) collate utf8mb4_bin)"
+
+    def number_of(self, text: str) -> str:
+        return f"cast(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) as signed)"
+
+
+class MariaDB(MySQL):
+    driver = "org.mariadb.jdbc.Driver"
+
+
+class Lake(Dialect):
+    def __init__(self, source: Database) -> None:
+        self._zoned = "timestamptz" if isinstance(source, PostgreSQL) else "timestamp"
+
+    def quoted(self, pair: Pair) -> str:
+        return pair.column.sql
+
+    def text(self, pair: Pair) -> str:
+        value, kind = pair.column.sql, pair.column.type
+        if kind.is_timestamp:
+            return f"date_format({value}, 'yyyy-MM-dd HH:mm:ss.SSSSSS') || '{'Z' * (pair.type == self._zoned)}'"
+        if kind.name in ("float", "double"):
+            return f"regexp_replace(string({value}), '[.]0$', '')"
+        return {"binary": f"lower(hex({value}))", "array": f"to_json({value})"}.get(kind.name, f"string({value})")
+
+    def number_of(self, text: str) -> str:
+        return f"cast(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) as decimal(20, 0))"

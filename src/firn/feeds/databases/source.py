@@ -1,0 +1,124 @@
+"""A source database, which Spark reads over JDBC in read-only sessions."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from firn.core.errors import Failure, FirnError, explained
+from firn.core.names import is_among
+from firn.feeds.databases.dialects import Database, MariaDB, MySQL, Pair, PostgreSQL
+from firn.feeds.log.table import spark_errors
+from firn.feeds.reading.model import Spec
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+PASSWORD_VARIABLE = "FIRN_SOURCE_PASSWORD"
+FETCH_ROWS = 10_000
+_DIALECTS: dict[str, type[Database]] = {"postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MariaDB}
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    label: str
+    rows: str
+    """SQL that can follow `from`."""
+    pairs: list[Pair]
+    """The columns that are compared."""
+    left_out: list[str]
+
+
+class Source:
+    def __init__(self, spark: SparkSession, url: str) -> None:
+        kind = re.match(r"jdbc:(\w+):", url)
+        if kind is None or kind[1] not in _DIALECTS:
+            raise FirnError(
+                "--source takes a JDBC URL of PostgreSQL, MySQL or MariaDB, such as "
+                f"jdbc:postgresql://HOST:5432/DATABASE?user=NAME. Put the password in {PASSWORD_VARIABLE}."
+            )
+        self._spark, self.dialect = spark, _DIALECTS[kind[1]]()
+        self._options = {"url": url, "driver": self.dialect.driver, "sessionInitStatement": self.dialect.read_only}
+        if kind[1] == "mariadb":
+            # Spark knows how to quote names only under MySQL's scheme.
+            self._options |= {
+                "url": f"jdbc:mysql:{url[kind.end() :]}{'&' if '?' in url else '?'}permitMysqlScheme=true"
+            }
+        self._options |= {"useCursorFetch": "true"} if kind[1] == "mysql" else {}
+        self._options |= {"password": os.environ[PASSWORD_VARIABLE]} if PASSWORD_VARIABLE in os.environ else {}
+
+    def rows(self, query: str, fetch: int = FETCH_ROWS) -> DataFrame:
+        reader = self._spark.read.format("jdbc").options(**self._options, fetchsize=fetch)
+        return reader.option("dbtable", f"({query}) as firn_rows").load()
+
+    def collect(self, query: str) -> list[Any]:
+        """PostgreSQL runs a query in parallel only if all its rows are fetched at once."""
+        with self.explained():
+            return list(self.rows(query, fetch=0).collect())
+
+    def now(self) -> int:
+        return int(self.collect(f"select {self.dialect.now} as c0")[0][0])
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except spark_errors() as error:
+            cause = re.sub(r"(?i)(password=)[^&;\s]*", r"\1...", explained(error))
+            raise Failure(f"cannot read the source: {cause} Check --source and {PASSWORD_VARIABLE}.") from None
+
+    def table_of(self, spec: Spec, seen: str | None) -> SourceTable:
+        """`seen` is the table that the feed's records name."""
+        places, feed = self._places(spec, seen), spec.feed
+        columns = {spec.column_for(name): (name, type) for name, type in self._tables[places[0]].items()}
+        pairs, left_out = [], []
+        for column in spec.columns:
+            mask = feed.masks.get(column.name)
+            pair = Pair(mask.source if mask else column, *columns.get(column, ("", "")))
+            if pair.is_comparable and not (mask and mask.how == "redact") and not spec.ignores(column.name):
+                pairs.append(pair)
+            elif column.name in feed.key:
+                what = f"is {pair.type}, which cannot be compared with {column.type}" if pair.name else "is not there"
+                raise Failure(f"its key column {column.name} {what} in {'.'.join(places[0])}. Check the option table.")
+            else:
+                left_out.append(column.name)
+        left_out += [name for name in self._tables[places[0]] if not (spec.column_for(name) or spec.ignores(name))]
+        listed = ", ".join(self.dialect.quoted(pair) for pair in pairs)
+        selects = (f"select {listed} from {'.'.join(map(self.dialect.name, place))}" for place in places)
+        label = ", ".join(".".join(place) for place in places)
+        return SourceTable(label, f"({' union all '.join(selects)}) as firn_source", pairs, left_out)
+
+    def _places(self, spec: Spec, seen: str | None) -> list[tuple[str, str]]:
+        """A partitioned table has the rows of the partitions that a feed's option `table` names."""
+        wanted = [".".join(name.split(".")[-2:]) for name in spec.options.table or [seen or spec.feed.name]]
+        is_several = len(wanted) > 1 or bool(set("*?[") & set(wanted[0]))
+        for names in [[spec.feed.name], wanted] if is_several else [wanted, [wanted[0].rpartition(".")[2]]]:
+            found = [place for place in self._tables if is_among(place, names)]
+            if is_several and names is wanted and found:
+                return found
+            if len(found := [place for place in found if place[0] in self._own_schemas] or found) == 1:
+                return found
+            if found:
+                shown = ", ".join(".".join(place) for place in found[:10])
+                raise Failure(f"several tables have its name ({shown}). Set the option table to one of them.")
+        raise Failure(f"the source has no table {', '.join(wanted)} that this user can read. Set the option table.")
+
+    @cached_property
+    def _described(self) -> list[Any]:
+        return self.collect(self.dialect.columns)
+
+    @cached_property
+    def _own_schemas(self) -> set[str]:
+        return {row[0] for row in self._described if row[4]}
+
+    @cached_property
+    def _tables(self) -> dict[tuple[str, str], dict[str, str]]:
+        tables: dict[tuple[str, str], dict[str, str]] = {}
+        for schema, table, column, type, _ in self._described:
+            tables.setdefault((schema, table), {})[column] = type.lower()
+        return tables

@@ -1,0 +1,158 @@
+"""Compares a listing with what has landed. A file is known by its name and its content."""
+
+from __future__ import annotations
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from firn.core.errors import Failure
+from firn.feeds.feed import Feed
+from firn.feeds.log.state import Control, State, Version
+from firn.feeds.transports import Entry, Store, names
+
+
+@dataclass(frozen=True)
+class Arrival:
+    entry: Entry
+    digest: str
+    number: int = 0
+    """Which content of this name it is, counting those whose rows stay."""
+    landed_lines: int = 0
+    """The lines that landed before the file grew."""
+    replaces_from: int | None = None
+    """The first batch whose rows of this file must go."""
+    status: str = "landed"
+
+    @property
+    def control(self) -> Control:
+        entry = self.entry
+        known = {"digest": self.digest, "size": entry.size, "stamp": entry.stamp, "modified": entry.modified}
+        return Control("file", {**known, "number": self.number, "status": self.status}, self.entry.name)
+
+
+def listing(feed: Feed, store: Store) -> list[Entry]:
+    """The feed's data files, in source order."""
+    found = {entry.name: entry for entry in store.entries()}
+    entries = [entry for entry in found.values() if entry.size and names.is_data(entry.name, found)]
+    if patterns := feed.options.pattern:
+        entries = [
+            entry
+            for entry in entries
+            if any(fnmatchcase(name, each) for each in patterns for name in (entry.name, entry.name.split("/")[-1]))
+        ]
+    entries = feed.traits.naming.of_feed(entries, feed)
+    for entry in entries:
+        if not entry.name.isascii() and entry.name.encode(errors="replace").decode() != entry.name:
+            raise Failure(f"the name of the file {entry.name!a} is not UTF-8. Rename it.")
+    return sorted(entries, key=lambda entry: source_order(feed, entry.name))
+
+
+def source_order(feed: Feed, name: str) -> tuple[bool, tuple[str, ...]]:
+    return not feed.traits.naming.is_load(name), name.rpartition("/")[::-1]
+
+
+def unknown(entries: list[Entry], state: State, stamps: dict[str, list[Any]]) -> list[Entry]:
+    """The files that have not landed, or may have changed since. This reads none of them."""
+
+    def is_known(entry: Entry) -> bool:
+        versions = state.files.get(entry.name)
+        if not versions:
+            return False
+        last = versions[-1]
+        if last.status != "replaced" and (last.size, last.stamp) == (entry.size, entry.stamp):
+            return True
+        size, stamp, digest = stamps.get(entry.name, (None, None, None))
+        return (size, stamp) == (entry.size, entry.stamp) and _is_settled(versions, digest)
+
+    return [entry for entry in entries if not is_known(entry)]
+
+
+def digests(store: Store, entries: list[Entry], stamps: dict[str, list[Any]]) -> dict[str, str]:
+    def digest(entry: Entry) -> str:
+        size, stamp, known = stamps.get(entry.name, (None, None, ""))
+        try:
+            return str(known) if (size, stamp) == (entry.size, entry.stamp) else store.digest(entry)
+        except FileNotFoundError:
+            return ""
+        except OSError as error:
+            raise Failure(f"cannot read {entry.name}: {error.strerror}. Check its permissions.") from None
+
+    with ThreadPoolExecutor(8) as pool:
+        return {entry.name: found for entry, found in zip(entries, pool.map(digest, entries), strict=True) if found}
+
+
+def plan(feed: Feed, store: Store, entries: list[Entry], state: State, stamps: dict[str, list[Any]]) -> list[Arrival]:
+    """What to do with each file that is not known. Those that only have a new stamp are noted in `stamps`."""
+    found, arrivals = digests(store, entries, stamps), []
+    for entry in (entry for entry in entries if entry.name in found):
+        digest, versions = found[entry.name], state.files.get(entry.name, [])
+        landed = [each for each in versions if each.status == "landed" and each.generation == state.head.generation]
+        if _is_settled(versions, digest):
+            stamps[entry.name] = [entry.size, entry.stamp, digest]
+        elif landed and (grown := as_grown(feed, store, Arrival(entry, digest), landed, state)):
+            arrivals.append(grown)
+        elif feed.traits.naming.is_load(entry.name) and any(
+            version.status in ("landed", "superseded") for version in versions
+        ):
+            raise Failure(
+                f"the full-load file {entry.name} was replaced, as happens when DMS reloads a table. Once the new "
+                f"load is complete, run `firn reload {feed.name}`: it also removes the rows that have vanished."
+            )
+        elif landed:
+            arrivals.append(_rewritten(feed, entry, digest, landed[-1]))
+        elif is_before_reload(feed, entry.name, state.head.reloaded_after):
+            arrivals.append(Arrival(entry, digest, status="superseded"))
+        else:
+            arrivals.append(Arrival(entry, digest))
+    return arrivals
+
+
+def is_before_reload(feed: Feed, name: str, last_superseded: str) -> bool:
+    naming = feed.traits.naming
+    return naming.has_loads and not naming.is_load(name) and names.place_of(name) <= last_superseded
+
+
+def as_grown(feed: Feed, store: Store, arrival: Arrival, landed: list[Version], state: State) -> Arrival | None:
+    """If the file starts with what landed. Its rows are replaced unless that surely ended with a whole record:
+    a file that was cut inside a quoted value had a record rejected, and the lines after the quote read as rows."""
+    last = landed[-1]
+    if (lines := _lines_if_grown(store, arrival.entry, last)) is None:
+        return None
+    if lines and not feed.options.row_delimiter and state.head.rejected_until < last.batch:
+        return replace(arrival, number=last.number, landed_lines=lines)
+    first = min(version.batch for version in landed if version.number == last.number)
+    return replace(arrival, number=last.number, replaces_from=first)
+
+
+def _is_settled(versions: list[Version], digest: str | None) -> bool:
+    standing = [version for version in versions if version.status in ("landed", "superseded")]
+    retracted = [version for version in versions if version.status == "retracted"]
+    return any(version.digest == digest for version in (*standing[-1:], *retracted))
+
+
+def _rewritten(feed: Feed, entry: Entry, digest: str, last: Version) -> Arrival:
+    choice = feed.options.on_change or ("add" if feed.key else "stop")
+    if choice == "stop":
+        raise Failure(
+            f"{entry.name} has changed since it landed. If the new content corrects the old, run "
+            f"`firn retract {feed.name} {entry.name}` and ingest again, or set the option on_change to replace. "
+            "If it holds further records, set on_change to add."
+        )
+    return Arrival(entry, digest, last.number + 1) if choice == "add" else Arrival(entry, digest, replaces_from=0)
+
+
+def _lines_if_grown(store: Store, entry: Entry, landed: Version) -> int | None:
+    """None unless the file starts with what landed; then its lines, or 0 if it did not end at a line's end."""
+    if entry.size <= landed.size:
+        return None
+    digest, left, lines, is_plain, piece = hashlib.sha256(), landed.size, 0, True, b""
+    with store.open(entry) as file:
+        while left and (piece := file.read(min(left, 1 << 20))):
+            digest.update(piece)
+            left, lines, is_plain = left - len(piece), lines + piece.count(b"\n"), is_plain and b"\0" not in piece
+    if digest.hexdigest() != landed.digest:
+        return None
+    return lines if is_plain and piece.endswith(b"\n") else 0

@@ -1,0 +1,256 @@
+"""Lands what one feed has waiting, in files or on a stream."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from firn.core import bars, errors
+from firn.core.errors import Failure, FirnError
+from firn.feeds.landing import arrivals, doubting, notices
+from firn.feeds.landing.arrivals import Arrival
+from firn.feeds.log import evolution, removal, snapshots
+from firn.feeds.log.facts import Facts
+from firn.feeds.log.history import History
+from firn.feeds.log.state import Control
+from firn.feeds.log.table import Log, Overtaken, spark_errors
+from firn.feeds.reading.types import Column
+from firn.feeds.report import FeedReport
+from firn.feeds.transports import Absent, Store, store_at, stream_at
+from firn.lake.feed_doubts import Doubt
+from firn.lake.feed_log import Cut
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from firn.feeds.landing.batch import Batch
+
+Progress = Callable[[str], object]
+MAX_CACHED_PARQUET_BYTES = 128 << 20
+MAX_CACHED_TEXT_BYTES = 8 << 30
+MAX_FAULTS_SHOWN = 10
+ATTEMPTS = 3
+
+
+@dataclass
+class Tally:
+    """Grows as a command works on a feed, so that what was committed before a failure is still reported."""
+
+    files: int = 0
+    rows: int = 0
+    rejected: int = 0
+    removed: int = 0
+    notices: list[str] = field(default_factory=list)
+    held: dict[str, str] = field(default_factory=dict)
+
+
+def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
+    """Does the work, again if another writer got in first, and turns a failure into the feed's report."""
+    tally, error = Tally(), None
+    for _ in range(ATTEMPTS):
+        try:
+            tally.held, error = {}, None
+            tally.notices += removal.finish(log)
+            work(tally)
+        except Overtaken as overtaken:
+            error = str(overtaken)
+            continue
+        except Exception as failure:
+            log.distrust()
+            error = explained(failure)
+        break
+    faults = [f"{name} did not land: {fault}" for name, fault in tally.held.items()]
+    if len(faults) > MAX_FAULTS_SHOWN:
+        faults[MAX_FAULTS_SHOWN:] = [f"{len(faults) - MAX_FAULTS_SHOWN:,} more files did not land."]
+    is_new, log.reported = log.head.commit != log.reported, log.head.commit
+    tally.notices += log.take_notices()
+    return FeedReport(
+        log.feed.name,
+        log.feed.source_id,
+        *(tally.files, tally.rows, tally.rejected, tally.removed),
+        committed=is_new,
+        error="\n".join(filter(None, (*faults, error))) or None,
+        notices=tuple(dict.fromkeys(tally.notices)),
+        missing=log.head.rejected,
+        doubts=tuple(log.open_doubts),
+        is_unclean=log.head.unclean_before > 0,
+    )
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, FirnError):
+        return str(error)
+    # A Python worker's error comes with its traceback first.
+    text = re.sub(r"(?s)^.*?Traceback \(most recent call last\):\n(?:  [^\n]*\n)+", "", str(error))
+    return errors.explained(text if isinstance(error, spark_errors()) else f"{type(error).__name__}: {error}")
+
+
+def land(log: Log, progress: Progress, tally: Tally) -> None:
+    feed = log.feed
+    columns = None if log.followed == evolution.fingerprint(feed) else evolution.follow_declaration(log)
+    _refuse_stored_updates(log)
+    _follow_resnapshot(log)
+    doubting.review(log)
+    if not feed.transactions and (log.head.waiting or log.head.cut):
+        apply_waiting(log, None, lambda rows: rows.selectExpr("*", "true as _firn_due"), tally)
+    if feed.is_stream:
+        try:
+            _land_stream(log, tally)
+        except Absent as absent:
+            tally.notices.append(str(absent))
+        return
+    store = store_at(feed.location)
+    entries = arrivals.listing(feed, store)
+    if not entries and not log.state.files and "://" not in feed.location and not Path(feed.location).exists():
+        tally.notices.append(f"{feed.location} does not exist yet.")
+    if feed.traits.naming.has_loads:
+        log.commit_doubts(doubting.of_vanished_files(feed, log.state, {each.name for each in entries}))
+    unknown = arrivals.unknown(entries, log.state, log.stamps)
+    if planned := arrivals.plan(feed, store, unknown, log.state, log.stamps) if unknown else []:
+        size = sum(arrival.entry.size for arrival in planned)
+        progress(f"{feed.name}: reading {len(planned):,} file{'s' * (len(planned) > 1)}, {size / 1e6:,.1f} MB")
+        doubts = doubting.of_names(feed, entries, {arrival.entry.name for arrival in planned})
+        with bars.of_spark(log.spark, f"Loading {feed.name}") if not log.head.batch else nullcontext():
+            land_files(log, store, planned, columns or evolution.follow_declaration(log), tally, raised=doubts)
+    elif unknown:
+        log.save()
+    log.commit_doubts(doubting.of_waiting_files(feed, log.state, tally.held))
+
+
+def apply_waiting(log: Log, cut: Cut | None, marked: Callable[[DataFrame], DataFrame], tally: Tally) -> None:
+    from firn.feeds.landing.batch import Batch
+
+    log.refresh()
+    if cut and Cut.of(log.head).number >= cut.number:
+        return
+    columns = evolution.follow_declaration(log)
+    batch = Batch(log, columns)
+    with batch.of_waiting(marked(log.waiting())):
+        batch.commit([], cut=cut and asdict(replace(cut, batch=log.head.batch + 1)))
+    count_in(tally, log, batch, columns)
+
+
+def _refuse_stored_updates(log: Log) -> None:
+    """An earlier Firn, or the feed while it had a key, stored each update as a row."""
+    if log.feed.counts_rows and log.head.batch and not Facts.of(log.head).counts_rows:
+        history = History.of(log.feed, log.table(), log.head.generation, 0)
+        is_old = "_op = 'U'" if log.head.has_removals else "_op in ('U', 'D')"
+        if not history.standing.where(is_old).isEmpty():
+            raise Failure(
+                "it has no key, and its log holds updates or deletes as rows of their own. Declare `key`; or "
+                f"{log.feed.traits.before_images}, and run `firn reload {log.feed.name}`."
+            )
+
+
+def _follow_resnapshot(log: Log) -> None:
+    """The option also applies to the snapshots that have landed."""
+    facts = Facts.of(log.head)
+    if facts.snapshots and snapshots.replaces_rows(log.feed) and not facts.replaces_snapshots:
+        from firn.feeds.landing import exact
+        from firn.feeds.landing.batch import Batch
+
+        batch = Batch(log, evolution.follow_declaration(log))
+        with batch.reading(partial(exact.of_rejected, log.rejects().limit(0)), cache=False):
+            batch.commit([])
+
+
+def land_files(
+    log: Log,
+    store: Store,
+    planned: list[Arrival],
+    columns: tuple[Column, ...],
+    tally: Tally,
+    controls: tuple[Control, ...] = (),
+    raised: Sequence[Doubt] = (),
+    **changes: Any,
+) -> None:
+    """Commits the files that can be read whole. With `controls`, as for a reload, it is all of them or none."""
+    from firn.feeds.landing.batch import Batch, Held
+
+    def commit(batch: Batch) -> None:
+        with ThreadPoolExecutor(8) as pool:
+            is_still = list(pool.map(store.is_unchanged, (arrival.entry for arrival in planned)))
+        if moving := [arrival.entry.name for arrival, still in zip(planned, is_still, strict=True) if not still]:
+            raise Held(dict.fromkeys(moving, "it changed while it was read. It lands once it is complete."))
+        if replaced := {each.entry.name: each.replaces_from for each in planned if each.replaces_from is not None}:
+            tally.removed += removal.remove(log, files=replaced, status="replaced")
+            batch.complete()
+        names = [arrival.entry.name for arrival in planned]
+        batch.doubt_counters(names)
+        batch.doubts.add(*raised)
+        batch.doubts += doubting.of_waiting_files(log.feed, log.state, tally.held, names)
+        batch.commit([*controls, *(arrival.control for arrival in planned)], **changes)
+        count_in(tally, log, batch, columns)
+        tally.files += sum(arrival.status == "landed" for arrival in planned)
+        tally.notices += notices.of_files(log.feed, planned)
+
+    while planned or controls:
+        to_read = [arrival for arrival in planned if arrival.status == "landed"]
+        try:
+            _read(log, store, to_read, Batch(log, columns, changes.get("generation")), commit)
+            return
+        except Held as held:
+            tally.held |= held.faults
+            if controls:
+                return
+            planned = [arrival for arrival in planned if arrival.entry.name not in held.faults]
+
+
+def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Callable[[Batch], None]) -> None:
+    """With Spark's own readers where they can vouch for every row, else with the exact ones."""
+    from firn.feeds.landing import exact, native
+    from firn.feeds.landing.batch import Unclean
+
+    if not files:
+        return then(batch)
+    batch.expected_bytes = sum(each.entry.size for each in files) // (1 if log.feed.traits.is_parquet else 4)
+    before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.facts.folders_after) for each in files]
+    try:
+        if (rows := native.of_files(log.spark, store, files, origins, batch.spec)) is not None:
+            with suppress(Unclean), batch.reading(lambda _: rows, cache=False):
+                return then(batch)
+    except spark_errors():
+        # If Spark could not read a file, the exact reader says which and why.
+        if log.head.commit != before:
+            raise
+    limit = MAX_CACHED_PARQUET_BYTES if log.feed.traits.is_parquet else MAX_CACHED_TEXT_BYTES
+    is_cached = sum(arrival.entry.size for arrival in files) <= limit
+    with batch.reading(partial(exact.of_files, log.spark, store, files, origins), cache=is_cached):
+        return then(batch)
+
+
+def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -> None:
+    tally.rows += batch.survey.rows
+    tally.rejected += batch.survey.rejected
+    tally.notices += batch.notices
+    if changed := [f"{column.name} {column.type}" for column in batch.spec.columns if column not in before]:
+        tally.notices.append(f"New or widened: {', '.join(changed)[:500]}. Declare a column to fix its type.")
+    if log.head.high is None and not log.head.waiting and (others := batch.survey.skipped_tables):
+        tally.notices.append(f"No record so far is of the table that the option table names. There are: {others}.")
+    if batch.survey.rejected:
+        tally.notices.append(f"See {log.feed.schema}.{log.feed.table}__rejected. One is {batch.survey.example}")
+
+
+def _land_stream(log: Log, tally: Tally) -> None:
+    from firn.feeds.landing import exact
+    from firn.feeds.landing.batch import Batch
+
+    stream = stream_at(log.feed.location)
+    while delivery := stream.pull(log.spark, log.feed, log.state.positions):
+        try:
+            columns = evolution.follow_declaration(log)
+            batch = Batch(log, columns)
+            batch.doubts.add(*delivery.doubts)
+            with batch.reading(partial(exact.of_payloads, delivery), cache=True):
+                batch.commit([Control("positions", delivery.positions)])
+            count_in(tally, log, batch, columns)
+        finally:
+            delivery.release()
+        if not delivery.has_more:
+            return

@@ -1,0 +1,103 @@
+"""The key of a warehouse's hashes, and masks that come after rows have landed."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from firn.core import names
+from firn.core.errors import Failure
+from firn.core.sql import identifier, properties_sql, table_name
+from firn.feeds.feed import Feed, fold
+from firn.feeds.log.table import Log
+from firn.feeds.reading.subjects import keyed_hash
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+SECRET_VARIABLE = "FIRN_MASK_SECRET"
+PROPERTY = "firn.masks"
+"""Commits with a rewrite of the log, so that no crash has a value hashed twice."""
+_STORED: WeakKeyDictionary[Log, dict[str, str]] = WeakKeyDictionary()
+_CREATING = Lock()
+
+
+def secret_of(log: Log) -> str | None:
+    """The first hashed feed of a warehouse settles it for all. Of one from the environment, only a check is kept."""
+    if all(mask.how != "hash" for mask in log.feed.masks.values()):
+        return None
+    given, schema = os.environ.get(SECRET_VARIABLE), names.state_schema(log.host.target["schema"])
+    secret = given or secrets.token_hex(32)
+    if log not in _STORED:
+        table = table_name(schema, "masking")
+        kept = properties_sql(
+            {"firn.check": keyed_hash(secret, [SECRET_VARIABLE]), "firn.key": "" if given else secret}
+        )
+        with _CREATING:
+            log.spark.sql(f"create namespace if not exists {identifier(schema)}")
+            log.spark.sql(f"create table if not exists {table} (nothing int) using iceberg tblproperties ({kept})")
+        _STORED[log] = log.properties(table)
+    stored = _STORED[log]
+    if stored["firn.key"] == secret and not given:
+        log.notices.append(
+            f"{SECRET_VARIABLE} is not set, so Firn made a key for its hashes and keeps it with {schema}.masking. "
+            "Whoever can read that table can test a guess against a hash."
+        )
+    secret = given or stored["firn.key"]
+    if keyed_hash(secret, [SECRET_VARIABLE]) != stored["firn.check"]:
+        fix = "Unset it" if stored["firn.key"] else "Set it as it was"
+        raise Failure(f"this warehouse's values were hashed with another key than {SECRET_VARIABLE} now. {fix}.")
+    return secret
+
+
+def settings_of(feed: Feed) -> dict[str, Any]:
+    """For the log's head."""
+    ignored = sorted({fold(name) for name in feed.options.ignore_columns or ()})
+    return {"masks": {name: mask.how for name, mask in feed.masks.items()}, "ignored": ignored}
+
+
+def not_applied(log: Log, present: Mapping[str, str]) -> dict[str, str]:
+    """The masks that the log's rows lack. `present` gives each column's declared name by the name that it has there."""
+    feed, head = log.feed, log.head
+    wanted = settings_of(feed)
+    if wanted["masks"] == head.masks and wanted["ignored"] == (head.ignored or []):
+        return {}
+    applied = head.masks | json.loads(log.properties(log.name).get(PROPERTY, "{}"))
+    applied = {present.get(name, name): how for name, how in applied.items()}
+    blanked = {column.name: "redact" for column in feed.columns if fold(column.name) in wanted["ignored"]}
+    masks = wanted["masks"] | blanked
+    for name in {name for name, how in applied.items() if how == "hash"} - masks.keys():
+        if fold(name) not in wanted["ignored"]:
+            raise Failure(f"its mask of {name} was removed, but the log has only hashes of it. Put the mask back.")
+    return {old: masks[new] for old, new in present.items() if new in masks and masks[new] != applied.get(new)}
+
+
+def applied(log: Log, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
+    from pyspark.sql.functions import lit
+    from pyspark.sql.types import StringType, StructField, StructType
+
+    from firn.feeds.landing.exact import shipped
+
+    fields = rows.schema.fields
+    for field in (field for field in fields if masks.get(field.name) == "redact"):
+        rows = rows.withColumn(field.name, lit(None).cast(field.dataType))
+    if not (columns := [name for name, how in masks.items() if how == "hash"]):
+        return rows
+    schema = StructType([StructField(f.name, StringType()) if f.name in columns else f for f in fields])
+    return rows.mapInArrow(shipped(partial(_hashed, secret_of(log) or "", columns)), schema)
+
+
+def _hashed(secret: str, columns: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    for batch in batches:
+        for name in columns:
+            values = [None if value is None else keyed_hash(secret, [value]) for value in batch[name].to_pylist()]
+            batch = batch.set_column(batch.schema.get_field_index(name), name, pa.array(values, pa.string()))
+        yield batch

@@ -1,0 +1,33 @@
+"""The doubt that a stream raises when it goes on without some records. Times are milliseconds since 1970."""
+
+from datetime import datetime
+
+from firn.core import times
+from firn.feeds.options import Options
+from firn.lake.feed_doubts import Doubt, DoubtKind
+
+
+def gap(feed_name: str, cause: str, read_at: int) -> Doubt:
+    """`read_at` is when the stream was last read before it."""
+    fix = (
+        f"Run `firn verify {feed_name} --repair`; or `firn reload {feed_name}`, and have the producer send the whole "
+        "table again."
+    )
+    return Doubt(DoubtKind.GAP, cause, fix, subject=shown(read_at))
+
+
+def is_accepted(options: Options, read_at: int) -> bool:
+    """Whether the feed may leave the positions that it stored then."""
+    return options.accept_gap is not None and millis_of(options.accept_gap) >= read_at
+
+
+def how_to_accept(read_at: int) -> str:
+    return f'add `accept_gap: "{shown(read_at)}"` to the feed\'s meta'
+
+
+def shown(millis: int) -> str:
+    return times.moment(millis * 1000).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def millis_of(time: str) -> int:
+    return round(times.micros_of(datetime.fromisoformat(time)) / 1000)

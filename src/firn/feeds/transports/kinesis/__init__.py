@@ -1,0 +1,132 @@
+"""A Kinesis data stream. This process decides which shards to read and from where; Spark's executors read them."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from firn.core.errors import FirnError
+from firn.feeds.landing.exact import checkpointed, shipped
+from firn.feeds.transports import PAYLOAD_SCHEMA, Backlog, Delivery
+from firn.feeds.transports.gaps import gap
+from firn.feeds.transports.kinesis import shards
+from firn.feeds.transports.kinesis.api import Api, Description
+from firn.feeds.transports.kinesis.positions import Cursor, Positions
+from firn.feeds.transports.kinesis.resuming import PROBE_SECONDS, resumed, start_of
+from firn.feeds.transports.kinesis.shards import Reader, Share
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from firn.feeds.feed import Feed
+
+PULL_RECORDS = 500_000
+PULL_BYTES = 128 << 20
+SHARD_SECONDS = 120
+CLOSED_SHARD_SECONDS = 900
+"""Longer, since the way through a closed shard's empty stretch cannot be saved for the next pull."""
+SAMPLE_SECONDS = 30
+IDLE_COMMITS = 24
+"""How often in one retention period an idle feed records that it looked, so that silence is not taken for a gap."""
+
+
+@dataclass(frozen=True)
+class _Round:
+    """The pulls of one ingest. They go as far as the moment it began, however fast records keep coming."""
+
+    began: int
+    level: frozenset[str] = frozenset()
+    """The shards that have been read that far."""
+    positions: dict[str, Any] | None = None
+
+
+_UNFINISHED: dict[tuple[str, str], _Round] = {}
+
+
+def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
+    api = Api.of(feed)
+    stream = api.describe()
+    current = _UNFINISHED.pop((feed.schema, feed.table), None)
+    if current is None or current.positions != positions:
+        current = _Round(stream.now)
+    stored = Positions.from_dict(positions) if positions else None
+    before, losses = resumed(api, stream, stored, feed.options)
+    due = {shard: cursor for shard, cursor in before.unfinished.items() if shard not in current.level}
+    payloads, outcomes = _read(spark, api, _shares(stream, due, before.since, feed.options.max_records or PULL_RECORDS))
+
+    after = before.moved({outcome.shard: outcome.cursor for outcome in outcomes}, stream)
+    level = current.level | {outcome.shard for outcome in outcomes if outcome.is_level}
+    level |= {shard for shard, cursor in after.unfinished.items() if (cursor.seen or 0) > current.began}
+    has_more = after.cursors != before.cursors and bool(after.unfinished.keys() - level)
+    if not (has_more or losses or _is_worth_a_commit(stored, after)):
+        return None
+    if has_more:
+        _UNFINISHED[feed.schema, feed.table] = _Round(current.began, level, after.to_dict())
+    doubts = (gap(feed.name, " ".join(losses), stored.at),) if stored and losses else ()
+    return Delivery(payloads, after.to_dict(), has_more, doubts=doubts)
+
+
+def sample(feed: Feed, limit: int) -> list[bytes]:
+    api = Api.of(feed)
+    stream = api.describe()
+    since = None if feed.options.start == "latest" else start_of(feed.options, stream)
+    payloads: list[bytes] = []
+    deadline = time.monotonic() + SAMPLE_SECONDS
+    each = max(limit // max(len(stream.shards), 1), limit // 10, 1)
+    for shard in stream.shards.values():
+        seconds = min(deadline - time.monotonic(), SAMPLE_SECONDS / 3)
+        if len(payloads) >= limit or seconds <= 0:
+            break
+        share = Share(shard, Cursor(seen=since), stream.now, stream.horizon, since, each, PULL_BYTES // 10, seconds)
+        payloads += [record.payload for page in Reader(api, share).pages() for record in page]
+    return payloads[:limit]
+
+
+def sample_keys(feed: Feed, limit: int) -> list[bytes]:
+    """A partition key is whatever the producer likes."""
+    return []
+
+
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
+    api = Api.of(feed)
+    stream = api.describe()
+    before, _ = resumed(api, stream, Positions.from_dict(positions) if positions else None, feed.options)
+    stamps = []
+    for name, cursor in before.unfinished.items():
+        share = Share(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
+        reader = Reader(api, share)
+        if list(reader.pages()):
+            stamps.append(reader.cursor.stamp / 1000)
+    return Backlog(None if stamps else 0, min(stamps, default=None))
+
+
+def siblings(feed: Feed) -> list[str]:
+    raise FirnError("A Kinesis stream does not list its tables. Add each by its name, with --option table=NAME.")
+
+
+def _shares(stream: Description, due: dict[str, Cursor], since: int | None, max_records: int) -> list[Share]:
+    parts = max(len(due), 1)
+    records, size = max(max_records // parts, 1), PULL_BYTES // parts
+    shares = []
+    for name, cursor in due.items():
+        shard = stream.shards[name]
+        seconds = CLOSED_SHARD_SECONDS if shard.is_closed else SHARD_SECONDS
+        shares.append(Share(shard, cursor, stream.now, stream.horizon, since, records, size, seconds))
+    return shares
+
+
+def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame, list[shards.Outcome]]:
+    tasks = spark.range(0, len(shares), 1, max(len(shares), 1))
+    read = tasks.mapInArrow(shipped(partial(shards.read, api.address, shares)), f"{PAYLOAD_SCHEMA}, outcome string")
+    read = checkpointed(spark, read)
+    outcomes = shards.outcomes_of([row[0] for row in read.where("outcome is not null").select("outcome").collect()])
+    return read.where("outcome is null").drop("outcome"), outcomes
+
+
+def _is_worth_a_commit(stored: Positions | None, after: Positions) -> bool:
+    if stored is None or stored.progress != after.progress:
+        return True
+    stale = after.at - after.retention // IDLE_COMMITS
+    return any(cursor.seen is None or cursor.seen < stale for cursor in stored.unfinished.values())

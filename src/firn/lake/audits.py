@@ -1,0 +1,65 @@
+"""The stored formats of audits: what they have found of a table, and the queue for the next ones."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from firn.lake.states import State
+
+PROPERTY = "firn.audit"
+MOST_WAYS = 200
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Kept in a table property and not in the state, so that a rollback does not forget it."""
+
+    passed: tuple[str, ...] = ()
+    """The ids of the ways of following that have given what a recompute gives."""
+    failed: str | None = None
+    """The id of the SQL and the version of Firn with which an audit found a difference."""
+
+    @classmethod
+    def of(cls, properties: Mapping[str, str]) -> Trust:
+        stored = json.loads(properties.get(PROPERTY, "{}"))
+        return cls(tuple(stored.get("passed", ())), stored.get("failed"))
+
+    def as_property(self) -> dict[str, str]:
+        return {PROPERTY: json.dumps({"passed": self.passed[-MOST_WAYS:], "failed": self.failed})}
+
+    def covers(self, state: State | None) -> bool:
+        """Whether every way by which this version got its rows has passed an audit."""
+        return state is None or set(state.followed_by) <= set(self.passed)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A followed table's place in the queue."""
+
+    at: int = 0
+    """When it was last audited, in microseconds."""
+    seconds: float = 0
+    """What its next audit should take."""
+    owed: int = 0
+    """The audits that it takes to cover every row that has been followed since. A large table takes several."""
+    below: int | None = None
+    """The key up to which a large table has been audited in this round."""
+
+
+@dataclass(frozen=True)
+class Queue:
+    """Kept in the ledger."""
+
+    credit: float = 0
+    """The seconds that audits may take."""
+    turns: Mapping[str, Turn] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Queue:
+        return cls(stored.get("credit", 0), {name: Turn(**turn) for name, turn in stored.get("turns", {}).items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) if self.turns else {}

@@ -1,0 +1,195 @@
+"""The stored format of the ledger, the table firn_state.releases.
+
+Each entry says which snapshot of each table is published, and its detail carries the rest: test passes, rollback
+holds, and the branch moves that the entry asks for.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from firn.core import times
+from firn.core.errors import Failure, SparkError
+from firn.core.sql import literal, properties_sql, table_sql
+from firn.lake import commits
+from firn.lake.catalog import Catalog
+from firn.lake.properties import HOUSEKEEPING
+from firn.lake.states import Version
+from firn.lake.stored import FORMAT, known_fields, require_known
+
+Passes = Mapping[str, Mapping[str, Version | None]]
+"""For each test, the version of each table on which it last passed."""
+
+_DEFINITION = f"""(
+    entry bigint,
+    release bigint comment 'Null for an entry that published nothing.',
+    created_at timestamp,
+    kind string,
+    snapshots map<string, bigint> comment 'The published snapshot of each table, by schema.table.',
+    moved array<string> comment 'The tables that this release changed.',
+    detail string
+) using iceberg tblproperties ({properties_sql(HOUSEKEEPING)})"""
+
+
+@dataclass(frozen=True)
+class Move:
+    table: str
+    snapshot: int
+    obsolete: tuple[str, ...] = ()
+    """Columns to drop once it is published."""
+    resets_draft: bool = False
+    expected: tuple[Version | None, ...] = ()
+    """The versions that `main` may have had before the move. With none, any."""
+    retyped: tuple[str, ...] = ()
+    """Columns to replace by their staged ones once it is published."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int = 0
+    snapshots: Mapping[str, int] = field(default_factory=dict)
+
+    last_release: int = 0
+    moves: tuple[Move, ...] = ()
+    request: Mapping[str, Any] | None = None
+    """The arguments of the rollback that made it, so that the same command again only finishes it."""
+    passes: Passes = field(default_factory=dict)
+    failed_unit_tests: tuple[str, ...] = ()
+    held: Mapping[str, str] = field(default_factory=dict)
+    holds: tuple[str, ...] = ()
+    """The tables and feeds that builds leave alone, since a rollback."""
+    failed_checks: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each source with transactions, the last one that readers see."""
+    audits: Mapping[str, Any] = field(default_factory=dict)
+    """The `Queue` of followed tables."""
+
+
+@dataclass(frozen=True)
+class Release:
+    entry: int
+    release: int
+    at: int
+    kind: str
+    snapshots: Mapping[str, int]
+    moved: list[str]
+    transactions: list[str] = field(default_factory=list)
+    """The last one of each source that has them."""
+
+
+@dataclass(frozen=True)
+class Maintained:
+    release: int
+    at: int
+    swept: int
+
+
+class Ledger:
+    def __init__(self, catalog: Catalog, state_schema: str) -> None:
+        self._catalog, self.schema, self.name = catalog, state_schema, f"{state_schema}.releases"
+        self._entry: Entry | None = None
+        self._read_at: int | None = None
+
+    @property
+    def entry(self) -> Entry:
+        """The newest, as last read or written."""
+        return self._entry or self.read()
+
+    @property
+    def finished(self) -> int:
+        """The last entry whose moves are known to have been made."""
+        return int(self._catalog.properties(self.name).get("firn.finished", 0))
+
+    @property
+    def maintained(self) -> Maintained | None:
+        stored = self._catalog.properties(self.name).get("firn.maintained")
+        return Maintained(**json.loads(stored)) if stored else None
+
+    def read(self) -> Entry:
+        at = self._catalog.current_snapshot(self.name)
+        if self._entry is None or at != self._read_at:
+            newest = f"version as of {at} where entry >= {self.finished} order by entry desc limit 1"
+            rows = self._select("entry, snapshots, detail", newest) if at else []
+            self._entry, self._read_at = self._entry_from(rows[0]) if rows else Entry(), at
+        return self._entry
+
+    def add(self, entry: Entry, kind: str) -> None:
+        """On condition that no other run has added an entry since `read`."""
+        if not self._catalog.exists(self.name):
+            self._catalog.create(self.name, _DEFINITION)
+        statement = commits.replace_sql(self.name, self._read_at, _row_sql(entry, kind), f"entry >= {entry.number}", {})
+        try:
+            self._catalog.commit(self.name, statement)
+        except SparkError as error:
+            if commits.is_conflict(error):
+                raise commits.Overtaken(
+                    "Another run recorded a release at the same moment, so this one published nothing. "
+                    "Its drafts are kept: run the same command again."
+                ) from error
+            raise
+        self._entry = entry
+
+    def mark_finished(self, entry: Entry) -> None:
+        self._catalog.set_properties(self.name, {"firn.finished": entry.number})
+
+    def mark_maintained(self, mark: Maintained) -> None:
+        self._catalog.set_properties(self.name, {"firn.maintained": json.dumps(asdict(mark))})
+
+    def releases(self, *, of: str | None = None, since: int = 0, limit: int = 1000) -> list[Release]:
+        """The kept ones, newest first: all, or those that changed a table."""
+        return self._releases(f"array_contains(moved, {literal(of)})" if of else f"release >= {since}", limit)
+
+    def release(self, number: object) -> Release:
+        if not str(number).isdecimal():
+            raise Failure(f"release {number}: a release is a number. `firn history` lists them.")
+        return self._find(f"release = {number}", f"release {number}")
+
+    def release_at(self, micros: int) -> Release:
+        return self._find(f"unix_micros(created_at) <= {micros}", times.time_text(micros))
+
+    def _find(self, condition: str, subject: str) -> Release:
+        if found := self._releases(condition, 1):
+            return found[0]
+        kept = [f"{each.release} ({times.time_text(each.at)} UTC)" for each in self.releases()]
+        hint = f"The kept ones run from {kept[-1]} to {kept[0]}." if kept else "Nothing has been published yet."
+        raise Failure(f"{subject}: there is no such release. {hint}")
+
+    def _releases(self, condition: str, limit: int) -> list[Release]:
+        if not self._catalog.exists(self.name):
+            return []
+        columns = "entry, release, unix_micros(created_at) as at, kind, snapshots, moved, "
+        columns += (
+            "coalesce(transform(map_values(from_json(detail, 'sources map<string, struct<transaction: string>>')"
+            ".sources), each -> each.transaction), array()) as transactions"
+        )
+        rows = self._select(columns, f"where release is not null and {condition} order by entry desc limit {limit}")
+        return [Release(**row) for row in rows]
+
+    def _select(self, columns: str, rest: str) -> list[dict[str, Any]]:
+        return self._catalog.connection.fetch(f"select {columns} from {table_sql(self.name)} {rest}")
+
+    def _entry_from(self, row: dict[str, Any]) -> Entry:
+        detail = json.loads(row["detail"])
+        require_known(self.name, detail)
+        detail["moves"] = [Move(**_with_tuples(known_fields(Move, move))) for move in detail["moves"]]
+        return Entry(row["entry"], row["snapshots"], **_with_tuples(known_fields(Entry, detail)))
+
+
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def _row_sql(entry: Entry, kind: str) -> str:
+    detail = {name: value for name, value in asdict(entry).items() if name not in ("number", "snapshots")}
+    return f"""values (
+        {entry.number},
+        {entry.last_release if entry.moves else "null"},
+        timestamp_micros({times.now()}),
+        {literal(kind)},
+        map({", ".join(f"{literal(name)}, {snapshot}L" for name, snapshot in entry.snapshots.items())}),
+        array({", ".join(literal(move.table) for move in entry.moves)}),
+        {literal(json.dumps({"format": FORMAT, **detail}))}
+    )"""

@@ -1,0 +1,114 @@
+"""Maintenance as a list of steps. These decisions run nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from firn.core.names import counted
+from firn.core.sql import literal, table_sql
+from firn.lake import layouts, procedures
+from firn.lake.ledger import Release
+from firn.lake.properties import in_files_for
+from firn.lake.states import State
+from firn.lake.tables import Figures, Table
+from firn.models import logs
+
+SMALL_FILE_BYTES = 8 * 1024 * 1024
+MOST_SMALL_FILES = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    table: str
+    what: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class Retention:
+    releases: Sequence[Release]
+    """Those to keep, newest first, among them the one that was current at the cutoff."""
+    cutoff: int
+    drops_some: bool
+
+
+def retention(releases: Sequence[Release], since: int, most: int) -> Retention:
+    recent = sum(each.at > since for each in releases)
+    kept = releases[: min(recent + 1, most)]
+    return Retention(kept, max(since, kept[-1].at) if recent >= most else since, len(kept) < len(releases))
+
+
+def floor(table: Table, tables: Iterable[Table], retained: Retention) -> int:
+    """The time of the oldest snapshot that a kept release, a branch or a child's next build needs."""
+    needed = [table.main.commit, table.draft.commit]
+    needed += (table.commit_below(each.snapshots.get(table.name)) for each in retained.releases)
+    for state in (head.state for child in tables for head in (child.main, child.draft) if head.state):
+        if (position := state.inputs.get(table.name)) and (read := table.head_of(position.version)):
+            needed.append(read.commit)
+    ours = (each.at for each in table.snapshots.values() if each.state_json or each.feed_json)
+    return min(retained.cutoff, max(ours, default=retained.cutoff), *(each.at for each in needed if each))
+
+
+def compaction(table: Table, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
+    """Iceberg keeps the deletes of rewritten files, and until they are dropped its totals give too few rows."""
+    name, figures = table.name, table.files or Figures()
+    steps = _rewrites(name, figures, key, small_files, most_deleted)
+    if steps and figures.deletes:
+        steps.append(Step(name, "drop spent delete files", procedures.rewrite_deletes(name, {"rewrite-all": True})))
+    elif figures.delete_files > figures.data_files + MOST_SMALL_FILES:
+        steps.append(Step(name, "merge delete files", procedures.rewrite_deletes(name, {"min-input-files": 2})))
+    return steps
+
+
+def _rewrites(name: str, figures: Figures, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
+    """A rewrite that joins files sorts them, or it would scatter the keys and a range could skip no file."""
+    steps = []
+    if figures.deletes > figures.records * 0.2:
+        whole = procedures.rewrite(name, key, {"rewrite-all": True, **in_files_for(figures.bytes)})
+        return [Step(name, "rewrite the table, of which over a fifth is deleted rows", whole)]
+    sizes = {"min-file-size-bytes": SMALL_FILE_BYTES, "max-file-size-bytes": procedures.ANY_SIZE}
+    if small_files >= MOST_SMALL_FILES:
+        small = {**sizes, "delete-ratio-threshold": 1.0, "min-input-files": MOST_SMALL_FILES}
+        steps.append(Step(name, "merge small files", procedures.rewrite(name, key, small)))
+    if figures.deletes > figures.records * most_deleted:
+        # A large file is a group by itself, so its rows keep their order and nothing is shuffled.
+        alone = {**sizes, "min-file-size-bytes": 0, "max-file-group-size-bytes": SMALL_FILE_BYTES}
+        purge = procedures.rewrite(name, (), {**alone, "delete-ratio-threshold": most_deleted / 2})
+        steps.append(Step(name, "rewrite files without their deleted rows", purge))
+    return steps
+
+
+def expiry(table: Table, before: int) -> list[Step]:
+    old = [each for each in table.snapshots.values() if each.at < before and each.id not in table.refs.values()]
+    return [Step(table.name, f"expire {counted(len(old), 'snapshot')}", procedures.expire(table.name, before))] * bool(
+        old
+    )
+
+
+def states_kept(table: Table, before: int) -> list[State]:
+    tips = {commit.id for snapshot in table.refs.values() if (commit := table.commit_below(snapshot))}
+    return [each.state for each in table.snapshots.values() if each.state and (each.at >= before or each.id in tips)]
+
+
+def side_trims(states: Sequence[State], log: str, side_tables: Iterable[str]) -> list[Step]:
+    """A log's or a sum's row is needed for as long as the snapshot that names it is kept."""
+    steps = []
+    for name in side_tables if states else ():
+        attempts = [state.version if name == log else state.kept.get(name) for state in states]
+        oldest = min(filter(None, attempts), default=max(state.version for state in states))
+        steps.append(Step(name, "trim", logs.trim_sql(name, oldest)))
+    return steps
+
+
+def sql_trim(name: str, states: Sequence[State], properties: Mapping[str, str]) -> list[Step]:
+    needed = {f"{layouts.SQL_PREFIX}{state.fingerprint}" for state in states}
+    spent = [key for key in properties if key.startswith(layouts.SQL_PREFIX) and key not in needed]
+    statement = f"alter table {table_sql(name)} unset tblproperties ({', '.join(map(literal, spent))})"
+    return [Step(name, f"forget {counted(len(spent), 'earlier SELECT')}", statement)] if spent and states else []
+
+
+def ledger_trim(ledger: str, retained: Retention) -> list[Step]:
+    if not retained.drops_some:
+        return []
+    oldest = retained.releases[-1]
+    statement = f"delete from {table_sql(ledger)} where entry < {oldest.entry}"
+    return [Step(ledger, f"drop the releases before {oldest.release}", statement)]

@@ -1,0 +1,169 @@
+"""A project's nodes, and which of them Firn drafts and publishes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from firn.core.errors import Failure
+from firn.core.names import as_list
+from firn.lake import feed_log
+from firn.planner.spans import INPUT_MACROS
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    id: str
+    name: str
+    kind: str
+    """model, seed, snapshot, source, test or unit_test."""
+    table: str = ""
+    parents: tuple[str, ...] = ()
+    config: Mapping[str, Any] = field(default_factory=dict)
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    macros: frozenset[str] = frozenset()
+    """Those that it calls, as package.name."""
+    code: str = ""
+    language: str = "sql"
+    description: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The declared ones, with their descriptions."""
+
+    @property
+    def materialized(self) -> str | None:
+        return self.config.get("materialized")
+
+    @property
+    def is_feed(self) -> bool:
+        return self.kind == "source" and feed_log.is_feed(self.meta)
+
+    @property
+    def feed_key(self) -> tuple[str, ...]:
+        return tuple(as_list(self.meta.get("key"))) or (feed_log.RECORD_ID,)
+
+    @property
+    def passes_through(self) -> bool:
+        return self.materialized in ("ephemeral", "view")
+
+    @property
+    def has_contract(self) -> bool:
+        return bool((self.config.get("contract") or {}).get("enforced"))
+
+    @property
+    def calls_input_macro(self) -> bool:
+        return any(f"firn.{name}" in self.macros for name in INPUT_MACROS)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    inputs: Mapping[str, Node]
+    """The tables that a node reads, by name, looking through ephemeral models and views."""
+    reads: frozenset[str]
+    """The ids of those, and of what it looks through."""
+    depth: int
+    is_ours: bool
+    """Whether it descends from a feed, one of Firn's macros or a table that Firn manages."""
+    is_managed: bool
+
+
+class Graph:
+    """`makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters."""
+
+    def __init__(self, nodes: Iterable[Node], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
+        self.nodes = {node.id: node for node in nodes}
+        self._makes_iceberg = makes_iceberg
+        self._lineages: dict[str, Lineage] = {}
+
+    def lineage(self, node: Node) -> Lineage:
+        if node.id not in self._lineages:
+            self._lineages[node.id] = self._trace(node)
+        return self._lineages[node.id]
+
+    @cached_property
+    def managed(self) -> dict[str, Node]:
+        """The tables that Firn publishes, by name, each after those it is built from."""
+        found = [node for node in self.nodes.values() if self.lineage(node).is_managed]
+        return {node.table: node for node in sorted(found, key=lambda node: (self.lineage(node).depth, node.table))}
+
+    @cached_property
+    def feeds(self) -> dict[str, Node]:
+        return {node.table: node for node in self.nodes.values() if node.is_feed}
+
+    @cached_property
+    def transactions(self) -> dict[str, str]:
+        """The feeds that apply whole transactions, each with its source."""
+        return {name: source for name, node in self.feeds.items() if (source := feed_log.transactions_of(node.meta))}
+
+    @cached_property
+    def relations(self) -> dict[str, Node]:
+        """Every table and view, by its name in lower case."""
+        named = (node for node in self.nodes.values() if node.table and node.materialized != "ephemeral")
+        return {
+            node.table.lower(): node for node in sorted(named, key=lambda node: (node.kind != "source", node.is_feed))
+        }
+
+    @cached_property
+    def outside_the_gate(self) -> list[Node]:
+        """The tables that descend from Firn's, and that dbt-spark builds itself."""
+        built = (node for node in self.relations.values() if node.kind in ("model", "snapshot"))
+        return [n for n in built if not n.passes_through and self.lineage(n).is_ours and n.table not in self.managed]
+
+    def inputs_of(self, table: str) -> Mapping[str, Node]:
+        return self.lineage(self.managed[table]).inputs
+
+    def built_from(self, names: Iterable[str]) -> list[str]:
+        """The managed tables built from any of these, at any depth, parents first."""
+        reached, found = set(names), []
+        for name in self.managed:
+            if name not in reached and reached.intersection(self.inputs_of(name)):
+                reached.add(name)
+                found.append(name)
+        return found
+
+    def ancestors_of(self, node: Node) -> set[str]:
+        """The managed tables that it reads, and those that they read."""
+        found: set[str] = set()
+        waiting = [node]
+        while waiting:
+            new = (self.lineage(waiting.pop()).inputs.keys() & self.managed.keys()) - found
+            found |= new
+            waiting += (self.managed[name] for name in new)
+        return found
+
+    def origins_of(self, table: str) -> list[str]:
+        """The feeds that a table is built from, at any depth; the table itself if there are none."""
+        read = {name for each in {table} | self.ancestors_of(self.managed[table]) for name in self.inputs_of(each)}
+        return [feed for feed in self.feeds if feed in read] or [table]
+
+    def _trace(self, node: Node) -> Lineage:
+        inputs: dict[str, Node] = {}
+        reads: set[str] = set()
+        depth, is_ours = 0, node.is_feed or node.calls_input_macro
+        for parent in (self.nodes[id] for id in node.parents if id in self.nodes):
+            above = self.lineage(parent)
+            depth, is_ours = max(depth, above.depth + 1), is_ours or above.is_ours
+            inputs |= above.inputs if parent.passes_through else {parent.table: parent}
+            reads |= {parent.id, *(above.reads if parent.passes_through else ())}
+        is_managed = bool(node.meta.get("firn_publish", is_ours)) and self._can_manage(node)
+        return Lineage(inputs, frozenset(reads), depth, is_ours or is_managed, is_managed)
+
+    def _can_manage(self, node: Node) -> bool:
+        file_format = node.config.get("file_format")
+        return (
+            node.kind in ("model", "seed", "snapshot")
+            and node.materialized in ("incremental", "table", "seed", "snapshot")
+            and node.config.get("incremental_strategy") != "microbatch"
+            and node.language == "sql"
+            and (file_format == "iceberg" or (file_format is None and self._makes_iceberg()))
+        )
+
+
+def find(wanted: str, nodes: Mapping[str, Node], what: str = "table") -> str:
+    """The one of these tables that a user means by a node's name or by "schema.table"."""
+    for name, node in nodes.items():
+        if wanted in (name, node.name):
+            return name
+    known = ", ".join(sorted(node.name for node in nodes.values()))
+    raise Failure(f"{wanted}: there is no such {what}. Choose one of: {known}.")

@@ -1,0 +1,88 @@
+"""What the steps of one run share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from firn.core import names
+from firn.core.errors import Failure
+from firn.lake.audits import Queue
+from firn.lake.catalog import Catalog
+from firn.lake.connection import Connection
+from firn.lake.ledger import Ledger
+from firn.lake.states import Version
+from firn.models.audit_budget import AuditBudget
+from firn.models.graph import Graph, Node
+
+if TYPE_CHECKING:
+    from firn.models.keysets import Summary
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The dbt vars, each without its `firn_`."""
+
+    draft: str = names.DRAFT
+    retain_days: float = 7
+    retain_releases: int = 200
+    maintain_every: int = 20
+    most_deleted: float = 0.05
+    """Each merge rewrites the deletes of the files that it touches. Near here, that costs as much as a purge."""
+    large_log: int = 200_000
+    audit_share: float = 0.05
+    """Of the time that following changes takes, what audits may add. First audits are outside it."""
+
+    @classmethod
+    def of(cls, variables: Mapping[str, Any]) -> Settings:
+        given = {each.name: variables[key] for each in fields(cls) if (key := f"firn_{each.name}") in variables}
+        settings = cls(**given)
+        if not (draft := str(settings.draft)).replace("-", "_").replace(".", "_").replace("_", "").isalnum():
+            raise Failure(f'the var firn_draft, "{draft}", cannot name a branch. Use letters, digits, ., _ and -.')
+        if not re.fullmatch(r"\d*\.?\d+", share := str(settings.audit_share)):
+            raise Failure(f'the var firn_audit_share, "{share}", is not a share. Give a number such as 0.05.')
+        return replace(settings, draft=draft, audit_share=float(share))
+
+
+class Lakehouse:
+    def __init__(
+        self, connection: Connection, graph: Graph, target_schema: str, settings: Settings, say: Say, warn: Say
+    ) -> None:
+        self.connection, self.graph, self.settings, self.say, self.warn = connection, graph, settings, say, warn
+        self.catalog = Catalog(connection, settings.draft)
+        self.ledger = Ledger(self.catalog, names.state_schema(target_schema))
+        self.releasing, self._opening = Lock(), Lock()
+        self._audits: AuditBudget | None = None
+        self.tested: dict[str, dict[str, Version | None]] = {}
+        """For each test of this run, the versions that it read."""
+        self.last_merges: dict[str, tuple[int, Summary]] = {}
+        """For each table merged in this run, that version and the summary of its keys."""
+
+    @property
+    def audits(self) -> AuditBudget:
+        with self._opening:
+            if self._audits is None:
+                queue = Queue.of(self.ledger.entry.audits)
+                self._audits = AuditBudget(queue, self.settings.audit_share, self.graph.managed)
+            return self._audits
+
+    def log_of(self, table: str) -> str:
+        return names.side_prefix(self.ledger.schema, table) + "log"
+
+    def sums_of(self, table: str, name: str = "") -> str:
+        return f"{names.side_prefix(self.ledger.schema, table)}sums_{name}"
+
+    def side_tables_of(self, table: str) -> list[str]:
+        """A model's log and its kept sums, as far as they exist."""
+        schema, prefix = self.ledger.schema, self.sums_of(table).split(".")[1].lower()
+        kept = (name.removeprefix(prefix) for name in sorted(self.catalog.tables_in(schema)) if name.startswith(prefix))
+        sums = [self.sums_of(table, name) for name in kept if name.isalnum()]
+        return [name for name in (self.log_of(table), *sums) if self.catalog.exists(name)]
+
+    def node_at(self, table: str) -> Node | None:
+        return self.graph.relations.get(table.lower())

@@ -1,0 +1,72 @@
+"""A model's log, which holds each batch before it is merged and tells children what changed; and its kept sums.
+
+A row counts only if a state in the table's ancestry names its attempt. The attempt is a string, because Spark writes a
+number into the code that it generates, and would compile that code again for every batch.
+
+Its action is `write` or `remove`. With a key, each key of a batch has one row. Without, each touched slice has one
+`remove` row, and a `write` row for each row that it now holds.
+"""
+
+from collections.abc import Sequence
+
+from firn.core.sql import Columns, column_list, identifier, literal, properties_sql, table_sql
+from firn.core.types import type_sql
+from firn.lake.catalog import Catalog
+from firn.lake.properties import HOUSEKEEPING
+from firn.lake.states import State
+from firn.models.keysets import gathered
+
+ACTION, ATTEMPT = "_firn_action", "_firn_attempt"
+_PROPERTIES = HOUSEKEEPING | {
+    "write.metadata.metrics.default": "none",
+    f"write.metadata.metrics.column.{ATTEMPT}": "full",
+    "write.parquet.compression-codec": "snappy",
+    "write.parquet.dict-size-bytes": "1024",
+}
+
+
+def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) -> None:
+    """No child reads across a change of shape, so the log then starts again."""
+    listed = ", ".join(f"{identifier(column)} {type_sql(kind)}" for column, kind in (*columns, (ATTEMPT, "string")))
+    definition = f"({listed}) using iceberg tblproperties ({properties_sql({**_PROPERTIES, 'firn.shape': shape})})"
+    if not catalog.exists(name):
+        catalog.create(name, definition)
+    elif catalog.properties(name).get("firn.shape") != str(shape):
+        catalog.connection.run(f"replace table {table_sql(name)} {definition}")
+        catalog.forget(name)
+
+
+def insert_sql(name: str, attempt: int, select: str) -> str:
+    return f"insert into {table_sql(name)}\nselect *, '{attempt}' as {ATTEMPT} from (\n{select}\n)"
+
+
+def attempt_rows(name: str, attempt: int) -> str:
+    return f"(select * except ({ATTEMPT}) from {table_sql(name)} where {ATTEMPT} = '{attempt}')"
+
+
+def trim_sql(name: str, oldest: int) -> str:
+    return f"delete from {table_sql(name)} where {ATTEMPT} < {literal(str(oldest))}"
+
+
+def touched(merges: Sequence[State]) -> str:
+    """One row for each key or slice of these merges."""
+    return _last(merges) if merges[0].key else f"(select * from {_last(merges)} where {ACTION} = 'remove')"
+
+
+def removed(merges: Sequence[State]) -> str:
+    return f"(select * from {_last(merges)} where {ACTION} = 'remove')"
+
+
+def written(merges: Sequence[State]) -> str:
+    return f"(select {column_list(merges[0].columns)} from {_last(merges)} where {ACTION} <> 'remove')"
+
+
+def _last(merges: Sequence[State]) -> str:
+    """For each key or slice, the rows of the last of these merges that touched it."""
+    attempts = ", ".join(f"'{each.version}'" for each in merges)
+    rows = f"(select * from {table_sql(merges[0].log or '')} where {ATTEMPT} in ({attempts}))"
+    rows = gathered(rows, sum(each.written + each.removed for each in merges))
+    if len(merges) == 1:
+        return rows
+    rank = f"rank() over (partition by {column_list(merges[0].grain)} order by {ATTEMPT} desc)"
+    return f"(select * from (select *, {rank} as _firn_rank from {rows}) where _firn_rank = 1)"

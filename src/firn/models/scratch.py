@@ -1,0 +1,31 @@
+"""Rows that are computed once, and kept until their node ends."""
+
+from contextlib import suppress
+from typing import Self
+from uuid import uuid4
+
+from firn.core.errors import SparkError
+from firn.lake.connection import Connection
+
+
+class Scratch:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._views: dict[str, str] = {}
+
+    def cached(self, rows: str) -> str:
+        """Spark caches a view whole, so select only the columns that are needed."""
+        if rows not in self._views:
+            view = f"firn_{uuid4().hex[:12]}"
+            self.connection.run(f"cache lazy table {view} as select * from {rows}")
+            self._views[rows] = view
+        return self._views[rows]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # The server's cache outlives a session, so this matters after a failure too.
+        with suppress(SparkError):
+            while self._views:
+                self.connection.run(f"drop view if exists {self._views.popitem()[1]}")

@@ -1,0 +1,88 @@
+"""What a node asks for, read from its config and its compiled SQL. Misuse fails here, before any write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from firn.core.errors import Failure
+from firn.core.names import as_list
+from firn.models.graph import Node
+from firn.planner.spans import INPUT_MACROS, Span
+
+META_KEYS = ("firn_publish", "firn_refresh", "firn_share", "firn_subject")
+_PARTIAL_MERGE = ("incremental_predicates", "predicates", "merge_update_columns", "merge_exclude_columns")
+
+
+class Refresh(Enum):
+    AUTO = "auto"
+    INCREMENTAL = "incremental"
+    FULL = "full"
+    LOGGED = None
+    """A merge model that calls the input macros, and does not say: it follows what is logged, whatever the cost."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    node: Node
+    refresh: Refresh = Refresh.FULL
+    key: tuple[str, ...] = ()
+    null_groups: frozenset[str] | None = None
+    """In lower case, the key columns that may be null besides those that an input allows. None for all."""
+    full_refresh: bool = False
+
+    @property
+    def table(self) -> str:
+        return self.node.table
+
+
+def spec_of(node: Node, spans: Sequence[Span], full_refresh: bool) -> Spec | None:
+    """None for a node that keeps dbt's semantics, and adds to what it holds."""
+    config, spans = node.config, [span for span in spans if span.kind in INPUT_MACROS]
+    full_refresh = full_refresh if config.get("full_refresh") is None else bool(config["full_refresh"])
+    refresh = Refresh(node.meta["firn_refresh"]) if "firn_refresh" in node.meta else None
+    if node.materialized != "incremental":
+        refresh = Refresh.FULL if node.kind == "seed" else refresh or Refresh.AUTO
+        return None if node.kind == "snapshot" else Spec(node, refresh, full_refresh=full_refresh)
+
+    key = tuple(name.replace("`", "") for name in as_list(config.get("unique_key")))
+    if not spans and not node.calls_input_macro:
+        is_plain = config.get("incremental_strategy") == "merge" and "dbt.is_incremental" not in node.macros
+        is_opted_in = refresh and is_plain and not any(config.get(name) for name in _PARTIAL_MERGE)
+        return Spec(node, refresh, key, full_refresh=full_refresh) if refresh and is_opted_in else None
+
+    _check_merge(node, f"firn.{spans[0].kind if spans else 'changed'}", key)
+    by = (name.lower() for span in spans if span.kind == "changed" for name, _ in span.request["by"])
+    null_groups = None if any(span.kind == "deltas" for span in spans) else frozenset(by)
+    return Spec(node, refresh or Refresh.LOGGED, key, null_groups, full_refresh)
+
+
+def check_settings(node: Node) -> None:
+    """dbt's own warning about stray keys does not run on Spark."""
+    for name in node.config:
+        if name.startswith("firn_"):
+            raise Failure(f"{node.name}: {name} is set in config(), where Firn does not read it. Move it under meta.")
+        if name in ("by", "join", "count", "derived"):
+            raise Failure(
+                f"{node.name}: {name} is set in config(). It is an argument of firn.changed or firn.deltas: "
+                "pass it there."
+            )
+    for name in node.meta:
+        if name.startswith("firn_") and name not in META_KEYS:
+            known = ", ".join(META_KEYS)
+            raise Failure(f"{node.name}: meta.{name} is not a setting of Firn. Remove it, or use one of: {known}.")
+        if name in ("unique_key", "partition_by", "tblproperties", "location_root") and not node.config.get(name):
+            raise Failure(f"{node.name}: {name} is set under meta, where it has no effect. Set it in config() itself.")
+    if node.meta.get("firn_refresh", "auto") not in ("auto", "incremental", "full"):
+        raise Failure(f"{node.name}: meta.firn_refresh is {node.meta['firn_refresh']}. Use auto, incremental or full.")
+
+
+def _check_merge(node: Node, macro: str, key: tuple[str, ...]) -> None:
+    if node.config.get("incremental_strategy") != "merge" or not key:
+        raise Failure(
+            f"{node.name}: {macro} needs incremental_strategy='merge' and a unique_key. Set both in config()."
+        )
+    if "dbt.is_incremental" in node.macros:
+        raise Failure(f"{node.name}: {macro} already picks the changed rows. Remove the is_incremental() block.")
+    for name in _PARTIAL_MERGE:
+        if node.config.get(name):
+            raise Failure(f"{node.name}: {name} would make the table differ from its SELECT. Remove it.")

@@ -1,0 +1,191 @@
+"""`firn run`: land what is new, build, check, publish, and maintain when that is due."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from firn.core.errors import FirnError
+from firn.core.names import AWAITING_CHECKS, counted
+from firn.feeds.feed import BrokenFeed, Feed
+from firn.feeds.report import FeedReport
+from firn.lake.feed_log import REJECTED_SUFFIX
+from firn.operations.quality.suites import suites_of
+from firn.project import feeds, package
+from firn.project.context import Project
+
+if TYPE_CHECKING:
+    from firn.adapter.runner import DbtResult, NodeResult
+
+SUMMARY_FILE = "last_run.json"
+# This often, a cycle looks at every model, for what another machine has landed, retracted or resumed.
+BUILD_ALL_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What one cycle did. `firn run` keeps the last one as JSON, for schedulers."""
+
+    started_at: str
+    seconds: float
+    ok: bool
+    feeds: list[dict[str, Any]]
+    nodes: tuple[NodeResult, ...] = ()
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    release: int | None = None
+    published: list[str] = field(default_factory=list)
+    held: dict[str, str] = field(default_factory=dict)
+    on_hold: list[str] = field(default_factory=list)
+    maintenance: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
+
+class Runner:
+    """Runs cycles. After a clean one, the next builds only what depends on the feeds that have new rows."""
+
+    def __init__(
+        self,
+        project: Project,
+        selection: Sequence[str] = (),
+        on_progress: Callable[[str], None] = lambda _: None,
+        verbose: bool = False,
+    ) -> None:
+        self._verbose, self._told = verbose, set[str]()
+        self._project, self._selection, self._say = project, list(selection), on_progress
+        self._built_from: object = None
+        """The manifest of the last cycle, if that left nothing to do."""
+        self._all_built_at = time.monotonic()
+
+    def cycle(self) -> Summary:
+        project, started, clock = self._project, datetime.now(UTC), time.monotonic()
+        project.require_server()
+        if (project.root / package.VENDORED).is_dir() and package.install(project.root):
+            self._say(f"Updated {package.VENDORED} to this version of Firn.")
+        if not project.was_last_to_write() or clock - self._all_built_at > BUILD_ALL_SECONDS:
+            self._built_from = None
+        declared = feeds.declarations_of(project)
+        reports = self._ingest(declared)
+        for report in reports:
+            news = replace(report, doubts=(), missing=0)
+            if news.committed or not news.ok or set(news.notices) - self._told:
+                self._say(news.describe())
+        notices = feeds.new_topics(declared)
+        for notice in (each for each in notices if each not in self._told):
+            self._say(notice)
+        self._told = {*notices, *(notice for report in reports for notice in report.notices)}
+
+        with project.lock("build"):
+            built, checks = self._build([report.source_id for report in reports if report.committed])
+            is_clean = self._clean([report.source_id for report in reports if report.is_unclean])
+            maintenance = self._maintain() if built.maintenance_is_due else []
+        outcome = built.outcome
+        held = self._say_doubts([report for report in reports if report.doubts]) | outcome.held
+        is_built = built.success and all(check["passed"] for check in checks)
+        is_settled = is_built and not held and not outcome.on_hold
+        self._built_from = project.manifest if is_settled else None
+
+        self._say_what_is_lacking([report for report in reports if report.missing and not report.doubts])
+
+        summary = Summary(
+            started_at=started.isoformat(),
+            seconds=round(time.monotonic() - clock, 3),
+            ok=is_built and is_clean and all(report.ok for report in reports),
+            feeds=[asdict(report) for report in reports],
+            nodes=built.nodes,
+            checks=checks,
+            maintenance=maintenance,
+            notices=notices,
+            release=outcome.release,
+            published=outcome.published,
+            held=held,
+            on_hold=outcome.on_hold,
+        )
+        scratch = project.home / f"{SUMMARY_FILE}.tmp"
+        scratch.write_text(summary.as_json())
+        scratch.replace(project.home / SUMMARY_FILE)
+        return summary
+
+    def _ingest(self, declared: list[Feed | BrokenFeed]) -> tuple[FeedReport, ...]:
+        if declared:
+            # Before the other thread starts, so that the two do not import the same libraries at once.
+            self._project.spark  # noqa: B018
+        with self._project.parsing_meanwhile():
+            return feeds.land(self._project, declared, self._say)
+
+    def _build(self, changed_sources: list[str]) -> tuple[DbtResult, list[dict[str, Any]]]:
+        from firn.adapter.runner import NO_ARTIFACTS, DbtResult
+
+        selection = self._selection
+        if not selection and self._built_from is self._project.manifest:
+            if not changed_sources:
+                return DbtResult(True, ()), []
+            # The last whole build wrote the same manifest, and a large one takes long to write.
+            selection = [NO_ARTIFACTS, "--select", *(f"source:{each.split('.', 1)[1]}+" for each in changed_sources)]
+        else:
+            self._all_built_at = time.monotonic()
+
+        self._built_from = None
+        suites = suites_of(self._project)
+        if suites and package.is_firn_itself(self._project.root) and not find_spec("great_expectations"):
+            self._say("Leaving out the examples' suites in checks/, which need Firn's [quality] extra.")
+            suites = []
+        os.environ[AWAITING_CHECKS] = " ".join(suite.table for suite in suites)
+        try:
+            built = self._project.dbt("build", *selection, verbose=self._verbose)
+        finally:
+            del os.environ[AWAITING_CHECKS]
+        awaiting = built.outcome.awaiting_checks
+        if not awaiting:
+            return built, []
+
+        from firn.operations.quality.check import check_and_publish
+
+        checked = check_and_publish(self._project, suites, awaiting, self._say)
+        return replace(built, outcome=built.outcome.then(checked.outcome)), [asdict(each) for each in checked.results]
+
+    def _say_doubts(self, reports: list[FeedReport]) -> dict[str, str]:
+        """Gives the tables that they hold, whether this cycle built them or not."""
+        if not reports:
+            return {}
+        from firn.releases import doubts
+
+        with self._project.lakehouse() as lake:
+            found = {lake.graph.nodes[report.source_id].table: list(report.doubts) for report in reports}
+            self._say(doubts.described(lake, found))
+            return doubts.held_by(lake, found)
+
+    def _say_what_is_lacking(self, reports: list[FeedReport]) -> None:
+        for report in reports:
+            with self._project.lakehouse() as lake:
+                feed = lake.graph.nodes[report.source_id].table
+                tables = ", ".join([feed, *lake.graph.built_from([feed])])
+            self._say(
+                f"Rows are missing from {tables}: {counted(report.missing, 'rejected record')} "
+                f"in {feed}{REJECTED_SUFFIX}. Mend the cause and run `firn retry {report.feed}`."
+            )
+
+    def _clean(self, source_ids: list[str]) -> bool:
+        if not source_ids:
+            return True
+        from firn.privacy.masked import clean_history
+
+        return clean_history(self._project, feeds.feeds_of(self._project, map(feeds.label_of, source_ids)), self._say)
+
+    def _maintain(self) -> list[str]:
+        from firn.operations.upkeep import keep_up
+
+        try:
+            return keep_up(self._project, self._say if self._verbose else lambda _: None, is_asked=False)
+        except FirnError as error:
+            # The data is published; the next cycle tries again.
+            self._say(f"Maintenance failed: {error}")
+            return [f"failed: {error}"]

@@ -1,0 +1,139 @@
+"""How far behind each feed and model is, and what stands in its way."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from firn.core.times import moment
+from firn.lake.feed_doubts import Doubt
+from firn.lake.tables import Figures
+from firn.maintenance import stale
+from firn.project.context import Project
+from firn.project.feeds import summarize
+from firn.releases.doubts import held_by
+from firn.releases.standing import Standing, standings
+
+
+@dataclass(frozen=True)
+class Files:
+    data_files: int
+    delete_files: int
+    bytes: int
+    deleted_share: float
+    """Of the rows in the data files, the share that delete files hide."""
+
+
+@dataclass(frozen=True)
+class FeedStatus:
+    name: str
+    lag_seconds: int
+    """How long the oldest file or record has waited to be landed."""
+    files_waiting: int | None
+    batch: int
+    landed_at: str | None
+    newest_change: str | None
+    rejected: int
+    on_hold: bool
+    files: Files | None
+    error: str | None
+    records_waiting: int | None = None
+    held_back: str | None = None
+    """What the changes of unfinished transactions wait for."""
+    silent_seconds: int | None = None
+    """Since a record last landed. None if none has."""
+    max_silence: float | None = None
+    doubts: tuple[Doubt, ...] = ()
+
+    def is_silent(self, otherwise: float | None = None) -> bool:
+        limit = self.max_silence or otherwise
+        return bool(limit and (self.silent_seconds is None or self.silent_seconds > limit) and not self.lag_seconds)
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    lag_seconds: int
+    """How long the oldest landed change has waited to be published here."""
+    last_release: int | None
+    released_at: str | None
+    unpublished: str | None
+    """Why it is held, if it has a draft or one of its feeds has a doubt."""
+    on_hold: bool
+    files: Files | None
+    rejected: int
+    """The records of its feeds that were rejected and are not mended, whose rows it lacks."""
+
+
+@dataclass(frozen=True)
+class Status:
+    release: int
+    feeds: list[FeedStatus]
+    models: list[ModelStatus]
+    stale: list[str] = field(default_factory=list)
+    """Logs and tables of Firn's that the project no longer has."""
+
+    def later_than(self, seconds: float) -> list[str]:
+        feeds = [feed.name for feed in self.feeds if feed.lag_seconds > seconds or feed.error]
+        return feeds + [model.name for model in self.models if model.lag_seconds > seconds]
+
+
+def read_status(project: Project) -> Status:
+    summaries, lacking = summarize(project), Counter[str]()
+    with project.lakehouse() as lake:
+        found, nodes, release = standings(lake), lake.graph.nodes, lake.ledger.entry.last_release
+        managed, left = lake.graph.managed, stale.tables(lake)
+        doubted = held_by(lake, {nodes[each.source_id].table: list(each.doubts) for each in summaries if each.doubts})
+        for each in summaries:
+            lacking.update(dict.fromkeys(lake.graph.built_from([nodes[each.source_id].table]), each.rejected))
+    now = datetime.now(UTC)
+
+    def lag(since: datetime | None) -> int:
+        return max(0, round((now - since).total_seconds())) if since else 0
+
+    feeds = [
+        FeedStatus(
+            feed.feed,
+            lag(feed.waiting_since),
+            feed.files_waiting,
+            feed.batch,
+            _text(feed.landed_at),
+            _text(feed.newest_change),
+            feed.rejected,
+            log.on_hold,
+            _files(log.files),
+            feed.error,
+            feed.records_waiting,
+            feed.held_back,
+            lag(feed.heard_at) if feed.heard_at else None,
+            feed.max_silence,
+            feed.doubts,
+        )
+        for feed in summaries
+        for log in [found.get(nodes[feed.source_id].table, Standing())]
+    ]
+    models = [
+        ModelStatus(
+            name,
+            lag(moment(model.behind_since) if model.behind_since else None),
+            model.last_release.release if model.last_release else None,
+            _text(moment(model.last_release.at)) if model.last_release else None,
+            model.unpublished or doubted.get(name),
+            model.on_hold,
+            _files(model.files),
+            lacking[name],
+        )
+        for name, model in found.items()
+        if name in managed
+    ]
+    return Status(release, feeds, models, left)
+
+
+def _text(when: datetime | None) -> str | None:
+    return f"{when:%Y-%m-%d %H:%M:%S}" if when else None
+
+
+def _files(figures: Figures | None) -> Files | None:
+    if figures is None:
+        return None
+    share = min(1.0, round(figures.deletes / max(figures.records, 1), 3))
+    return Files(figures.data_files, figures.delete_files, figures.bytes, share)

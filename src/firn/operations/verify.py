@@ -1,0 +1,130 @@
+"""`firn verify`: a difference counts if it is still there once the feed has caught up with the time of the read."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from firn.core.errors import Failure
+from firn.core.names import counted
+from firn.feeds.databases.compare import Comparison
+from firn.feeds.databases.source import Source
+from firn.feeds.feed import Feed, fold
+from firn.feeds.landing import accepting, corrections
+from firn.feeds.log.table import Log
+from firn.lake.feed_doubts import Doubt, DoubtKind
+from firn.project import feeds
+from firn.project.context import Project
+
+KEYS_SHOWN = 20
+POLL_SECONDS = 1
+MOST_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Verdict:
+    feed: str
+    table: str = ""
+    rows: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    """Of the rows that are changed, missing or extra in the lake."""
+    shown: list[tuple[str, str, str]] = field(default_factory=list)
+    """For some of them: the kind, the key, and the columns that differ."""
+    repair: str | None = None
+    """The name under which their corrections landed."""
+    notices: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and (not self.counts or self.repair is not None)
+
+
+@dataclass(frozen=True)
+class Verifier:
+    project: Project
+    source: Source
+    quiet_seconds: float
+    """How long nothing must come, and the source stand still, for an idle feed to count as caught up."""
+    repair: bool
+    say: Callable[[str], None]
+
+    def of_all(self, names: Sequence[str]) -> Iterator[Verdict]:
+        for feed in feeds.feeds_of(self.project, names):
+            try:
+                yield self._of(feed)
+            except Failure as failure:
+                yield Verdict(feed.name, error=str(failure))
+
+    def _of(self, feed: Feed) -> Verdict:
+        log = self._ingest(feed)
+        doubts, comparison = log.open_doubts, Comparison(self.source, log)
+        verdict = self._compared(feed, log, comparison)
+        if not (verdict.ok and doubts):
+            return verdict
+        left_out = {fold(name) for name in comparison.table.left_out}
+        with self.project.lock("ingest"):
+            log.refresh()
+            # One that was raised since, or is about a column that was not compared, is not answered.
+            seen = {(each.name, each.batch, each.high) for each in doubts if not _is_about(each, left_out)}
+            ended = [each for each in log.open_doubts if (each.name, each.batch, each.high) in seen]
+            if ended:
+                accepting.close(log, ended, "verify")
+        return replace(verdict, notices=[*verdict.notices, *(f"That ends the doubt {each.name}." for each in ended)])
+
+    def _compared(self, feed: Feed, log: Log, comparison: Comparison) -> Verdict:
+        found, table = comparison.differences(), comparison.table
+        notices = [f"Not compared: {', '.join(table.left_out)}."] if table.left_out else []
+        count, reason = comparison.unreadable
+        error = f"{counted(count, 'row')} of the source cannot be compared, as with {reason}." if count else None
+        if found is None or found.isEmpty():
+            return Verdict(feed.name, table.label, comparison.rows, notices=notices, error=error)
+
+        read_at = self.source.now()
+        self.say(f"{feed.name}: some rows differ. Waiting for the feed to catch up.")
+        self._catch_up(feed, read_at, comparison, lambda: comparison.settled(found).isEmpty())
+        with self.project.lock("ingest"):
+            log.refresh()
+            left = comparison.settled(found)
+            counts = {row.kind: row["count"] for row in sorted(left.groupBy("kind").count().collect())}
+            shown = (
+                left.orderBy("kind", "id").selectExpr("kind", "id", comparison.differing_columns()).limit(KEYS_SHOWN)
+            )
+            rows, repair = [(kind, id, columns) for kind, id, columns in shown.collect()], None
+            if counts and self.repair and feed.key:
+                repair = corrections.land(log, comparison.corrected(left), read_at)
+            elif counts and self.repair:
+                error = "it has no key, so nothing tells which row to correct. Take a new snapshot of the table."
+        return Verdict(feed.name, table.label, comparison.rows, counts, rows, repair, notices, error)
+
+    def _ingest(self, feed: Feed) -> Log:
+        for report in feeds.ingest(self.project, [feeds.label_of(feed.source_id)]):
+            if report.error:
+                raise Failure(f"{report.feed} cannot land its changes: {report.error}")
+        return Log.kept(self.project, feed)
+
+    def _catch_up(self, feed: Feed, read_at: int, comparison: Comparison, is_explained: Callable[[], bool]) -> None:
+        began = heard_at = time.monotonic()
+        log = Log.kept(self.project, feed)
+        while True:
+            # One more look after a later change, since a topic's partitions are not written at one instant.
+            is_past, newest = (log.head.newest_change or 0) >= read_at, log.head.newest_change
+            time.sleep(POLL_SECONDS)
+            log = self._ingest(feed)
+            if is_past:
+                return
+            if log.head.newest_change != newest:
+                heard_at = time.monotonic()
+                if is_explained():
+                    return
+            elif time.monotonic() - heard_at >= self.quiet_seconds:
+                if not comparison.has_source_changed():
+                    return
+                heard_at = time.monotonic()
+            if time.monotonic() - began > max(MOST_SECONDS, 3 * self.quiet_seconds):
+                raise Failure("the source goes on changing, and the feed has not caught up. Check its connector.")
+
+
+def _is_about(doubt: Doubt, columns: set[str]) -> bool:
+    return doubt.kind is DoubtKind.ADDED_DEFAULT and fold(doubt.subject) in columns

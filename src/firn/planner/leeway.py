@@ -1,0 +1,104 @@
+"""Where two right answers to one SELECT may differ: in float sums, and where rows tie. An audit overlooks that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from firn.core.sql import Columns
+from firn.planner import limits
+from firn.planner.contract import Relation, Runtime, key_columns
+from firn.planner.datatypes import FLOATS, canonical
+from firn.planner.expressions import Column, ColumnSet, Condition, Expr, formula, ref, scratch
+from firn.planner.limits import Exhausted, Refused
+from firn.planner.operators import Aggregate, Call, Filter, Limit, Node, Window, extend, union
+from firn.planner.pruning import pruned
+from firn.planner.reading import read
+from firn.planner.render import Renderer
+from firn.planner.slices import candidates
+from firn.planner.touched import Changes
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """Columns go by their position in the output."""
+
+    rounded: frozenset[int] = frozenset()
+    """Float sums, whose last digits depend on the order of their rows."""
+    open: frozenset[int] = frozenset()
+    """Those that may have any of several values, such as `first(x)` or a rounded float sum."""
+    tied_slices: tuple[int, ...] = ()
+    tied: str | None = None
+    """Rows with the columns _key_0 and so on: the values of `tied_slices` where rows tie in a window."""
+    has_open_rows: bool = False
+    """Whether it is open which rows there are, in a way that the fields above do not describe."""
+
+
+def leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, runtime: Runtime) -> Leeway:
+    """Of SQL that the planner cannot read, it is only known that its floats may be sums."""
+    try:
+        with limits.bounded():
+            return _leeway_of(sql, relations, output, runtime)
+    except (Refused, Exhausted, RecursionError):
+        return Leeway(rounded=frozenset(at for at, (_, type) in enumerate(output) if type in FLOATS))
+
+
+def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, runtime: Runtime) -> Leeway:
+    root, outputs = _read(sql, relations, has_ties=True)
+    ties = _Ties()
+    if ties.reach(root):
+        for slices in [*candidates(root, outputs, [canonical(type) for _, type in output], ()), ()]:
+            try:
+                touched = ties.touched(root, frozenset(outputs[at] for at in slices))
+            except Refused:
+                continue
+            items = [(ref(outputs[at]), name) for at, name in zip(slices, key_columns(len(slices)), strict=True)]
+            tied = f"({Renderer(runtime).select(touched, items)})"
+            return _apart_from_ties(*_read(sql, relations, has_ties=False), slices, tied)
+    return _apart_from_ties(root, outputs)
+
+
+def _read(sql: str, relations: Mapping[str, Relation], *, has_ties: bool) -> tuple[Node, list[Column]]:
+    table = read(sql, relations, has_ties=has_ties)
+    outputs = [one.column for one in table.fields]
+    return pruned(table.node, frozenset(outputs)), outputs
+
+
+def _apart_from_ties(
+    root: Node, outputs: list[Column], slices: tuple[int, ...] = (), tied: str | None = None
+) -> Leeway:
+    rounded = frozenset(at for at, column in enumerate(outputs) if column.is_rounded)
+    unsure = frozenset(at for at, column in enumerate(outputs) if column.doubt) - rounded
+    if isinstance(root, Limit) and root.ties and not root.child.doubt and not root.clause.doubt:
+        # Rows may tie for the last place, but what they are sorted by is the same.
+        others = frozenset(at for at, column in enumerate(outputs) if column not in root.order)
+        return Leeway(frozenset(), others, slices, tied)
+    return Leeway(rounded, frozenset() if root.doubt else unsure, slices, tied, has_open_rows=bool(root.doubt))
+
+
+class _Ties(Changes):
+    """Takes each partition in which rows tie for a changed one. What that touches is what another run may alter."""
+
+    def __init__(self) -> None:
+        super().__init__(frozenset())
+
+    def reach(self, node: Node) -> bool:
+        return any(isinstance(part, Window) and part.tied_by for part in node.walk())
+
+    def old(self, node: Node) -> Node:
+        return node
+
+    def _window(self, node: Window, columns: ColumnSet) -> Node:
+        if not node.tied_by:
+            return super()._window(node, columns)
+        if not columns <= set(node.partition):
+            raise Refused(node.ties)
+        below = [self.touched(node.child, columns)] if self.reach(node.child) else []
+        return union([*(_repeated(node, order) for order in node.tied_by), *below], columns)
+
+
+def _repeated(node: Window, order: tuple[Expr, ...]) -> Node:
+    """The partitions in which two rows have the same values to sort by."""
+    values, size = {scratch(one.label, one.type): one for one in order}, scratch("rows", "bigint")
+    groups = Aggregate(
+        extend(node.child, values), (*node.partition, *values), {size: Call(Expr(("count(*)",)), "count")}
+    )
+    return Filter(groups, (Condition(formula("{} > 1", size)),))

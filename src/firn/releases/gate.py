@@ -1,0 +1,134 @@
+"""The gate: which tables may move together, so that readers see only tested data and no table ahead of its inputs.
+
+Every path that gives `main` other rows asks it. It runs nothing.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from firn.core.names import counted
+from firn.lake.ledger import Passes
+from firn.lake.states import Position, Version
+from firn.lake.tables import Head, Table
+
+Span = tuple[float, float]
+"""The cuts of a source from one number, and before another."""
+
+
+@dataclass(frozen=True)
+class Test:
+    id: str
+    name: str
+    reads: tuple[str, ...] = ()
+    """The managed tables that it reads."""
+    guards: tuple[str, ...] = ()
+    """Where it reads none, as a source's test or a unit test does: those built from what it checks."""
+    can_fail: bool = True
+    """One that only warns must have run, but promises nothing of the tables together."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tests: Sequence[Test] = ()
+    passes: Passes = field(default_factory=dict)
+    failed: Collection[str] = ()
+    """The ids of tests known to have failed, which only changes the reason given."""
+    moments: Callable[[str, Head], Mapping[str, Span]] = lambda *_: {}
+    """For a table at a version: where it stands in each source that has transactions."""
+
+    @classmethod
+    def of_moment(cls, tests: Sequence[Test], versions: Mapping[str, Version | None]) -> "Evidence":
+        """That every test holds of these versions together, as it did when readers saw them."""
+        return cls(tests, {test.id: {name: versions.get(name) for name in test.reads} for test in tests})
+
+
+@dataclass(frozen=True)
+class Hold:
+    reason: str
+    waits_for: str | None = None
+    """The table that would have to move with it."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    admitted: list[str]
+    """In the order of the offers."""
+    held: dict[str, Hold]
+
+
+def admit(
+    offers: Mapping[str, Head], tables: Mapping[str, Table], evidence: Evidence, vetoes: Mapping[str, str] | None = None
+) -> Verdict:
+    """The most offers that can be published together. `tables` has those that `involved` names."""
+    tests: dict[str, list[Test]] = {name: [] for name in offers}
+    for test in evidence.tests:
+        for name in {*test.reads, *test.guards} & tests.keys():
+            tests[name].append(test)
+
+    held = {}
+    for name, head in offers.items():
+        if reason := _untested(name, head, tests[name], evidence) or (vetoes or {}).get(name):
+            held[name] = Hold(reason)
+    # Holding one table changes what readers will see beside the others, so look again until nothing more is held.
+    while True:
+        seen = {
+            name: offers[name] if name in offers and name not in held else each.main for name, each in tables.items()
+        }
+        spans = {name: found for name, head in seen.items() if (found := evidence.moments(name, head))}
+        waiting = {
+            name: hold
+            for name, head in offers.items()
+            if name not in held
+            if (hold := _ahead(head, tables, seen) or _apart(tests[name], evidence.passes, seen) or _torn(name, spans))
+        }
+        if not waiting:
+            return Verdict([name for name in offers if name not in held], {n: held[n] for n in offers if n in held})
+        held |= waiting
+
+
+def involved(offers: Mapping[str, Head], tests: Sequence[Test]) -> set[str]:
+    """The tables on which the verdict may depend."""
+    inputs = {name for head in offers.values() if head.state for name in head.state.inputs}
+    return {*offers, *inputs, *(name for test in tests if offers.keys() & set(test.reads) for name in test.reads)}
+
+
+def _untested(name: str, head: Head, tests: Sequence[Test], evidence: Evidence) -> str | None:
+    if head.is_stale:
+        return "two runs wrote to it at once, so it must be built again"
+    lacking = [test for test in tests if not _has_passed(test, name, head, evidence.passes)]
+    if failed := [test.name for test in lacking if test.id in evidence.failed]:
+        return f"the test {', '.join(failed)} failed"
+    others = f" and {counted(len(lacking) - 1, 'other')}" if len(lacking) > 1 else ""
+    return f"the test {lacking[0].name}{others} must pass on its draft first" if lacking else None
+
+
+def _has_passed(test: Test, name: str, head: Head, passes: Passes) -> bool:
+    if test.id not in passes:
+        return False
+    if name in test.reads:
+        return passes[test.id].get(name, "none") == head.version
+    read = head.state.inputs if head.state else {}
+    return all((read[each] or Position()).mark == mark for each, mark in passes[test.id].items() if each in read)
+
+
+def _ahead(head: Head, tables: Mapping[str, Table], seen: Mapping[str, Head]) -> Hold | None:
+    for name, position in head.state.inputs.items() if head.state else ():
+        if name in seen and position and not tables[name].descends_from(seen[name], position.version):
+            return Hold(f"it was built from a version of {name} that is not published", name)
+    return None
+
+
+def _apart(tests: Sequence[Test], passes: Passes, seen: Mapping[str, Head]) -> Hold | None:
+    for test in tests:
+        for name in test.reads if test.can_fail else ():
+            if passes[test.id].get(name) != seen[name].version:
+                return Hold(f"the test {test.name} passed with a version of {name} that is not published", name)
+    return None
+
+
+def _torn(name: str, spans: Mapping[str, Mapping[str, Span]]) -> Hold | None:
+    for source, (low, high) in spans.get(name, {}).items():
+        for other, theirs in spans.items():
+            if other != name and source in theirs and (theirs[source][1] <= low or high <= theirs[source][0]):
+                return Hold(f"readers would see it beside {other} at another transaction of their source", other)
+    return None

@@ -1,0 +1,108 @@
+"""Moves `main`.
+
+Spark cannot commit to two tables at once, so an entry is recorded in the ledger first and its moves are made after.
+Whoever finds them unfinished makes them again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from firn.core.sql import column_list, literal, table_sql
+from firn.lake.ledger import Entry, Move
+from firn.lake.states import State
+from firn.lake.tables import Head, Table
+from firn.models.lakehouse import Lakehouse
+from firn.releases import gate
+from firn.releases.gate import Evidence, Verdict
+from firn.releases.moments import Moments
+
+
+def open_ledger(lake: Lakehouse) -> Entry:
+    """The newest entry, with its moves made. Every command that writes starts here."""
+    if not lake.catalog.tables_in(lake.ledger.schema):
+        lake.connection.run(f"create namespace if not exists {table_sql(lake.ledger.schema)}")
+    entry = lake.ledger.read()
+    if is_interrupted(lake, entry):
+        lake.say(f"Firn: finishing release {entry.last_release}, which was interrupted.")
+        _finish(lake, entry)
+    return entry
+
+
+def is_interrupted(lake: Lakehouse, entry: Entry) -> bool:
+    return bool(entry.moves) and entry.number > lake.ledger.finished
+
+
+def judge(
+    lake: Lakehouse, offers: Mapping[str, Head], evidence: Evidence, vetoes: Mapping[str, str] | None = None
+) -> Verdict:
+    concerned = gate.involved(offers, evidence.tests) | set(lake.graph.built_from(lake.graph.transactions))
+    tables = lake.catalog.inspect(name for name in lake.graph.managed if name in concerned)
+    return gate.admit(offers, tables, evidence, vetoes)
+
+
+def move_to(table: Table, head: Head, *, resets_draft: bool = False) -> Move:
+    assert head.snapshot is not None
+    state, expected = head.state or State(), (table.main.version, head.version)
+    return Move(table.name, head.snapshot, state.obsolete, resets_draft, expected, state.retyped)
+
+
+def record(
+    lake: Lakehouse, entry: Entry, kind: str, moves: Sequence[Move] = (), request: Mapping[str, object] | None = None
+) -> Entry:
+    """Adds the entry that follows `entry`, with its fields, and makes the moves."""
+    entry = replace(
+        entry,
+        number=entry.number + 1,
+        last_release=entry.last_release + bool(moves),
+        snapshots={**entry.snapshots, **{move.table: move.snapshot for move in moves}},
+        moves=tuple(moves),
+        request=request,
+        sources=Moments(lake).positions({move.table: move.snapshot for move in moves}) if moves else entry.sources,
+    )
+    lake.ledger.add(entry, kind)
+    _finish(lake, entry)
+    return entry
+
+
+def _finish(lake: Lakehouse, entry: Entry) -> None:
+    catalog = lake.catalog
+    moves = [move for move in entry.moves if catalog.exists(move.table)]
+    known = {move.table: catalog.inspected[move.table] for move in moves if move.table in catalog.inspected}
+    for move in moves:
+        if move.resets_draft:
+            catalog.move_branch(move.table, catalog.draft_branch, move.snapshot)
+        catalog.move_branch(move.table, "main", move.snapshot)
+    overtaken = _put_back_other_writes(lake, [move for move in moves if move.expected], known)
+    for move in (move for move in moves if move.table not in overtaken):
+        if move.retyped:
+            # Here, since every command imports this module, and that one brings sqlglot.
+            from firn.models.reshape import take_new_types
+
+            take_new_types(catalog, move.table, move.retyped, entry.number)
+        if move.obsolete:
+            catalog.alter(move.table, f"drop columns if exists ({column_list(move.obsolete)})")
+    lake.ledger.mark_finished(entry)
+
+
+def _put_back_other_writes(lake: Lakehouse, moves: Sequence[Move], known: Mapping[str, Table]) -> list[str]:
+    """Spark's SQL cannot move a branch to a snapshot on a condition, so the history is asked what each replaced."""
+    if not moves:
+        return []
+    history = lake.connection.fetch(
+        "\nunion all\n".join(
+            f"select {literal(move.table)} as table, snapshot_id as id from {table_sql(move.table)}.history"
+            for move in moves
+        )
+    )
+    overtaken: list[str] = []
+    for move in moves:
+        *earlier, current = [None, *(row["id"] for row in history if row["table"] == move.table)]
+        displaced = earlier[-1] if earlier and current == move.snapshot else None
+        table = known.get(move.table)
+        if displaced is None or (table and displaced == table.main.snapshot):
+            continue
+        if lake.catalog.table(move.table).head_at(displaced).version not in move.expected:
+            lake.catalog.move_branch(move.table, "main", displaced)
+            lake.warn(f"Someone else wrote to {move.table} during the release, and that write stays. Build again.")
+            overtaken.append(move.table)
+    return overtaken

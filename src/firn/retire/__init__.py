@@ -1,1 +1,0 @@
-"""Renaming and removing feeds."""

@@ -1,1 +1,0 @@
-"""Compares feeds with the tables of their source, and lands corrections."""
