@@ -9,7 +9,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql.connect.client.core import SparkConnectClient
 
 from firn.feeds.landing import repair
-from firn.feeds.log.erased import erase_from_feed
+from firn.privacy.logs import erase_from_feed
 from firn.project.context import Project
 
 EXECUTE = SparkConnectClient.execute_command

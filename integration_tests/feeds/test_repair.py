@@ -7,7 +7,7 @@ import pytest
 from unit.feeds.reading import lines, parquet
 
 from firn.feeds.landing import repair
-from firn.feeds.log.erased import erase_from_feed
+from firn.privacy.logs import erase_from_feed
 
 LOAD, SECOND_LOAD = "LOAD00000001.csv", "LOAD00000002.csv"
 

@@ -91,6 +91,13 @@ class Bridge:
                 return step.managed()
             return step.unmanaged(stock, lambda: self._publish_inputs(context, node))
 
+    def purge_if_built_from_feeds(self, name: str) -> None:
+        """Drops such a table with its files, where dbt is about to drop it and leave them."""
+        with _for_dbt():
+            node = self.lake.node_at(name)
+            if node and self.lake.graph.lineage(node).is_ours and self.lake.catalog.exists(name):
+                self.lake.catalog.drop(name)
+
     def before_run(self, context: Context) -> str:
         with _for_dbt():
             if self._is_building(context):

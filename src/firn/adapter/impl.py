@@ -55,6 +55,12 @@ class FirnAdapter(SparkAdapter):
             self.firn().lake.catalog.use_drafts()
         return super().execute(self.firn().with_aliases(sql) if CURRENT_MARK in sql else sql, *args, **options)
 
+    def drop_relation(self, relation: Any) -> None:
+        """A table built from feeds goes with its files, which no erasure could find once it is dropped."""
+        if self.connections.is_wanted and relation.is_table and relation.is_iceberg:
+            self.firn().purge_if_built_from_feeds(f"{relation.schema}.{relation.identifier}")
+        super().drop_relation(relation)  # type: ignore[no-untyped-call]
+
     def get_columns_in_relation(self, relation: Any) -> list[SparkColumn]:
         if getattr(relation, "current_rows", None) is None:
             return super().get_columns_in_relation(relation)

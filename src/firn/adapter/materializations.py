@@ -11,7 +11,7 @@ from firn.adapter import stock
 from firn.adapter.seeds import seed_sql
 from firn.core import times
 from firn.core.errors import Failure, SparkError
-from firn.lake import commits, layouts
+from firn.lake import commits, layouts, lineage
 from firn.models import model, settings
 from firn.models.accumulate import Accumulation
 from firn.models.checks import Narrowing
@@ -23,6 +23,7 @@ from firn.models.query import Query, as_given, over_inputs, read_query
 from firn.models.scratch import Scratch
 from firn.models.spec import Spec, check_settings, spec_of
 from firn.planner.spans import INPUT_MACROS, spans_in
+from firn.privacy.mask_marks import require_masked
 from firn.releases import doubts, evidence, readiness
 
 
@@ -67,11 +68,16 @@ class Materialization:
         if self.lake.graph.lineage(node).is_ours:
             if not node.passes_through:
                 self._refuse_doubts(self.lake.graph.lineage(node).inputs)
+            if node.materialized in ("incremental", "snapshot") and not self._replaces_its_rows():
+                require_masked(self.lake, node)
             publish_inputs()
             catalog.use_published()
         result = stock_materialization()
-        if self.lake.graph.managed:
+        is_recorded = self.lake.graph.lineage(node).is_ours and not node.passes_through
+        if self.lake.graph.managed or is_recorded:
             catalog.forget(node.table)
+        if is_recorded:
+            self._record_lineage(self.context["sql"] if node.materialized == "table" else None)
         return result
 
     def test(self, stock_materialization: Callable[[], Any]) -> Any:
@@ -86,6 +92,10 @@ class Materialization:
             pinned = over_inputs(lake, self.node, filled, inputs)
             context["sql"] = pinned or filled
             result = stock_materialization()
+        stores_rows = context["should_store_failures"]() and self.node.config.get("store_failures_as") != "view"
+        if stores_rows and lake.graph.lineage(self.node).is_ours:
+            lake.catalog.forget(self.node.table)
+            self._record_lineage()
         if pinned is None:
             self._require_unmoved(inputs)
         if gated:
@@ -100,6 +110,15 @@ class Materialization:
         flags = get_flags()  # type: ignore[no-untyped-call]
         warnings_fail = flags.WARN_ERROR or flags.WARN_ERROR_OPTIONS.includes("LogTestResult")
         return not is_error and not (should_warn and warnings_fail)
+
+    def _record_lineage(self, sql: str | None = None) -> None:
+        node, inputs = self.node, self.lake.graph.lineage(self.node).inputs
+        lineage.record(self.lake.catalog, node.table, node.id, inputs, sql, is_test=node.kind == "test")
+
+    def _replaces_its_rows(self) -> bool:
+        """Whether this build of a table that accumulates starts it anew."""
+        is_refresh = self.node.kind == "model" and self.context["should_full_refresh"]()
+        return bool(is_refresh) or not self.lake.catalog.exists(self.node.table)
 
     def _inputs(self, names: Collection[str] = ()) -> dict[str, Input]:
         """The named inputs, or else all of them, as this run first saw them."""
@@ -149,10 +168,14 @@ class Materialization:
         if spec and not (query.reads_itself and node.materialized == "incremental"):
             return model.build(lake, spec, query)
         self._refuse_doubts(lake.graph.origins_of(node.table))
+        if not self._replaces_its_rows():
+            require_masked(lake, node)
         full_refresh = node.kind == "model" and bool(context["should_full_refresh"]())
         table = Accumulation.open(lake, Spec(node, full_refresh=full_refresh), query)
         context["sql"] = self._over_drafts(context["sql"])
-        return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
+        outcome = (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
+        self._record_lineage()
+        return outcome
 
     def _refuse_doubts(self, feeds: Iterable[str]) -> None:
         """For a table that has no draft, or adds to what it holds and so would keep a doubtful row for good."""

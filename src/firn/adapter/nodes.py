@@ -19,7 +19,7 @@ def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
         if test.config.enabled:
             model = tuple(test.depends_on.nodes[:1])
             nodes.append(Node(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
-    return Graph(nodes, makes_iceberg)
+    return Graph(nodes, makes_iceberg, manifest.metadata.project_name or "")
 
 
 def _built(manifest: Manifest, node: Any) -> Node:

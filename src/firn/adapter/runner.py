@@ -18,7 +18,7 @@ from dbt_common.context import set_invocation_context
 
 from firn.adapter import startup
 from firn.adapter.opening import lakehouse_of, settings_of
-from firn.core import bars
+from firn.core import bars, cache
 from firn.core.errors import FirnError, explained, without_trace
 from firn.models.lakehouse import Lakehouse, Say, Settings
 from firn.releases.publish import Published
@@ -48,11 +48,11 @@ class DbtResult:
 
 
 class Dbt:
-    def __init__(self, root: Path, target: str | None, cache: Path) -> None:
+    def __init__(self, root: Path, target: str | None) -> None:
         self._root, self._target = root, target
         self.manifest: Manifest | None = None
         self._adapter: Any = None
-        startup.shorten(cache)
+        startup.shorten(cache.user_folder())
 
     def parse(self) -> Manifest:
         self.manifest = None

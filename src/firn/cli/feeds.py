@@ -18,16 +18,19 @@ def rename(project: Project, old: str, new: str) -> None:
 @click.command()
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Remove for good. Without it, only show what would go.")
+@click.option("--anyway", is_flag=True, help="Even a table that another project may use.")
 @pass_project
-def remove(project: Project, name: str, yes: bool) -> None:
+def remove(project: Project, name: str, yes: bool, anyway: bool) -> None:
     """Take a feed or a stale table away, with all built from it."""
     from firn.operations.remove import plan_removal, remove
 
-    with project.lock("build"), project.lock("ingest"):
-        removal = plan_removal(project, name)
+    with project.lock_all():
+        removal = plan_removal(project, name, anyway=anyway)
         click.echo(f"To drop, with all history: {', '.join([*removal.tables, *removal.views]) or 'nothing'}")
         for path, text in removal.files.items():
             click.echo(f"To {'delete' if text is None else 'change'}: {path.relative_to(project.root)}")
+        for warning in removal.warnings:
+            click.echo(warning)
         if not yes:
             click.echo("Nothing was changed. Add --yes to remove.")
             return

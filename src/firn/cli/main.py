@@ -39,6 +39,7 @@ COMMANDS = {
     "discard": "releases:discard",
     "maintain": "releases:maintain",
     "erase": "erase:erase",
+    "move-keys": "erase:move_keys",
     "status": "status:status",
     "verify": "verify:verify",
     "check": "check:check",

@@ -19,13 +19,19 @@ if TYPE_CHECKING:
 @click.option(
     "--wait", default="30s", show_default=True, type=seconds, help="The longest that a change takes to arrive."
 )
+@click.option(
+    "--max-deletes", type=click.IntRange(0), metavar="N", help="Let a repair remove this many rows of a feed."
+)
 @pass_project
-def verify(project: Project, names: tuple[str, ...], url: str, repair: bool, wait: float) -> None:
+def verify(
+    project: Project, names: tuple[str, ...], url: str, repair: bool, wait: float, max_deletes: int | None
+) -> None:
     """Compare feeds with the tables of their source."""
     from firn.feeds.databases.source import Source
     from firn.operations.verify import Verifier
 
-    verifier = Verifier(project, Source(project.spark, url), wait, repair, lambda line: click.echo(line, err=True))
+    source = Source(project.spark, url)
+    verifier = Verifier(project, source, wait, repair, lambda line: click.echo(line, err=True), max_deletes)
     is_ok = True
     for verdict in verifier.of_all(names):
         show(verdict)

@@ -104,6 +104,12 @@ class Catalog:
         self.connection.run(f"create table if not exists {table_sql(name)} {definition}")
         self.forget(name)
 
+    def drop(self, name: str) -> None:
+        """Drops a table, and deletes the files that it uses."""
+        self.connection.run(f"drop table {table_sql(name)} purge")
+        self.forget(name)
+        self.tables_in(name.rpartition(".")[0]).discard(name.rpartition(".")[2].lower())
+
     def alter(self, name: str, clause: str) -> None:
         self.connection.run(f"alter table {table_sql(name)} {clause}")
 

@@ -15,6 +15,10 @@ from firn.lake.stored import FORMAT, known_fields, require_known
 PROPERTY = "firn.feed"
 REJECTED_SUFFIX = "__rejected"
 RECORD_ID = "_record_id"
+FORMER_NAMES = "firn.renamed_from"
+"""The table property with the names that a log had before `firn rename`, latest last, with spaces between."""
+ERASED_MARK = "erased"
+"""In the `_detail` of a delete that took the place of an erased version of its row."""
 WAITING = "waiting"
 """The `_kind` of a change whose transaction is not whole yet. Its `_op` has a question mark in front."""
 LOG_COLUMNS = {
@@ -100,6 +104,10 @@ class Head:
     """As its rows and rejected records were stored. None is from before this was kept."""
     unclean_before: int = 0
     """Earlier snapshots, and tables built from them, may hold values that have since been masked or ignored."""
+    newly_hidden: dict[str, str] = field(default_factory=dict)
+    """While that is so: those columns, each with its mask. An ignored one counts as redacted."""
+    values_removed_at: int | None = None
+    """When an erasure or a late mask last took values out of it. An older snapshot of a table may hold them."""
     folded: int = 0
     """Up to this batch, changes that a later one supersedes may be gone."""
     doubts: list[dict[str, Any]] = field(default_factory=list)

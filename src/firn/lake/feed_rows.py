@@ -68,7 +68,7 @@ def newest(changes: str, shape: Shape) -> str:
         select * except (_firn_rank)
         from (
             select *, row_number() over (partition by {column_list(shape.key)} order by _order desc) as _firn_rank
-            from {_filled(changes, shape)}
+            from {filled(changes, shape)}
         )
         where _firn_rank = 1
     )"""
@@ -144,7 +144,7 @@ def _truncates(log: str) -> str:
     return f"(select * from {log} where _kind = 'control' and _op = 'truncate')"
 
 
-def _filled(changes: str, shape: Shape) -> str:
+def filled(changes: str, shape: Shape) -> str:
     """Gives a column that a change left out the value that it last had."""
     if not shape.unchanged:
         return changes
@@ -175,7 +175,7 @@ def _distinct(changes: str, shape: Shape) -> str:
                     *,
                     {row_text([*shape.columns, "_op"])} as _firn_values,
                     if(_op = 'L', '', _position) as _firn_position
-                from {_filled(changes, shape)}
+                from {filled(changes, shape)}
             )
         )
         where _firn_copy = 1 or _firn_values <> _firn_before

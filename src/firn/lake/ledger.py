@@ -7,7 +7,7 @@ holds, and the branch moves that the entry asks for.
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -18,12 +18,13 @@ from firn.lake import commits
 from firn.lake.catalog import Catalog
 from firn.lake.properties import HOUSEKEEPING
 from firn.lake.states import Version
-from firn.lake.stored import FORMAT, known_fields, require_known
+from firn.lake.stored import FORMAT, from_hex, known_fields, require_known, to_hex
 
 Passes = Mapping[str, Mapping[str, Version | None]]
 """For each test, the version of each table on which it last passed."""
 
-_DEFINITION = f"""(
+_FOOTPRINT = "firn.footprint"
+_COLUMNS = """(
     entry bigint,
     release bigint comment 'Null for an entry that published nothing.',
     created_at timestamp,
@@ -31,7 +32,7 @@ _DEFINITION = f"""(
     snapshots map<string, bigint> comment 'The published snapshot of each table, by schema.table.',
     moved array<string> comment 'The tables that this release changed.',
     detail string
-) using iceberg tblproperties ({properties_sql(HOUSEKEEPING)})"""
+)"""
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,14 @@ class Maintained:
     swept: int
 
 
+@dataclass(frozen=True)
+class Footprint:
+    """All the schemas that a target has had tables in, and all the logs that it has read."""
+
+    schemas: tuple[str, ...] = ()
+    feeds: tuple[str, ...] = ()
+
+
 class Ledger:
     def __init__(self, catalog: Catalog, state_schema: str) -> None:
         self._catalog, self.schema, self.name = catalog, state_schema, f"{state_schema}.releases"
@@ -108,6 +117,22 @@ class Ledger:
         stored = self._catalog.properties(self.name).get("firn.maintained")
         return Maintained(**json.loads(stored)) if stored else None
 
+    @property
+    def footprint(self) -> Footprint:
+        """Where an erasure must look for this target's tables."""
+        return Footprint(**_with_tuples(from_hex(self._catalog.properties(self.name).get(_FOOTPRINT)) or {}))
+
+    def widen_footprint(self, schemas: Iterable[str], feeds: Iterable[str]) -> None:
+        """Adds to the footprint, and creates the ledger if there is none. It writes only what is new."""
+        known = self.footprint
+        wider = Footprint(tuple(sorted({*known.schemas, *schemas})), tuple(sorted({*known.feeds, *feeds})))
+        stored = {_FOOTPRINT: to_hex(asdict(wider))}
+        if not self._catalog.exists(self.name):
+            definition = f"{_COLUMNS} using iceberg tblproperties ({properties_sql(HOUSEKEEPING | stored)})"
+            self._catalog.create(self.name, definition)
+        elif wider != known:
+            self._catalog.set_properties(self.name, stored)
+
     def read(self) -> Entry:
         at = self._catalog.current_snapshot(self.name)
         if self._entry is None or at != self._read_at:
@@ -118,8 +143,6 @@ class Ledger:
 
     def add(self, entry: Entry, kind: str) -> None:
         """On condition that no other run has added an entry since `read`."""
-        if not self._catalog.exists(self.name):
-            self._catalog.create(self.name, _DEFINITION)
         statement = commits.replace_sql(self.name, self._read_at, _row_sql(entry, kind), f"entry >= {entry.number}", {})
         try:
             self._catalog.commit(self.name, statement)

@@ -28,11 +28,6 @@ def expire(name: str, before: int) -> str:
     return call("expire_snapshots", name, older, "retain_last => 1", "clean_expired_metadata => true")
 
 
-def remove_orphans(name: str) -> str:
-    """Iceberg spares files younger than 3 days, which a write in progress may be about to commit."""
-    return call("remove_orphan_files", name, "prefix_listing => true")
-
-
 def _options(options: Mapping[str, object]) -> str:
     pairs = (f"{literal(option)}, {literal(str(value).lower())}" for option, value in options.items())
     return f"options => map({', '.join(pairs)})"

@@ -11,8 +11,16 @@ HOUSEKEEPING = {
 FINISHED_DRAFT = "firn.finished-draft"
 """The version whose build last got through the model's hooks, grants and contract."""
 
+PROJECT_PREFIX = "firn.project."
+"""With a dbt project's name after it: the property of each table that the project has declared."""
+
 QUICK_PARQUET = {"write.parquet.dict-size-bytes": "32768", "write.parquet.compression-level": "1"}
 """Large dictionaries are slow to build, and Iceberg sorts a key column's dictionary to test a range against it."""
+
+
+def project_mark(node_id: str) -> dict[str, str]:
+    """The property that says whose a table is, from dbt's id of its node, such as `model.shop.orders`."""
+    return {PROJECT_PREFIX + project: "true" for project in node_id.split(".")[1:2]}
 
 
 def unless_written_since(snapshot: int | str | None) -> dict[str, str]:

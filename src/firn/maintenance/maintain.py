@@ -6,14 +6,17 @@ from firn.core import bars, times
 from firn.core.errors import Failure
 from firn.core.names import TRANSACTIONS
 from firn.core.sql import table_sql
-from firn.lake import procedures
 from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.lake.ledger import Maintained
 from firn.lake.tables import Table
 from firn.maintenance import plans
+from firn.maintenance.orphans import TableFolder
 from firn.maintenance.plans import Retention, Step
 from firn.models.lakehouse import Lakehouse
 from firn.releases.moves import open_ledger
+
+ORPHAN_DAYS = 3
+"""A younger file may be one that a write in progress is about to commit."""
 
 
 def maintain(
@@ -76,9 +79,17 @@ def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iter
         if len(table.snapshots) > plans.MOST_SMALL_FILES:
             yield from _compaction(lake, table) if name not in logs else ()
             yield from plans.expiry(table, now)
-    for name, table in (tables | side_tables).items():
-        if sweeps and table.exists:
-            yield Step(name, "remove orphan files older than 3 days", procedures.remove_orphans(name))
+    for name, table in (tables | side_tables).items() if sweeps else ():
+        yield from _sweep(lake, name, now - ORPHAN_DAYS * times.DAY) if table.exists else ()
+
+
+def _sweep(lake: Lakehouse, name: str, before: int) -> Iterator[Step]:
+    folder = TableFolder(lake.catalog, name)
+    if folder.has_orphans(before):
+        if folder.is_shared():
+            lake.warn(f"{name} {folder.sharing}.")
+        else:
+            yield Step(name, f"remove orphan files older than {ORPHAN_DAYS} days", folder.removal_sql(before))
 
 
 def _compaction(lake: Lakehouse, table: Table) -> list[Step]:

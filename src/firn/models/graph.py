@@ -71,10 +71,27 @@ class Lineage:
 class Graph:
     """`makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters."""
 
-    def __init__(self, nodes: Iterable[Node], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
+    def __init__(
+        self, nodes: Iterable[Node], makes_iceberg: Callable[[], bool] = lambda: True, project: str = ""
+    ) -> None:
+        self.project = project
         self.nodes = {node.id: node for node in nodes}
         self._makes_iceberg = makes_iceberg
         self._lineages: dict[str, Lineage] = {}
+
+    def with_nodes(self, more: Iterable[Node]) -> Graph:
+        """The same graph with further nodes."""
+        return Graph([*self.nodes.values(), *more], self._makes_iceberg, self.project)
+
+    @cached_property
+    def projects(self) -> set[str]:
+        """The project's name, and those of the packages that it has nodes of."""
+        return {self.project, *(id.split(".")[1] for id in self.nodes)}
+
+    @cached_property
+    def schemas(self) -> set[str]:
+        """Those of the feeds' logs, and of all that is built from them or behind the gate."""
+        return {node.table.rpartition(".")[0] for node in self.relations.values() if self.lineage(node).is_ours}
 
     def lineage(self, node: Node) -> Lineage:
         if node.id not in self._lineages:
@@ -132,10 +149,19 @@ class Graph:
             waiting += (self.managed[name] for name in new)
         return found
 
+    def feeds_behind(self, node: Node) -> list[str]:
+        """The logs that a node is built from, at any depth."""
+        found: dict[str, Node] = {}
+        waiting = [node]
+        while waiting:
+            new = {name: each for name, each in self.lineage(waiting.pop()).inputs.items() if name not in found}
+            found |= new
+            waiting += new.values()
+        return [feed for feed in self.feeds if feed in found]
+
     def origins_of(self, table: str) -> list[str]:
         """The feeds that a table is built from, at any depth; the table itself if there are none."""
-        read = {name for each in {table} | self.ancestors_of(self.managed[table]) for name in self.inputs_of(each)}
-        return [feed for feed in self.feeds if feed in read] or [table]
+        return self.feeds_behind(self.managed[table]) or [table]
 
     def _trace(self, node: Node) -> Lineage:
         inputs: dict[str, Node] = {}

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from uuid import uuid4
 
 from firn.core import times
 from firn.core.errors import Failure
@@ -12,7 +13,7 @@ from firn.core.sql import Columns, identifier, literal, properties_sql, table_sq
 from firn.core.types import type_sql
 from firn.lake.catalog import Catalog
 from firn.lake.layouts import Layout
-from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET
+from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET, project_mark
 from firn.models.spec import Refresh, Spec
 from firn.planner import text
 
@@ -37,6 +38,7 @@ def wanted_by(spec: Spec) -> Wanted:
     node, config = spec.node, spec.node.config
     merged = {} if spec.refresh is Refresh.FULL else _MERGED
     properties: dict[str, object] = {**HOUSEKEEPING, **merged, **(config.get("tblproperties") or {}), DRAFTING: "true"}
+    properties |= project_mark(node.id)
     if str(properties["format-version"]) != "2":
         raise Failure(f"{node.name}: Athena reads only Iceberg format 2. Remove format-version from its tblproperties.")
     docs = config.get("persist_docs") or {}
@@ -74,11 +76,16 @@ def create(catalog: Catalog, spec: Spec, columns: Columns, also: dict[str, str])
     clauses = [
         f"({', '.join(listed)}) using iceberg",
         f"partitioned by ({', '.join(wanted.partitions)})" if wanted.partitions else "",
-        f"location {literal(root.rstrip('/') + '/' + spec.table.rpartition('.')[2])}" if root else "",
+        f"location {literal(_own_folder(root, spec.table))}" if root else "",
         f"comment {literal(str(comment))}" if comment else "",
         f"tblproperties ({properties_sql(properties)})",
     ]
     catalog.create(spec.table, "\n".join(filter(None, clauses)))
+
+
+def _own_folder(root: str, name: str) -> str:
+    """Two targets may have the same root, and in two catalogs even the same schema."""
+    return f"{root.rstrip('/')}/{name.replace('.', '/')}-{uuid4().hex[:8]}"
 
 
 def apply(catalog: Catalog, spec: Spec, retyped: Sequence[str] = ()) -> Layout:
@@ -89,7 +96,7 @@ def apply(catalog: Catalog, spec: Spec, retyped: Sequence[str] = ()) -> Layout:
         wanted = replace(wanted, partitions=partitions, comments=wanted.comments | dict.fromkeys(waiting, ""))
     if wanted.hash == layout.settings and catalog.properties(name).get(DRAFTING) == "true":
         return layout
-    asked, present = _by_spelling(wanted.partitions), _by_spelling(_partitions_of(catalog, name))
+    asked, present = _by_spelling(wanted.partitions), _by_spelling(partitions_of(catalog, name))
     for field in (present[spelling] for spelling in present if spelling not in asked):
         catalog.alter(name, f"drop partition field {field}")
     for field in (asked[spelling] for spelling in asked if spelling not in present):
@@ -103,7 +110,8 @@ def apply(catalog: Catalog, spec: Spec, retyped: Sequence[str] = ()) -> Layout:
     return layout
 
 
-def _partitions_of(catalog: Catalog, name: str) -> list[str]:
+def partitions_of(catalog: Catalog, name: str) -> list[str]:
+    """The fields that a table is partitioned by now."""
     fields, section = [], ""
     for label, value, *_ in catalog.connection.show(f"describe table {table_sql(name)}"):
         if label.startswith("# "):

@@ -84,8 +84,13 @@ class Runner:
         self._told = {*notices, *(notice for report in reports for notice in report.notices)}
 
         with project.lock("build"):
+            unclean = [feeds.feed_named(project, feeds.label_of(each.source_id)) for each in reports if each.is_unclean]
+            if unclean:
+                from firn.privacy import late_masks
+
+                unmasked, self._built_from = late_masks.mask_accumulated(project, unclean, self._say), None
             built, checks = self._build([report.source_id for report in reports if report.committed])
-            is_clean = self._clean([report.source_id for report in reports if report.is_unclean])
+            is_clean = not unclean or late_masks.clean_history(project, unclean, unmasked, self._say)
             maintenance = self._maintain() if built.maintenance_is_due else []
         outcome = built.outcome
         held = self._say_doubts([report for report in reports if report.doubts]) | outcome.held
@@ -172,13 +177,6 @@ class Runner:
                 f"Rows are missing from {tables}: {counted(report.missing, 'rejected record')} "
                 f"in {feed}{REJECTED_SUFFIX}. Mend the cause and run `firn retry {report.feed}`."
             )
-
-    def _clean(self, source_ids: list[str]) -> bool:
-        if not source_ids:
-            return True
-        from firn.privacy.masked import clean_history
-
-        return clean_history(self._project, feeds.feeds_of(self._project, map(feeds.label_of, source_ids)), self._say)
 
     def _maintain(self) -> list[str]:
         from firn.operations.upkeep import keep_up

@@ -11,8 +11,10 @@ import yaml
 
 from firn.core.errors import FirnError
 from firn.core.sql import table_sql
-from firn.maintenance import stale
+from firn.lake.feed_log import REJECTED_SUFFIX
+from firn.maintenance import inventory, stale
 from firn.models.graph import Graph, Node
+from firn.models.lakehouse import Lakehouse
 from firn.project import files
 from firn.project.adding.yaml_entry import rewritten
 from firn.project.context import Project
@@ -24,28 +26,55 @@ class Removal:
     views: list[str] = field(default_factory=list)
     files: dict[Path, str | None] = field(default_factory=dict)
     """Each one's new text, or None if it goes."""
+    warnings: list[str] = field(default_factory=list)
 
 
-def plan_removal(project: Project, name: str) -> Removal:
-    """Of a feed, or of a stale log or table, with all that is built from it."""
+def plan_removal(project: Project, name: str, *, anyway: bool = False) -> Removal:
+    """What removing a feed, or a stale log or table, would take: that, and all that is built from it.
+
+    Unless `anyway`, it refuses a table that another project has declared, or that is not proved to be this one's.
+    """
     with project.lakehouse() as lake:
         graph, catalog = lake.graph, lake.catalog
         feeds = [feed for feed in graph.feeds.values() if name in (feed.name, feed.id.split(".", 2)[2], feed.table)]
-        found = [feed.table for feed in feeds] or [t for t in stale.tables(lake) if name in (t, t.rpartition(".")[2])]
-        # A log comes before the mart of its name, and takes that along.
-        found = found if feeds else [t for t in found if t not in lake.ledger.entry.snapshots] or found
+        found = [feed.table for feed in feeds] or _undeclared(lake, name)
         if not found:
             raise FirnError(f"There is no feed or stale table {name}. `firn status` lists both.")
         if len(found) > 1:
             raise FirnError(f"{name} could be {' or '.join(found)}. Name it in full.")
-        if not feeds:
-            return Removal(stale.with_descendants(lake, found))
-        nodes = _descendants(graph, feeds[0])
-        built = [node for node in nodes if node.kind in ("model", "snapshot") and node.materialized != "ephemeral"]
+        nodes = _descendants(graph, feeds[0]) if feeds else []
+        built = [node for node in nodes if node.table and node.materialized != "ephemeral"]
         views = [node.table for node in built if node.materialized == "view"]
         tables = [*found, *(node.table for node in built if node.table not in views)]
         tables = stale.with_descendants(lake, filter(catalog.exists, tables))
-    return Removal(tables, views, _edits(project, feeds[0], nodes))
+        if not anyway:
+            _require_own(lake, tables)
+        logs = [table for table in tables if catalog.exists(table + REJECTED_SUFFIX)]
+        warnings = [
+            f"{log} keeps erased subjects out. Without it, a feed on the same files would land them again."
+            for log in logs
+            if lake.connection.count(f"{table_sql(log)} where _kind = 'control' and _op = 'erase'")
+        ]
+    return Removal(tables, views, _edits(project, feeds[0], nodes) if feeds else {}, warnings)
+
+
+def _undeclared(lake: Lakehouse, name: str) -> list[str]:
+    """The tables of that name that Firn made and the project lacks. A log comes before the mart of its name."""
+    stored = inventory.take_inventory(lake, inventory.own_schemas(lake))
+    named = [each for lower, each in stored.items() if name.lower() in (lower, lower.rpartition(".")[2])]
+    made = [each for each in named if not lake.node_at(each.name) and (each.is_log or each.inputs is not None)]
+    return [each.name for each in [each for each in made if each.is_log] or made]
+
+
+def _require_own(lake: Lakehouse, tables: list[str]) -> None:
+    for table in tables:
+        if others := stale.users_of(lake, table):
+            fault = f"is also declared by the project {min(others)}"
+        elif not (lake.node_at(table) or inventory.is_own(lake, table)):
+            fault = "may be another project's, as it does not record whose it is"
+        else:
+            continue
+        raise FirnError(f"{table} {fault}, so nothing was removed. If nobody needs it, add --anyway.")
 
 
 def remove(project: Project, removal: Removal) -> Path | None:
@@ -80,6 +109,10 @@ def _edits(project: Project, feed: Node, nodes: list[Node]) -> dict[Path, str | 
     own, manifest = files.own(project.root), project.manifest
     paths = (project.root / manifest.nodes[node.id].original_file_path for node in nodes if node.id in manifest.nodes)
     edits: dict[Path, str | None] = {path: None for path in paths if path in own and path.suffix in (".sql", ".py")}
+    going = {node.id for node in nodes}
+    for id, node in manifest.nodes.items():
+        if id not in going and project.root / node.original_file_path in edits:
+            raise FirnError(f"{node.original_file_path} also defines {node.name}, so nothing was removed. Split it.")
     source, names = feed.id.split(".")[2], {node.name for node in nodes}
     for path in (path for path in own if path.suffix in (".yml", ".yaml")):
         text = path.read_bytes().decode()

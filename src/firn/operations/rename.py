@@ -13,6 +13,7 @@ from firn.feeds.landing import repair
 from firn.feeds.log.table import Log, tables_in
 from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.maintenance import stale
+from firn.maintenance.inventory import projects_of
 from firn.project import files
 from firn.project.add import write_files
 from firn.project.adding.declarations import Declaration, declarations_in
@@ -34,7 +35,7 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
         raise FirnError(f"There is no feed {old}. `firn status` lists the feeds.")
     if own.name == old and any(each.is_named(own.source, new) and each is not own for each in declared):
         raise FirnError(f"The source {own.source} already has a table {new}. Choose another name.")
-    with project.lock("build"), project.lock("ingest"):
+    with project.lock_all():
         texts = _references(project, own.source, old, new)
         if own.name == new:
             # dbt cannot read a project that refers to the old name.
@@ -48,6 +49,11 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
         if has_log:
             log.peek()
         is_moved = has_log and before.table != after.table
+        if is_moved and (others := projects_of(log.properties(log.name)) - {feed.source_id.split(".")[1]}):
+            raise FirnError(
+                f"{before.full_name} is also declared by the project {min(others)}, which would lose it. Give the "
+                f"feed its new name in the YAML, with `identifier: {before.table}`."
+            )
         if is_moved:
             repair.copy_log(log, Log(project, after), tables)
         text = texts.get(own.file) or own.file.read_bytes().decode()

@@ -16,7 +16,7 @@ def keep_up(project: Project, say: Callable[[str], None], *, is_asked: bool, **a
     """Gives what it did. The arguments are those of the engine's `maintain`."""
     retained = [feed for feed in declarations_of(project) if isinstance(feed, Feed) and feed.options.retain]
     done, faults, dry_run = [], [], bool(arguments.get("dry_run"))
-    with project.lock("ingest"), project.lock("build"):
+    with project.lock_all():
         with project.lakehouse() as lake:
             retained = [feed for feed in retained if lake.catalog.exists(feed.full_name)]
             limits = [

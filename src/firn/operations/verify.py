@@ -20,6 +20,8 @@ from firn.project.context import Project
 KEYS_SHOWN = 20
 POLL_SECONDS = 1
 MOST_SECONDS = 900
+FEW_ROWS, SMALL_SHARE = 10, 0.01
+"""A repair that would remove more than both stops, as the source may be showing only some of its rows."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Verifier:
     """How long nothing must come, and the source stand still, for an idle feed to count as caught up."""
     repair: bool
     say: Callable[[str], None]
+    most_deletes: int | None = None
+    """How many rows a repair may remove from each feed, in place of a small share."""
 
     def of_all(self, names: Sequence[str]) -> Iterator[Verdict]:
         for feed in feeds.feeds_of(self.project, names):
@@ -86,17 +90,38 @@ class Verifier:
         self._catch_up(feed, read_at, comparison, lambda: comparison.settled(found).isEmpty())
         with self.project.lock("ingest"):
             log.refresh()
-            left = comparison.settled(found)
+            settled = comparison.settled(found)
+            left = comparison.before_replica(settled)
             counts = {row.kind: row["count"] for row in sorted(left.groupBy("kind").count().collect())}
             shown = (
                 left.orderBy("kind", "id").selectExpr("kind", "id", comparison.differing_columns()).limit(KEYS_SHOWN)
             )
             rows, repair = [(kind, id, columns) for kind, id, columns in shown.collect()], None
-            if counts and self.repair and feed.key:
-                repair = corrections.land(log, comparison.corrected(left), read_at)
-            elif counts and self.repair:
-                error = "it has no key, so nothing tells which row to correct. Take a new snapshot of the table."
+            if comparison.replica and (unjudged := settled.count() - sum(counts.values())):
+                error = (
+                    f"the source is a replica that may lack the latest changes of {counted(unjudged, 'row')}, so "
+                    "those differences were not judged. Verify again once it has caught up, or against the primary."
+                )
+            if counts and self.repair:
+                refusal = self._why_not_repair(feed, comparison, counts)
+                repair = None if refusal else corrections.land(log, comparison.corrected(left), read_at)
+                error = refusal or error
         return Verdict(feed.name, table.label, comparison.rows, counts, rows, repair, notices, error)
+
+    def _why_not_repair(self, feed: Feed, comparison: Comparison, counts: dict[str, int]) -> str | None:
+        extra = counts.get("extra", 0)
+        in_lake = comparison.rows + extra - counts.get("missing", 0)
+        usual = max(FEW_ROWS, SMALL_SHARE * in_lake) if comparison.rows else 0
+        if not feed.key:
+            return "it has no key, so nothing tells which row to correct. Take a new snapshot of the table."
+        if comparison.replica and comparison.replica.has_all_until is None:
+            return "the source is a replica that does not tell how far it lags. Repair from the primary."
+        if extra > (usual if self.most_deletes is None else self.most_deletes):
+            return (
+                f"a repair would remove {extra:,} of its {counted(in_lake, 'row')}, so nothing was changed. Check that "
+                f"this is the right table and that this user sees all of it. If so, add --max-deletes {extra}."
+            )
+        return None
 
     def _ingest(self, feed: Feed) -> Log:
         for report in feeds.ingest(self.project, [feeds.label_of(feed.source_id)]):

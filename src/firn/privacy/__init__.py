@@ -1,1 +1,1 @@
-"""Erasing a subject from feeds, from all that was built from them, and from their history."""
+"""Erasure and late masks: takes values out of feeds, of all that was built from them, and of their history."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from firn.core.sql import Columns, column_list, identifiers, literal, properties_sql, row_text, same_values, table_sql
 from firn.lake import procedures, states
+from firn.lake.feed_log import ERASED_MARK
 from firn.lake.states import State
 from firn.lake.tables import Table
 from firn.models import drafts
@@ -76,13 +77,15 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, reached
 
 
 def _may_be_theirs(lake: Lakehouse, select: Select, columns: Columns, state: State, reached: Collection[str]) -> str:
-    """Of a deleted row. One that came from a single key of a feed is another's if the log still has that key."""
+    """Of a deleted row. One that came from a single key of a feed is another's if the log has all of that key."""
     origin = _origin(lake, select, columns, state, reached)
     if origin is None:
         return "true"
     feed, held = origin
     same = same_values(identifiers(held, "hidden."), identifiers(feed.key, "log."))
-    return f"not exists (select 1 from {table_sql(feed.table)} as log where log._kind = 'change' and {same})"
+    of_key = f"select 1 from {table_sql(feed.table)} as log where log._kind = 'change' and {same}"
+    is_erased_version = f"log._op = 'D' and get_json_object(log._detail, '$.{ERASED_MARK}') is not null"
+    return f"(not exists ({of_key}) or exists ({of_key} and {is_erased_version}))"
 
 
 def _origin(

@@ -1,61 +1,105 @@
-"""Leaves each table that an erasure reached with its current snapshot, and that snapshot's files."""
+"""Removes a table's history: it is left with its current snapshot, and that snapshot's files."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
 from firn.core import bars, times
-from firn.core.sql import identifier, literal, table_sql
-from firn.lake import commits, feed_log, procedures
+from firn.core.errors import SparkError
+from firn.core.sql import identifier, table_sql
+from firn.lake import commits, feed_log, lineage, procedures
+from firn.lake.catalog import Catalog
+from firn.lake.properties import HOUSEKEEPING
 from firn.lake.tables import Table
+from firn.maintenance import stale
+from firn.maintenance.orphans import TableFolder
 from firn.models.inputs import pin_feed
 from firn.models.lakehouse import Lakehouse
-from firn.privacy.erasure import reach_of
 from firn.privacy.patching import MERGING
+from firn.privacy.reach import Cleaning, Reach
 from firn.releases.moves import open_ledger
 
-_SCHEME = "^([a-z0-9]+:)?/*"
+_KEPT_METADATA = "write.metadata.previous-versions-max"
 
 
-@dataclass(frozen=True)
-class Purged:
-    tables: list[str]
-    leftovers: list[str]
-    """What a table still has that it should not."""
+def tables_of(lake: Lakehouse, reach: Reach) -> list[str]:
+    """The logs and their rejected records, the holders that stay, and those tables' own logs and sums."""
+    rejected = (feed + feed_log.REJECTED_SUFFIX for feed in reach.feeds)
+    side = (side for name in reach.kept for side in lake.side_tables_of(name))
+    return [name for name in (*reach.feeds, *reach.kept, *rejected, *side) if lake.catalog.exists(name)]
 
 
-def prepare(lake: Lakehouse, feeds: Sequence[str]) -> None:
-    """Merged manifests would keep the column bounds of deleted files beside those of live ones."""
+def dropped_by_hand(lake: Lakehouse) -> list[str]:
+    """The published tables that are gone from the catalog, though not by `firn remove`."""
+    return [name for name in lake.ledger.entry.snapshots if not lake.catalog.exists(name)]
+
+
+def prepare(lake: Lakehouse, reach: Reach) -> None:
+    """Comes before any row is deleted. Merged manifests would keep the column bounds of deleted files."""
     open_ledger(lake)
-    for name in _tables(lake, feeds):
+    for name in tables_of(lake, reach):
         lake.catalog.set_properties(name, {MERGING: False})
+    for holder in (each for each in reach.holders if each.cleaning is Cleaning.EDIT):
+        # The snapshots that say what it was built from are about to go.
+        read = (each.state.inputs for each in lake.catalog.table(holder.name).snapshots.values() if each.state)
+        inputs = [*lake.graph.lineage(holder.node).inputs, *(name for each in read for name in each)]
+        lineage.record(lake.catalog, holder.name, holder.node.id, inputs)
 
 
-def purge(lake: Lakehouse, feeds: Sequence[str], began_at: int) -> Purged:
-    catalog, names, leftovers = lake.catalog, _tables(lake, feeds), []
+def purge(
+    lake: Lakehouse, reach: Reach, began_at: int, failed: Collection[str] = ()
+) -> tuple[list[str], dict[str, str]]:
+    """Purges all in reach but the tables that could not be rebuilt. Gives those purged, and what any still has."""
+    lake.say("Removing older snapshots and their files")
+    leftovers = (side for name in dropped_by_hand(lake) for side in lake.side_tables_of(name))
+    for name in (*reach.named(Cleaning.DROP), *leftovers):
+        stale.drop_with_files(lake.catalog, name)
+    names = [name for name in tables_of(lake, reach) if name not in failed]
+    return names, purge_tables(lake, names, began_at)
+
+
+def purge_tables(lake: Lakehouse, names: Sequence[str], began_at: int) -> dict[str, str]:
+    """Gives what any of them still has that it should not.
+
+    A killed write can leave a file with the subject in it, and one that began before `began_at` can no longer commit.
+    """
+    catalog, faults = lake.catalog, {}
     catalog.use_published()
-    for name in reach_of(lake, feeds).stored_failures:
-        lake.connection.run(f"drop table {table_sql(name)} purge")
     for name, table in bars.over("Removing history", catalog.inspect(names).items()):
-        for ref in lake.connection.fetch(f"select name, type from {table_sql(name)}.refs"):
-            if ref["name"] not in ("main", catalog.draft_branch):
-                catalog.alter(name, f"drop {ref['type']} {identifier(ref['name'])}")
-        if table.snapshots:
-            _leave_manifests_behind(lake, table)
-            catalog.commit(name, procedures.expire(name, times.now() + times.DAY))
-        leftovers += _remove_orphans_before(lake, name, began_at)
+        try:
+            _expire(lake, table)
+        except SparkError as error:
+            if "gc.enabled" not in catalog.properties(name):
+                raise
+            faults[name] = f"keeps its history: {error}"
+            continue
         catalog.unset_properties(name, [MERGING])
-    return Purged(names, leftovers)
+        folder = TableFolder(catalog, name)
+        if fault := folder.sweep(began_at) or _history_left(catalog, name):
+            faults[name] = fault
+        folder.remove_empty_partitions()
+    return faults
 
 
-def _tables(lake: Lakehouse, feeds: Sequence[str]) -> list[str]:
-    built = lake.graph.built_from(feeds)
-    rejected = (feed + feed_log.REJECTED_SUFFIX for feed in feeds)
-    side = (side for name in built for side in lake.side_tables_of(name))
-    return [name for name in (*feeds, *built, *rejected, *side) if lake.catalog.exists(name)]
+def forget_old_metadata(catalog: Catalog, name: str) -> None:
+    """Has Iceberg delete the earlier metadata files, which hold old properties and the summaries of old snapshots."""
+    catalog.set_properties(name, {"write.metadata.delete-after-commit.enabled": True, _KEPT_METADATA: 1})
+    catalog.set_properties(name, {"firn.purged-at": times.now()})
+    catalog.set_properties(name, {_KEPT_METADATA: HOUSEKEEPING[_KEPT_METADATA]})
+
+
+def _expire(lake: Lakehouse, table: Table) -> None:
+    catalog, name = lake.catalog, table.name
+    for ref in lake.connection.fetch(f"select name, type from {table_sql(name)}.refs"):
+        if ref["name"] not in ("main", catalog.draft_branch):
+            catalog.alter(name, f"drop {ref['type']} {identifier(ref['name'])}")
+    if table.snapshots:
+        _leave_manifests_behind(lake, table)
+        catalog.commit(name, procedures.expire(name, times.now() + times.DAY))
+    if name in lake.graph.feeds:
+        forget_old_metadata(catalog, name)
 
 
 def _leave_manifests_behind(lake: Lakehouse, table: Table) -> None:
+    """Commits once more, since a commit's manifests list the files that it removed. A rebuild has done so already."""
     catalog, name = lake.catalog, table.name
     if name in lake.graph.feeds:
         head = pin_feed(lake, table).head
@@ -67,44 +111,11 @@ def _leave_manifests_behind(lake: Lakehouse, table: Table) -> None:
         commits.nothing(catalog, name, {})
 
 
-def _remove_orphans_before(lake: Lakehouse, name: str, began_at: int) -> list[str]:
-    """A killed write can leave a file with the subject in it.
-
-    Iceberg spares young orphans, in case a write in progress is about to commit them; but one that began before the
-    erasure can no longer commit. So Iceberg is handed the files from before then, as candidates whatever their age.
-    """
-    connection, location = lake.connection, (lake.catalog.detail(name, "Location") or "").rstrip("/")
-    connection.run(
-        "create or replace temporary view firn_files using binaryFile "
-        f"options (recursiveFileLookup 'true', path {literal(location)})"
-    )
-    # As Iceberg spells the paths, which may differ from the listing's in the scheme.
-    below = f"substring(regexp_replace(path, '{_SCHEME}', ''), {len(re.sub(_SCHEME, '', location)) + 1})"
-    connection.run(f"""
-        create or replace temporary view firn_candidates as
-        select {literal(location)} || {below} as file_path, timestamp_micros(0) as last_modified
-        from firn_files where modificationTime < {times.timestamp_sql(began_at)}""")
-    if not connection.fetch(_leftovers_sql(name)):
-        return []
-    connection.run(procedures.call("remove_orphan_files", name, "file_list_view => 'firn_candidates'"))
-    connection.run("refresh table firn_files")
-    return [f"{name} {row['what']}" for row in connection.fetch(_leftovers_sql(name))]
-
-
-def _leftovers_sql(name: str) -> str:
+def _history_left(catalog: Catalog, name: str) -> str | None:
     table = table_sql(name)
-    return f"""
+    found = catalog.connection.fetch(f"""
         select 'still has an older snapshot' as what from {table}.snapshots having count(*) > 1
         union all
         select 'still lists a removed file in a manifest' from {table}.manifests
-        having sum(deleted_data_files_count) > 0
-        union all
-        select 'still has a file that it does not use'
-        from firn_candidates as found
-        left anti join (
-            select file_path from {table}.files
-            union all select path from {table}.manifests
-            union all select manifest_list from {table}.snapshots
-        ) as used on substring_index(found.file_path, '/', -1) = substring_index(used.file_path, '/', -1)
-        where found.file_path not like '%.metadata.json'
-        having count(*) > 0"""
+        having sum(deleted_data_files_count) > 0""")
+    return found[0]["what"] if found else None

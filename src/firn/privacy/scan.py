@@ -1,52 +1,152 @@
-"""Looks for what an erasure left, in the tables themselves. It uses nothing that the search worked out."""
+"""The last check: looks through the warehouse for what an erasure or a late mask has left.
 
-from collections.abc import Iterable, Sequence
+It takes nothing from the steps that it checks. They clean the tables that they can show to be built from the feeds;
+it lists the catalog anew, and reads every table that it cannot show to be built from others alone.
+"""
 
-from firn.core.sql import identifier, table_sql
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from firn.core.names import state_schema
+from firn.core.sql import identifiers, table_sql
 from firn.feeds.feed import Feed
-from firn.feeds.log.erased import erase_from_feed
-from firn.privacy.rows import Match
-from firn.privacy.subjects import Trace, links_of
-from firn.project.context import Project
+from firn.feeds.landing.exact import checkpointed
+from firn.lake import lineage
+from firn.lake.ledger import Ledger
+from firn.maintenance import inventory
+from firn.maintenance.inventory import StoredTable
+from firn.models.inputs import pin_feed
+from firn.models.lakehouse import Lakehouse
+from firn.privacy.evidence import ErasedTexts, texts_of
+from firn.privacy.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_UNKNOWN = "?"
+"""Among a table's origins: some of its rows came through a table of which nothing is recorded."""
 
 
-def parents_now(project: Project, traces: Sequence[Trace]) -> list[tuple[Feed, int]]:
-    """Those of the feeds that have an `erase_also`, each with its log's snapshot."""
-    parents = [feed for feed in {each.feed.source_id: each.feed for each in traces}.values() if links_of(project, feed)]
-    with project.lakehouse() as lake:
-        return [(feed, at) for feed in parents if (at := lake.catalog.current_snapshot(feed.full_name))]
+@dataclass(frozen=True)
+class ScanResult:
+    """Where the scan looked, and what it found."""
+
+    schemas: list[str]
+    tables: list[str]
+    found: dict[str, str] = field(default_factory=dict)
+    """For each table that is not clean: what it has, and what to do."""
 
 
-def left_in_children(project: Project, parents: Iterable[tuple[Feed, int]]) -> list[str]:
-    """A key that has left a log since its snapshot must be in none of the feeds that hold that log's keys."""
-    found = []
-    with project.lakehouse() as lake:
-        for parent, snapshot in parents:
-            keys = f"select {', '.join(map(identifier, parent.key))} from {table_sql(parent.full_name)}"
-            gone = f"{keys} version as of {snapshot} where _kind = 'change' except {keys} where _kind = 'change'"
-            for child, columns in links_of(project, parent):
-                pairs = zip(map(identifier, columns), map(identifier, parent.key), strict=True)
-                same = " and ".join(f"string(child.{held}) = string(gone.{key})" for held, key in pairs)
-                rows = f"{table_sql(child.full_name)} as child left semi join ({gone}) as gone on {same}"
-                if lake.catalog.exists(child.full_name) and lake.connection.fetch(
-                    f"select 1 as one from {rows} limit 1"
-                ):
-                    found.append(f"{child.full_name} still has rows of what was erased from {parent.full_name}")
-    return found
+def scan(workspace: Workspace, feeds: Sequence[Feed], excepted: Collection[str] = ()) -> ScanResult:
+    """Looks for snapshots from before the values left these feeds' logs, and for the values themselves."""
+    with workspace.lakehouse() as lake:
+        own, logs = inventory.own_schemas(lake), [feed.full_name for feed in feeds]
+        schemas = own | _schemas_of_other_targets(lake, logs)
+        stored = inventory.take_inventory(lake, schemas)
+        roots = {lower for lower, node in lake.graph.relations.items() if node.kind in ("source", "seed")}
+        roots |= {lower for lower, each in stored.items() if each.is_log}
+        result = ScanResult(sorted(filter(lake.catalog.tables_in, schemas)), [])
+        for feed in feeds:
+            log, evidence = feed.full_name.lower(), ErasedTexts(workspace, feed)
+            removed_at = pin_feed(lake, lake.catalog.table(feed.full_name)).head.values_removed_at
+            telling = checkpointed(workspace.spark, evidence.telling()) if evidence.exists else None
+            columns = set() if telling is None else {row[0] for row in telling.select("column").distinct().collect()}
+            for lower, table in stored.items():
+                origins = _origins(lower, stored, roots)
+                is_exempt = table.name in excepted or (lower in roots and table.inputs is None)
+                if is_exempt or table.name in result.found or not origins & {log, _UNKNOWN}:
+                    continue
+                result.tables.extend({table.name}.difference(result.tables))
+                if log in origins and _is_older(lake, table, removed_at):
+                    result.found[table.name] = f"has rows from before they left {feed.full_name}. {_fix(lake, table)}"
+                elif telling is not None and not _holds_nobody(lake, table):
+                    rows = _rows_in_files(lake, workspace.spark, table)
+                    if column := _column_with_one_of(telling, rows, feed, columns, is_only_origin=origins == {log}):
+                        result.found[table.name] = f"has a value of theirs in {column}. {_fix(lake, table)}"
+    return result
 
 
-def remaining(project: Project, traces: Sequence[Trace], checks: Sequence[Match]) -> list[str]:
-    """By the subjects' values, in the logs and in the tables built from them. Then in the rejected records."""
-    in_logs = [Match(trace.table, *identity) for trace in traces for identity in trace.identities() if identity[1]]
-    found = [
-        f"{match.table} still has rows with their {', '.join(match.columns)}"
-        for match in (*in_logs, *checks)
-        if match.count(project)
-    ]
-    for trace in traces:
-        if (
-            trace.found.rejected
-            and erase_from_feed(project, trace.feed, trace.columns, trace.values, dry_run=True).rejected
-        ):
-            found.append(f"{trace.table} still has rejected records of theirs")
-    return found
+def keys_left_in_children(lake: Lakehouse, parent: Feed, snapshot: int, child: Feed, held: Sequence[str]) -> bool:
+    """Whether a key that has left a log since that snapshot is still in a feed that holds the log's keys."""
+    keys = f"select {', '.join(identifiers(parent.key))} from {table_sql(parent.full_name)}"
+    gone = f"{keys} version as of {snapshot} where _kind = 'change' except {keys} where _kind = 'change'"
+    pairs = zip(identifiers(held), identifiers(parent.key), strict=True)
+    same = " and ".join(f"string(child.{column}) = string(gone.{key})" for column, key in pairs)
+    rows = f"{table_sql(child.full_name)} as child left semi join ({gone}) as gone on {same}"
+    return lake.catalog.exists(child.full_name) and bool(lake.connection.fetch(f"select 1 as one from {rows} limit 1"))
+
+
+def _schemas_of_other_targets(lake: Lakehouse, logs: Sequence[str]) -> set[str]:
+    """Of those in the same catalog that read one of the logs, as a target for development may read production's."""
+    ending = state_schema("default")
+    spaces = (str(row[0]).strip("`") for row in lake.connection.show("show namespaces"))
+    footprints = (Ledger(lake.catalog, each).footprint for each in spaces if each.endswith(ending))
+    return {schema for each in footprints if set(each.feeds).intersection(logs) for schema in each.schemas}
+
+
+def _origins(name: str, stored: Mapping[str, StoredTable], roots: Collection[str]) -> set[str]:
+    """The logs, sources and seeds from which a table's rows came, as far as the warehouse records that."""
+    origins, seen, waiting = set(), {name}, [name]
+    while waiting:
+        table = stored.get(each := waiting.pop())
+        if table and table.inputs:
+            waiting += table.inputs - seen
+            seen |= table.inputs
+        elif table and table.inputs is None and each not in roots:
+            origins.add(_UNKNOWN)
+        elif table:
+            origins.add(each)
+    return origins
+
+
+def _is_older(lake: Lakehouse, table: StoredTable, removed_at: int | None) -> bool:
+    if not lineage.is_iceberg(table.properties):
+        return True
+    return any(each.at < (removed_at or 0) for each in lake.catalog.table(table.name).snapshots.values())
+
+
+def _holds_nobody(lake: Lakehouse, table: StoredTable) -> bool:
+    node = lake.node_at(table.name)
+    return node is not None and node.meta.get("firn_subject") is False
+
+
+def _rows_in_files(lake: Lakehouse, spark: SparkSession, table: StoredTable) -> DataFrame:
+    """What readers see, and the deleted rows that its files still hold."""
+    name = table_sql(table.name)
+    figures = lake.catalog.table(table.name).files if lineage.is_iceberg(table.properties) else None
+    if figures and figures.deletes:
+        deleted = f"select * except (_deleted) from (select _deleted, * from {name}) where _deleted"
+        return spark.sql(f"select * from {name} union all {deleted}")
+    return spark.table(name)
+
+
+def _column_with_one_of(
+    telling: DataFrame, rows: DataFrame, feed: Feed, columns: Collection[str], *, is_only_origin: bool
+) -> str | None:
+    """A column that has a telling text under its name in the feed.
+
+    Where other feeds may have brought the same text, it counts only beside its own key.
+    """
+    if not is_only_origin:
+        names = {name.lower() for name in rows.columns}
+        if not (feed.key and names.issuperset(name.lower() for name in feed.key)):
+            return None
+        columns = set(columns).difference(name.lower() for name in feed.key)
+    texts = texts_of(rows, feed.key, columns)
+    if texts is None:
+        return None
+    found = texts.join(telling, ["column", "value", *([] if is_only_origin else ["key"])], "left_semi").take(1)
+    return found[0]["column"] if found else None
+
+
+def _fix(lake: Lakehouse, table: StoredTable) -> str:
+    if lake.node_at(table.name):
+        return "Set its firn_subject to the columns that hold them, or build it with --full-refresh"
+    if table.inputs is None:
+        return "Firn did not build it: drop it with `purge`"
+    if inventory.is_own(lake, table.name):
+        return f"`firn remove {table.name}` drops it"
+    return "It is another project's or target's: run the same command there"

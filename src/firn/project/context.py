@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import logging
 import os
+import shutil
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from uuid import uuid4
 
 from firn.core.errors import FirnError
 from firn.project import files
-from firn.project.profile import read_address, read_target
+from firn.project.profile import read_address, read_target, read_yaml
 
 if TYPE_CHECKING:
     from dbt.contracts.graph.manifest import Manifest
@@ -61,7 +62,7 @@ class Project:
     @cached_property
     def target(self) -> dict[str, Any]:
         """Its name, its schema and where its Spark is."""
-        return read_address(self.root, self.target_name, self.home / "cache" / "target.pickle")
+        return read_address(self.root, self.target_name, self.home / "cache" / "target.json")
 
     @cached_property
     def profile(self) -> dict[str, Any]:
@@ -127,7 +128,7 @@ class Project:
     def _dbt(self) -> Dbt:
         from firn.adapter.runner import Dbt
 
-        return Dbt(self.root, self.target_name, self.home / "cache")
+        return Dbt(self.root, self.target_name)
 
     @property
     def manifest(self) -> Manifest:
@@ -189,6 +190,28 @@ class Project:
         finally:
             (self.home / "last_command").write_text(self._id)
             lock.release()
+
+    @contextmanager
+    def lock_all(self) -> Iterator[None]:
+        """Both locks, always in this order, so that no two commands wait for each other."""
+        with self.lock("build"), self.lock("ingest"):
+            yield
+
+    def clear_logs(self) -> list[str]:
+        """Empties dbt's and Firn's logs and reports, which quote keys and failing values. Gives their paths."""
+        config = read_yaml(self.root / "dbt_project.yml")
+        logs = self.root / os.environ.get("DBT_LOG_PATH", config.get("log-path", "logs"))
+        target = self.root / os.environ.get("DBT_TARGET_PATH", config.get("target-path", "target"))
+        cleared = [*logs.glob("dbt.log*"), *(self.home / "logs").glob("*.log")]
+        for log in cleared:
+            # Emptied in place, because a running process may have it open.
+            log.write_bytes(b"")
+        ours = (self.home / name for name in ("last_run.json", "checks", "feeds"))
+        for path in (target / "run_results.json", target / "run", *ours):
+            if path.exists():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                cleared.append(path)
+        return [os.path.relpath(path, self.root) for path in cleared]
 
     def was_last_to_write(self) -> bool:
         """Whether no other `firn` command on this machine has held a lock since this one did."""

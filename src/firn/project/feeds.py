@@ -15,6 +15,7 @@ from firn.feeds.options import Options
 from firn.feeds.report import FeedReport
 from firn.feeds.run import ingest_feeds
 from firn.lake.feed_log import is_feed, transactions_of
+from firn.privacy.links import Links
 from firn.project.adding.discover import server_of, topics_under
 from firn.project.context import Project
 from firn.project.orphans import refuse_if_renamed
@@ -95,6 +96,14 @@ def feed_named(project: Project, name: str) -> Feed:
     if others:
         raise FirnError(f"Several sources have a feed {name}. Name it as SOURCE.{name}.")
     return first
+
+
+def erasure_links(project: Project) -> Links:
+    """The `erase_also` entries of the project's feeds."""
+    declared = {
+        source.unique_id: source.meta.get("erase_also") for source in sources_of(project) if is_feed(source.meta)
+    }
+    return Links(partial(feed_named, project), declared)
 
 
 def _lacks_its_path(source: Source) -> bool:

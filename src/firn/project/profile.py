@@ -56,7 +56,7 @@ def read_address(root: Path, name: str | None, remembered_in: Path) -> dict[str,
     target, variables = read_target(root, name)
     address = {key: target[key] for key in ADDRESS if key in target}
     address |= {"connect": (target.get("firn") or {}).get("connect"), "fingerprint": fingerprint(texts, variables)}
-    cache.write(remembered_in, (variables, address))
+    cache.write(remembered_in, [sorted(variables), address])
     return address
 
 

@@ -30,11 +30,11 @@ class Source:
 
 
 def sources_of(project: Project) -> list[Source]:
-    path, stamps = project.home / "cache" / "sources.pickle", files.stamps(project.root)
+    path, stamps = project.home / "cache" / "sources.json", files.stamps(project.root)
     with suppress(ValueError, TypeError):
         variables, fingerprint, remembered = cache.read(path)
         if fingerprint == profile.fingerprint((stamps, project.target), variables):
-            return [Source(**fields) for fields in remembered]
+            return [Source(**fields | {"columns": list(map(tuple, fields["columns"]))}) for fields in remembered]
 
     manifest = project.manifest
     from firn.adapter.sources import meta_of
@@ -56,6 +56,6 @@ def sources_of(project: Project) -> list[Source]:
     settings = (Path(name).read_text("utf-8") for name, *_ in stamps if name.endswith("dbt_project.yml"))
     variables = {*manifest.env_vars, *ENV_VAR.findall("\n".join(settings))}
     if "" not in variables:
-        remembered = [vars(source) for source in sources]
-        cache.write(path, (variables, profile.fingerprint((stamps, project.target), variables), remembered))
+        remembered = [vars(source) | {"columns": list(map(list, source.columns))} for source in sources]
+        cache.write(path, [sorted(variables), profile.fingerprint((stamps, project.target), variables), remembered])
     return sources

@@ -22,6 +22,7 @@ def open_ledger(lake: Lakehouse) -> Entry:
     if not lake.catalog.tables_in(lake.ledger.schema):
         lake.connection.run(f"create namespace if not exists {table_sql(lake.ledger.schema)}")
     entry = lake.ledger.read()
+    lake.ledger.widen_footprint(lake.graph.schemas, lake.graph.feeds)
     if is_interrupted(lake, entry):
         lake.say(f"Firn: finishing release {entry.last_release}, which was interrupted.")
         _finish(lake, entry)

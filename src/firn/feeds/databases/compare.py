@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal, row_text
 from firn.feeds.databases.dialects import Lake
@@ -28,6 +29,7 @@ class Comparison:
         self._identity = list(log.feed.key) or self._names
         landed = f"(select * from {log.name} where _batch <= {self._head.batch})"
         self._changes, self._landed = feed_rows.changes(landed), landed
+        self.replica = source.replica()
         self._ranges = self._cut()
         self._hashes = self._source_hashes()
         self.rows = sum(int(count) for count, _ in self._hashes.values())
@@ -70,6 +72,16 @@ class Comparison:
             raise Failure("it was truncated, reloaded or otherwise rewritten meanwhile. Verify it again.")
         since = log.table().where(f"(_kind = 'change' and _batch > {self._head.batch}) or _kind = '{WAITING}'")
         return differences.join(since.selectExpr(f"{row_text(self._identity)} as id"), "id", "anti")
+
+    def before_replica(self, differences: DataFrame) -> DataFrame:
+        """Less the rows of which the lake may have a change that a replica lacked: one that landed after its time."""
+        if not (self.replica and self.replica.has_all_until):
+            return differences
+        later = self._log.table().where(f"_landed_at > {times.timestamp_sql(self.replica.has_all_until)}")
+        if not later.where("_op = 'truncate'").isEmpty():
+            return differences.limit(0)
+        keys = later.where("_kind = 'change'").selectExpr(f"{row_text(self._identity)} as id")
+        return differences.join(keys, "id", "anti")
 
     def differing_columns(self) -> str:
         """Over `differences`, as SQL."""

@@ -58,7 +58,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def number_of(self, text: str) -> str:
-        """The first digits of its MD5."""
+        """The first digits of its digest."""
 
     def hashed(self, pairs: Sequence[Pair]) -> str:
         texts = "".join(f", coalesce({self.text(pair)}, {self.null})" for pair in pairs)
@@ -68,6 +68,11 @@ class Dialect(ABC):
 class Database(Dialect):
     driver: str
     read_only: str
+    """Starts a transaction that cannot write. It sets nothing in the session, which a pooler would pass on."""
+    digest = "md5({})"
+    """A text's digest in hex, as both the database and Spark spell that."""
+    replica: str
+    """A query for whether this is a replica, and for the time in microseconds that its rows stand at, if known."""
     columns: str
     """A query for each column's schema, table, name and type, and whether that schema is the connection's."""
     now: str
@@ -88,7 +93,11 @@ class Database(Dialect):
 class PostgreSQL(Database):
     driver, quote, divide, text_type = "org.postgresql.Driver", '"', "/", "text"
     separator, null = "chr(31)", "chr(30)"
-    read_only = "set default_transaction_read_only = on; set transaction read only; set time zone 'UTC'"
+    read_only = "begin; set transaction read only; set local time zone 'UTC'; set local row_security = off"
+    replica = """
+        select (pg_is_in_recovery() or exists (select from pg_subscription_rel))::int as c0,
+            case when pg_is_in_recovery() then (extract(epoch from pg_last_xact_replay_timestamp()) * 1000000)::bigint
+            end as c1"""
     now = "(extract(epoch from clock_timestamp()) * 1000000)::bigint"
     columns = """
         select table_schema::text as c0, table_name::text as c1, column_name::text as c2,
@@ -116,7 +125,9 @@ class PostgreSQL(Database):
 class MySQL(Database):
     driver, quote, text_type = "com.mysql.cj.jdbc.Driver", "`", "char"
     separator, null = "char(31 using utf8mb4)", "char(30 using utf8mb4)"
-    read_only = "set session transaction read only"
+    read_only = "start transaction read only"
+    digest = "sha2({}, 256)"  # MySQL 9.6 made md5() optional.
+    replica = "select if(cast(@@global.read_only as char) in ('0', 'OFF'), 0, 1) as c0, cast(null as signed) as c1"
     now = "cast(unix_timestamp(now(6)) * 1000000 as signed)"
     columns = """
         select cast(table_schema as char) as c0, cast(table_name as char) as c1, cast(column_name as char) as c2,
@@ -138,7 +149,7 @@ class MySQL(Database):
         return f"(convert({value} using utf8mb4) collate utf8mb4_bin)"
 
     def number_of(self, text: str) -> str:
-        return f"cast(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) as signed)"
+        return f"cast(conv(substr({self.digest.format(text)}, 1, {HASH_DIGITS}), 16, 10) as signed)"
 
 
 class MariaDB(MySQL):
@@ -148,6 +159,7 @@ class MariaDB(MySQL):
 class Lake(Dialect):
     def __init__(self, source: Database) -> None:
         self._zoned = "timestamptz" if isinstance(source, PostgreSQL) else "timestamp"
+        self._digest = source.digest
 
     def quoted(self, pair: Pair) -> str:
         return pair.column.sql
@@ -161,4 +173,4 @@ class Lake(Dialect):
         return {"binary": f"lower(hex({value}))", "array": f"to_json({value})"}.get(kind.name, f"string({value})")
 
     def number_of(self, text: str) -> str:
-        return f"cast(conv(substr(md5({text}), 1, {HASH_DIGITS}), 16, 10) as decimal(20, 0))"
+        return f"cast(conv(substr({self._digest.format(text)}, 1, {HASH_DIGITS}), 16, 10) as decimal(20, 0))"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from firn.core import times
 from firn.core.errors import Failure, FirnError, explained
 from firn.core.names import is_among
 from firn.feeds.databases.dialects import Database, MariaDB, MySQL, Pair, PostgreSQL
@@ -32,6 +33,14 @@ class SourceTable:
     pairs: list[Pair]
     """The columns that are compared."""
     left_out: list[str]
+
+
+@dataclass(frozen=True)
+class Replica:
+    """A source whose rows may be older than the feed's."""
+
+    has_all_until: int | None
+    """By this machine's clock, the time up to which it has every change. None if it does not tell."""
 
 
 class Source:
@@ -64,12 +73,26 @@ class Source:
     def now(self) -> int:
         return int(self.collect(f"select {self.dialect.now} as c0")[0][0])
 
+    def replica(self) -> Replica | None:
+        """How far its rows may be behind, if it is a replica. Ask before reading them."""
+        [(is_replica, replayed)] = self.collect(self.dialect.replica)
+        if not is_replica or replayed is None:
+            return Replica(None) if is_replica else None
+        # Taken in this order, the difference of the clocks errs towards an earlier time.
+        ours = times.now()
+        return Replica(int(replayed) + ours - self.now())
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
         except spark_errors() as error:
             cause = re.sub(r"(?i)(password=)[^&;\s]*", r"\1...", explained(error))
+            if "row-level security" in cause:
+                raise Failure(
+                    f"row-level security hides some of the source's rows from this user: {cause} "
+                    "Connect as one that sees them all, as after `alter role NAME bypassrls`."
+                ) from None
             raise Failure(f"cannot read the source: {cause} Check --source and {PASSWORD_VARIABLE}.") from None
 
     def table_of(self, spec: Spec, seen: str | None) -> SourceTable:

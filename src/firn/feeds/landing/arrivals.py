@@ -10,7 +10,9 @@ from typing import Any
 
 from firn.core.errors import Failure
 from firn.feeds.feed import Feed
+from firn.feeds.log.hidden_folders import HiddenFolders
 from firn.feeds.log.state import Control, State, Version
+from firn.feeds.log.table import Log
 from firn.feeds.transports import Entry, Store, names
 
 
@@ -48,6 +50,13 @@ def listing(feed: Feed, store: Store) -> list[Entry]:
         if not entry.name.isascii() and entry.name.encode(errors="replace").decode() != entry.name:
             raise Failure(f"the name of the file {entry.name!a} is not UTF-8. Rename it.")
     return sorted(entries, key=lambda entry: source_order(feed, entry.name))
+
+
+def as_the_log_names_them(log: Log, store: Store) -> list[Entry]:
+    """The listing, with hidden values taken out of the names: there, and first in the log if it still has them."""
+    folders = HiddenFolders(log)
+    folders.hide_in_log(marks_unclean=True)
+    return folders.listed(listing(log.feed, store))
 
 
 def source_order(feed: Feed, name: str) -> tuple[bool, tuple[str, ...]]:

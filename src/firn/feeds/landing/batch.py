@@ -13,8 +13,7 @@ from firn.core.times import now
 from firn.feeds.landing import counters, doubting, learning, offsets
 from firn.feeds.landing.completion import Completion
 from firn.feeds.landing.survey import Survey
-from firn.feeds.log import evolution, masking, order, restarts
-from firn.feeds.log.erased import subjects_of
+from firn.feeds.log import erased, evolution, masking, order, restarts
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.state import Control
@@ -62,7 +61,7 @@ class Batch:
         if self._generation != log.head.generation:
             self.doubts.ended += [(kind, None) for kind in DoubtKind]
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
-        self.spec = Spec(feed, columns, layouts, tables, subjects_of(log.state, feed), masking.secret_of(log))
+        self.spec = Spec(feed, columns, layouts, tables, erased.subjects_of(log), masking.secret_of(log))
         self.spec = replace(self.spec, apart=known.apart, epoch_units=known.epoch_units)
         self._completion = Completion(log, self.spec, self._generation, self.facts, self._alter)
         self.survey = Survey()
@@ -85,7 +84,8 @@ class Batch:
             spec = self.spec
             source = read(spec).persist() if cache else read(spec)
             try:
-                rows = order.as_log_rows(source, feed, spec.columns, self._generation, began)
+                rows = erased.with_known_keys_only(self._log, source, spec.erased)
+                rows = order.as_log_rows(rows, feed, spec.columns, self._generation, began)
                 rows = restarts.placed(order.in_timeline(rows, feed, self.facts), self.facts.restart)
                 rows = order.with_waiting(rows, feed)
                 self.survey = Survey.of(rows)

@@ -24,9 +24,8 @@ TASK_FILES = 200
 
 def origin_of(feed: Feed, arrival: Arrival, folders_after: str | None) -> Origin:
     name, naming = arrival.entry.name, feed.traits.naming
-    return Origin(
-        name, names.place_of(name, arrival.number, None if naming.has_loads else folders_after), naming.made_at(name)
-    )
+    place = names.place_of(name, arrival.number, None if naming.has_loads else folders_after)
+    return Origin(name, place, naming.made_at(name), real_name=arrival.entry.real_name)
 
 
 def of_files(

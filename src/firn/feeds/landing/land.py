@@ -106,7 +106,7 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
             tally.notices.append(str(absent))
         return
     store = store_at(feed.location)
-    entries = arrivals.listing(feed, store)
+    entries = arrivals.as_the_log_names_them(log, store)
     if not entries and not log.state.files and "://" not in feed.location and not Path(feed.location).exists():
         tally.notices.append(f"{feed.location} does not exist yet.")
     if feed.traits.naming.has_loads:

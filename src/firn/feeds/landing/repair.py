@@ -18,16 +18,16 @@ from firn.feeds.landing.batch import Batch
 from firn.feeds.landing.land import Tally, count_in, land, land_files, reported
 from firn.feeds.log import evolution, folding, order, removal
 from firn.feeds.log.facts import Facts
+from firn.feeds.log.hidden_folders import HiddenFolders
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import LOG_PROPERTIES, Log, open_log
 from firn.feeds.report import FeedReport
 from firn.feeds.transports import Entry, Store, names, store_at
 from firn.lake.feed_doubts import DoubtKind
+from firn.lake.feed_log import FORMER_NAMES
 
 if TYPE_CHECKING:
     from firn.feeds.host import Host
-
-_COPIED_FROM = "firn.renamed_from"
 
 
 def reload(host: Host, feed: Feed, *, since: datetime | None = None, all_loads: bool = False) -> FeedReport:
@@ -68,7 +68,7 @@ def hide_rejected(host: Host, feed: Feed) -> FeedReport:
 
 
 def mark_clean(host: Host, feed: Feed) -> FeedReport:
-    return _on_log(host, feed, lambda log, _: log.commit(log.next_head(unclean_before=0), []))
+    return _on_log(host, feed, lambda log, _: log.commit(log.next_head(unclean_before=0, newly_hidden={}), []))
 
 
 def fold(host: Host, feed: Feed, until: int | None, *, is_asked: bool, dry_run: bool) -> FeedReport:
@@ -89,12 +89,13 @@ def copy_log(log: Log, copy: Log, tables: set[str]) -> None:
     if feed.table.lower() in tables:
         copy.peek()
         # An earlier try leaves a copy that has landed nothing of its own.
-        is_copy = copy.properties(copy.name).get(_COPIED_FROM) == log.feed.full_name
+        is_copy = copy.properties(copy.name).get(FORMER_NAMES, "").split()[-1:] == [log.feed.full_name]
         if not is_copy or copy.head.heard_at not in (None, log.head.heard_at or log.head.landed_at):
             raise FirnError(f"The table {feed.full_name} exists. Choose another name, or remove that first.")
     kept = {name: value for name, value in log.properties(log.name).items() if name.startswith("firn.")}
     writer = log.table().writeTo(copy.name).using("iceberg").partitionedBy(col("_kind"))
-    for name, value in (LOG_PROPERTIES | kept | {_COPIED_FROM: log.feed.full_name}).items():
+    former = {FORMER_NAMES: f"{kept.get(FORMER_NAMES, '')} {log.feed.full_name}".strip()}
+    for name, value in (LOG_PROPERTIES | kept | former).items():
         writer = writer.tableProperty(name, value)
     writer.createOrReplace()
     copy.open({*tables, feed.table.lower()})
@@ -160,7 +161,7 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
 
 def _present(log: Log, store: Store) -> list[Arrival]:
     """Every file that is there now and was not retracted."""
-    entries = arrivals.listing(log.feed, store)
+    entries = arrivals.as_the_log_names_them(log, store)
     known = {
         name: [versions[-1].size, versions[-1].stamp, versions[-1].digest] for name, versions in log.state.files.items()
     }
@@ -203,7 +204,7 @@ def _last_superseded(log: Log, present: list[Arrival], load_written: float, sinc
 
 def _retract_file(file: str, log: Log, tally: Tally) -> None:
     feed = log.feed
-    name = Path(file).as_posix() if file not in log.state.files else file
+    name = file if file in log.state.files else HiddenFolders(log).name_of(Path(file).as_posix())
     if name in log.state.repairs:
         tally.removed += removal.remove(log, files={name: 0})
         return

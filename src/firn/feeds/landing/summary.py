@@ -15,6 +15,7 @@ from firn.core.times import moment, seconds
 from firn.feeds import transactions
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.landing import arrivals
+from firn.feeds.log.hidden_folders import HiddenFolders
 from firn.feeds.log.table import Log, tables_in
 from firn.feeds.transports import Absent, Backlog, store_at, stream_at
 from firn.lake.feed_doubts import Doubt
@@ -63,7 +64,10 @@ def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[Fee
                 with suppress(Absent):
                     backlog = stream_at(feed.location).backlog(feed, log.state.positions)
             else:
-                waiting = arrivals.unknown(arrivals.listing(feed, store_at(feed.location)), log.state, log.stamps)
+                entries = arrivals.listing(feed, store_at(feed.location))
+                new = [each for each in entries if each.name not in log.state.files] if log.head.batch else []
+                entries = [*set(entries).difference(new), *HiddenFolders(log).listed(new)]
+                waiting = arrivals.unknown(entries, log.state, log.stamps)
                 backlog = Backlog(since=min((entry.modified for entry in waiting), default=None))
         except FirnError as failure:
             error = str(failure)

@@ -10,7 +10,7 @@ from typing import Any
 
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
-from firn.feeds.feed import MAX_COLUMNS, SOURCE_TABLE, Feed, fold
+from firn.feeds.feed import MAX_COLUMNS, SOURCE_TABLE, Feed, column_name, fold
 from firn.feeds.log import masking, order, reshaping
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.state import Control
@@ -102,7 +102,10 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
     erased_by = {name for erasure in log.state.erasures for name in erasure["columns"]}
     renames = {name: _renamed(feed, name) for name in erased_by if _renamed(feed, name) != name}
     if head.batch and (hides_more or renames or any(getattr(head, name) != value for name, value in changes.items())):
-        changes |= hidden | ({"unclean_before": head.batch + 1} if hides_more else {})
+        changes |= hidden | (
+            {"unclean_before": head.batch + 1, "values_removed_at": log.server_time()} if hides_more else {}
+        )
+        changes["newly_hidden"] = head.newly_hidden | _newly_hidden(feed, was_masked, was_ignored)
         kept = {column.name for column in wanted}
         changes["unchanged"] = sorted({_renamed(feed, name) for name in head.unchanged} & kept)
         if len(feed.key) != len(head.key):
@@ -115,6 +118,12 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
         log.followed = fingerprint(feed)
         log.save()
     return wanted
+
+
+def _newly_hidden(feed: Feed, was_masked: Mapping[str, str], was_ignored: Iterable[str]) -> dict[str, str]:
+    ignored = (name for name in feed.options.ignore_columns or () if fold(name) not in was_ignored)
+    masked = {name: mask.how for name, mask in feed.masks.items() if mask.how != was_masked.get(name)}
+    return masked | {column_name(name): "redact" for name in ignored}
 
 
 def _settled_by_declaration(feed: Feed, head: Head, columns: tuple[Column, ...]) -> DoubtChanges:

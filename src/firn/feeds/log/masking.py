@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import secrets
 from collections.abc import Iterator, Mapping
 from functools import partial
 from threading import Lock
@@ -13,15 +11,19 @@ from weakref import WeakKeyDictionary
 
 from firn.core import names
 from firn.core.errors import Failure
-from firn.core.sql import identifier, properties_sql, table_name
+from firn.core.sql import properties_sql, table_name
 from firn.feeds.feed import Feed, fold
-from firn.feeds.log.table import Log
+from firn.feeds.log.secret_keys import SecretKey, notice_of_stored_key
+from firn.feeds.log.table import Log, tables_in
 from firn.feeds.reading.subjects import keyed_hash
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-SECRET_VARIABLE = "FIRN_MASK_SECRET"
+CHECK_TABLE, CHECK = "masking", "firn.check"
+"""The table in the state schema, and its property, that hold the check of the masks' key."""
+STORED_KEY = "firn.key"
+"""Its property in which format 1 kept a key that Firn had made."""
 PROPERTY = "firn.masks"
 """Commits with a rewrite of the log, so that no crash has a value hashed twice."""
 _STORED: WeakKeyDictionary[Log, dict[str, str]] = WeakKeyDictionary()
@@ -29,31 +31,25 @@ _CREATING = Lock()
 
 
 def secret_of(log: Log) -> str | None:
-    """The first hashed feed of a warehouse settles it for all. Of one from the environment, only a check is kept."""
-    if all(mask.how != "hash" for mask in log.feed.masks.values()):
-        return None
-    given, schema = os.environ.get(SECRET_VARIABLE), names.state_schema(log.host.target["schema"])
-    secret = given or secrets.token_hex(32)
+    """The key of the feed's hashes, or None if it hashes no column."""
+    return mask_key(log) if any(mask.how == "hash" for mask in log.feed.masks.values()) else None
+
+
+def mask_key(log: Log) -> str:
+    """The one key of all a warehouse's masks, so that hashes join. The first feed that needs one settles which."""
     if log not in _STORED:
-        table = table_name(schema, "masking")
-        kept = properties_sql(
-            {"firn.check": keyed_hash(secret, [SECRET_VARIABLE]), "firn.key": "" if given else secret}
-        )
+        schema = names.state_schema(log.host.target["schema"])
         with _CREATING:
-            log.spark.sql(f"create namespace if not exists {identifier(schema)}")
-            log.spark.sql(f"create table if not exists {table} (nothing int) using iceberg tblproperties ({kept})")
-        _STORED[log] = log.properties(table)
+            if CHECK_TABLE not in tables_in(log.spark, schema, create=True):
+                check = properties_sql({CHECK: SecretKey.MASKS.check_of(SecretKey.MASKS.for_first_use(log))})
+                definition = f"(nothing int) using iceberg tblproperties ({check})"
+                log.spark.sql(f"create table if not exists {table_name(schema, CHECK_TABLE)} {definition}")
+        _STORED[log] = log.properties(table_name(schema, CHECK_TABLE))
     stored = _STORED[log]
-    if stored["firn.key"] == secret and not given:
-        log.notices.append(
-            f"{SECRET_VARIABLE} is not set, so Firn made a key for its hashes and keeps it with {schema}.masking. "
-            "Whoever can read that table can test a guess against a hash."
-        )
-    secret = given or stored["firn.key"]
-    if keyed_hash(secret, [SECRET_VARIABLE]) != stored["firn.check"]:
-        fix = "Unset it" if stored["firn.key"] else "Set it as it was"
-        raise Failure(f"this warehouse's values were hashed with another key than {SECRET_VARIABLE} now. {fix}.")
-    return secret
+    if stored.get(STORED_KEY):
+        log.notices.append(notice_of_stored_key(f"the table {CHECK_TABLE}"))
+        return stored[STORED_KEY]
+    return SecretKey.MASKS.matching(log.host.home, stored[CHECK])
 
 
 def settings_of(feed: Feed) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class State:
             elif control.op == "positions":
                 self.positions = control.detail
             elif control.op == "erase":
-                self.erasures.append(control.detail)
+                self.erasures.append({**control.detail, "batch": head.batch})
             elif control.op == "rename":
                 for each in self.erasures:
                     each["columns"] = [control.detail.get(name, name) for name in each["columns"]]

@@ -22,7 +22,8 @@ from firn.feeds.log.state import Control, State
 from firn.feeds.reading.types import Column, parse_type
 from firn.lake.feed_doubts import Doubt, DoubtChanges
 from firn.lake.feed_log import LOG_COLUMNS, PROPERTY, REJECTED_SUFFIX, WAITING, Head
-from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET, in_files_for, unless_written_since
+from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET, in_files_for, project_mark, unless_written_since
+from firn.lake.stored import FORMAT
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -58,8 +59,9 @@ class Log:
         self._host, self.feed = weakref.proxy(host), feed
         self.name = table_name(feed.schema, feed.table)
         self.rejected_name = table_name(feed.schema, feed.table + REJECTED_SUFFIX)
-        place = hashlib.sha256(f"{host.target['name']} {host.connect_url} {self.name}".encode()).hexdigest()
+        place = hashlib.sha256(f"{FORMAT} {host.target['name']} {host.connect_url} {self.name}".encode()).hexdigest()
         self._path = host.home / "feeds" / f"{feed.table}-{place[:12]}.json"
+        self._mark, self._is_marked = project_mark(feed.source_id), True
         self._saved_at: int | None = None
         self._read_at, self._commits = -float("inf"), 0
         self.reported: str | None = None
@@ -94,7 +96,9 @@ class Log:
     def open(self, tables: set[str]) -> None:
         """Creates what is not among the schema's tables, and makes sure that the state is recent."""
         if self.feed.table.lower() not in tables:
-            self._create(self.name, _definitions(self.feed.columns), "partitioned by (_kind)", LOG_PROPERTIES)
+            self._create(
+                self.name, _definitions(self.feed.columns), "partitioned by (_kind)", LOG_PROPERTIES | self._mark
+            )
             self._reset()
             self._read_at = time.monotonic()
             self.save()
@@ -104,6 +108,9 @@ class Log:
             self.refresh()
         elif time.monotonic() - self._read_at > TRUST_SECONDS or self._commits >= TRUST_COMMITS:
             self.refresh()
+        if not self._is_marked:
+            self.spark.sql(f"alter table {self.name} set tblproperties ({properties_sql(self._mark)})")
+            self._is_marked = True
         if self.reported is None:
             self.reported = self.head.commit
         if (self.feed.table + REJECTED_SUFFIX).lower() not in tables:
@@ -136,6 +143,28 @@ class Log:
         if len(fields) - len(found) != len(LOG_COLUMNS):
             raise Failure(f"the table {self.name} exists and is not a feed's log. Give the feed another name.")
         return tuple(Column(field.name, parse_type(_type_text(field.dataType))) for field in found)
+
+    def server_time(self) -> int:
+        """Now, by the clock that stamps snapshots."""
+        return int(self.spark.sql("select unix_micros(current_timestamp())").collect()[0][0])
+
+    def is_on_this_machine(self) -> bool:
+        """Whether its files are on a local disk."""
+        described = self.spark.sql(f"describe extended {self.name}").collect()
+        location = next(row.data_type for row in reversed(described) if row.col_name == "Location")
+        return str(location).startswith(("/", "file:"))
+
+    def overwrite(self, rows: DataFrame, condition: str) -> None:
+        """Replaces the rows of some kinds, unless another writer has touched them since the last `refresh`."""
+        from pyspark.sql import functions
+
+        rows.writeTo(self.name).options(**unless_written_since(self._snapshot)).overwrite(functions.expr(condition))
+        self.read_again()
+
+    def read_again(self) -> None:
+        """Reads the whole state, as is needed once control rows have been edited."""
+        self._reset()
+        self.refresh()
 
     def rejects(self) -> DataFrame:
         return self.table().where(f"_kind = 'control' and _op = 'reject' and _batch >= {self.head.rejected_from}")
@@ -286,11 +315,14 @@ class Log:
 
     def _read_state(self) -> bool:
         """Whether the log had moved."""
-        snapshot = self.properties(self.name).get("current-snapshot-id")
+        properties = self.properties(self.name)
+        snapshot, self._is_marked = properties.get("current-snapshot-id"), self._mark.keys() <= properties.keys()
         has_moved = snapshot != self._snapshot or self._commits > 0
         if has_moved:
             batches = self._batches(snapshot, self.head.batch)
-            if self.head.batch and (not batches or batches.pop(0)[0].commit != self.head.commit):
+            # Only a new epoch can follow an edit of earlier control rows.
+            is_edited = any(head.epoch != self.head.epoch for head, _ in batches)
+            if self.head.batch and (not batches or is_edited or batches.pop(0)[0].commit != self.head.commit):
                 self._reset()
                 batches = self._batches(snapshot, 0)
             for head, controls in batches:

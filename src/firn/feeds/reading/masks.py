@@ -17,6 +17,7 @@ from firn.feeds.reading.values import convert
 
 FIELDS, WITHHELD = "firn_fields", "firn_withheld"
 """Keys of a rejected record's context."""
+MENTIONS_SUBJECT = "it cannot be read, and its text is not kept, as that may hold an erased subject's value"
 
 
 @dataclass
@@ -72,6 +73,11 @@ def withheld(reject: Reject) -> Reject:
     """Nothing tells which part of its text is to be hidden."""
     reason = reject.context.get(WITHHELD) or f"{reject.reason} (the text is not kept, as the feed hides columns)"
     return replace(reject, text="", reason=reason, context={WITHHELD: reason})
+
+
+def withheld_for_erasure(reject: Reject) -> Reject:
+    """A record that may be an erased subject's or another's. It counts as rejected, and nothing of it is kept."""
+    return replace(reject, text="", reason=MENTIONS_SUBJECT, context={WITHHELD: MENTIONS_SUBJECT})
 
 
 def read_again(text: str, context: dict[str, Any]) -> Pieces:

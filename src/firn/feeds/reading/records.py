@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.feeds.feed import MAX_COLUMNS, column_name
-from firn.feeds.reading import arrow_types, before_images, masks, sightings, types
+from firn.feeds.reading import arrow_types, before_images, masks, screening, sightings, types
 from firn.feeds.reading.epochs import Epochs
 from firn.feeds.reading.findings import Findings
 from firn.feeds.reading.model import Chunk, Pieces, Reject, Spec, Unreadable, Values, two_in_one
 from firn.feeds.reading.style import Style
-from firn.feeds.reading.subjects import TELLING_LENGTH
+from firn.feeds.reading.subjects import IF_KEY_KNOWN
 from firn.feeds.reading.types import Column, Type
 from firn.feeds.reading.values import convert
 
@@ -45,6 +45,8 @@ class Origin:
     row: int | None = None
     number: int | None = None
     """Given for a record that is read apart from its file."""
+    real_name: str | None = None
+    """The file's name with the values that `file` hides."""
 
 
 class Rows:
@@ -64,7 +66,9 @@ class Rows:
         for piece in pieces:
             if isinstance(piece, Chunk):
                 yield from self._of_chunk(piece, style, origin_of, rejects)
-            elif not (self._spec.erased and self._spec.erased.is_mentioned_in(piece.text)):
+            elif screening.may_hold_a_subject(self._spec.erased, piece.text, {}, 0):
+                rejects.append(masks.withheld_for_erasure(piece))
+            else:
                 rejects.append(masks.withheld(piece) if self._spec.feed.hides_columns else piece)
             if len(rejects) >= 1000:
                 yield self._of_rejects(rejects, style, origin_of)
@@ -89,33 +93,45 @@ class Rows:
         self.found.add(chunk.found)
         if not size:
             return
-        self._take_folders(chunk, origin_of(chunk.numbers[0]).file)
+        origin = origin_of(chunk.numbers[0])
+        self._take_folders(chunk, origin.real_name or origin.file)
         hides = self._spec.feed.hides_columns
         hidden = masks.hide(chunk, self._spec, style) if hides else masks.Hidden()
         typed, faults = self._typed(chunk, ops, style)
         faults |= {place: why for place, why in hidden.faults.items() if ops[place].as_py() != "D"}
         old_key = before_images.earlier_values(chunk, ops, typed, self._spec, style, faults)
-        erased = self._erased(typed, [changed for changed in (old_key, hidden.clear) if changed])
+        screened = screening.screen(chunk, self._spec, typed, old_key, hidden.clear)
+        erased = screened.subjects | screened.owned
         for place in sorted(faults.keys() - erased):
-            text = chunk.text(place)
-            if self._mentions_erased(text, typed, place):
-                erased.add(place)
-            elif hides:
-                rejects.append(masks.as_rejected(chunk, place, faults[place], hidden))
+            reject = Reject(chunk.rows[place], chunk.numbers[place], chunk.text(place), faults[place], chunk.context)
+            if screening.may_hold_a_subject(self._spec.erased, reject.text, typed, place):
+                rejects.append(masks.withheld_for_erasure(reject))
             else:
-                rejects.append(Reject(chunk.rows[place], chunk.numbers[place], text, faults[place], chunk.context))
-        left_out = faults.keys() | erased
-        is_good = pa.array([place not in left_out for place in range(size)]) if left_out else pa.repeat(True, size)
+                rejects.append(masks.as_rejected(chunk, place, faults[place], hidden) if hides else reject)
         stamps = self._stamps(chunk, ops, style, origin_of)
         columns = {**typed, "_op": ops, **stamps}
         self.found.add(sightings.findings_of(chunk, columns, self._spec))
         if counted := [place for place in sorted(erased) if chunk.marks and '"of":' in (chunk.marks[place] or "")]:
             # Its transaction is whole only with it.
             yield self._batch(size, {**stamps, "_op": pa.repeat("?", size)}).take(counted)
+        key = self._spec.feed.key
         if old_key:
             is_split, deletes, columns = before_images.split(columns, old_key, self._spec)
-            yield self._batch(size, deletes).filter(pc.and_(is_split, is_good))
-        yield self._batch(size, columns).filter(is_good)
+            left_out = faults.keys() | screened.subjects | (set() if key else screened.was_owned)
+            deletes["_op"] = _if_key_known(deletes["_op"], screened.was_owned)
+            yield self._batch(size, deletes).filter(pc.and_(is_split, _all_but(left_out, size)))
+        if passed_on := [place for place in sorted(screened.owned - screened.subjects) if ops[place].as_py() != "L"]:
+            yield from self._deletes_of(columns, passed_on)
+        columns["_op"] = _if_key_known(columns["_op"], screened.undecided)
+        yield self._batch(size, columns).filter(_all_but(faults.keys() | erased, size))
+
+    def _deletes_of(self, columns: dict[str, Any], places: list[int]) -> Iterator[pa.RecordBatch]:
+        """For rows that have passed to an erased owner: their earlier versions must not stand in for them."""
+        feed, size = self._spec.feed, len(columns["_op"])
+        if feed.key:
+            values = {column.name for column in self._spec.columns} - {*feed.key, *feed.order_by}
+            kept = {name: each for name, each in columns.items() if name not in (*values, "_unchanged")}
+            yield self._batch(size, {**kept, "_op": pa.repeat(f"{IF_KEY_KNOWN}D", size)}).take(places)
 
     def _take_folders(self, chunk: Chunk, file: str) -> None:
         present = {self._spec.column_for(name) or column_name(name) for name in chunk.values}
@@ -189,19 +205,6 @@ class Rows:
         if type != types.UNKNOWN:
             self.found.add(Findings(columns={column.name: str(types.plainly_named(type, column.type))}))
 
-    def _erased(self, typed: dict[str, pa.Array], others: list[dict[str, pa.Array]]) -> set[int]:
-        if not (erased := self._spec.erased):
-            return set()
-        names = {name for columns in erased.hashes for name in columns}
-        versions = [typed, *(typed | other for other in others)]
-        return set().union(*(erased.among({n: each[n].to_pylist() for n in names & each.keys()}) for each in versions))
-
-    def _mentions_erased(self, text: str, typed: dict[str, pa.Array], place: int) -> bool:
-        if not (erased := self._spec.erased):
-            return False
-        is_another = all(name in typed and typed[name][place].is_valid for group in erased.hashes for name in group)
-        return erased.is_mentioned_in(text, TELLING_LENGTH if is_another else 0)
-
     def _stamps(self, chunk: Chunk, ops: pa.Array, style: Style, origin_of: Callable[[int], Origin]) -> dict[str, Any]:
         size = len(chunk.rows)
         stamps = _located(chunk.rows, chunk.numbers, origin_of, chunk.origins)
@@ -270,6 +273,16 @@ def _located(
         }
     # The even number below each record's is kept for the delete of its old key.
     return {**located, "_firn_number": pc.add(pc.multiply(pa.array(numbers, pa.int64()), 2), 1)}
+
+
+def _all_but(places: set[int], size: int) -> pa.Array:
+    return pa.array([place not in places for place in range(size)]) if places else pa.repeat(True, size)
+
+
+def _if_key_known(ops: pa.Array, places: set[int]) -> pa.Array:
+    if not places:
+        return ops
+    return pa.array([f"{IF_KEY_KNOWN}{op}" if place in places else op for place, op in enumerate(ops.to_pylist())])
 
 
 def _places(mask: pa.Array) -> list[int]:

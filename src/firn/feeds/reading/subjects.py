@@ -6,16 +6,21 @@ import base64
 import hmac
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 _WORDS = (r"[^\W_]+", r"[\w.@+-]+", r'[^,;|\t\r\n"]+', r'(?<=")(?:[^"\\]|\\.)*(?=")')
 TELLING_LENGTH = 8
 """A shorter value turns up by chance in the records of others."""
 _MAX_GUESSES = 100_000
+IF_KEY_KNOWN = "if known: "
+"""In front of a reader's `_op`: the change may land only if the log has its key, and is an erased subject's if not."""
+
+Hashes = Mapping[tuple[str, ...], frozenset[str]]
+"""For each list of columns, the keyed hashes of some of their values."""
 
 
 def canonical(value: Any) -> str:
@@ -29,6 +34,7 @@ def canonical(value: Any) -> str:
 
 
 def keyed_hash(secret: str, values: Iterable[Any]) -> str:
+    """32 hex digits that nobody can work out from the values without the secret."""
     message = "\x1f".join(canonical(value) for value in values).encode(errors="surrogatepass")
     return hmac.digest(secret.encode(), message, "sha256")[:16].hex()
 
@@ -40,26 +46,37 @@ def words_of(text: str) -> set[str]:
 
 @dataclass(frozen=True)
 class Subjects:
-    secret: str
-    hashes: Mapping[tuple[str, ...], frozenset[str]]
-    """For each list of columns, the hashes of the erased values."""
+    """Whom a feed must keep out."""
 
-    def among(self, values: Mapping[str, Sequence[Any]]) -> set[int]:
-        """The places of the records that belong to an erased subject."""
-        found = set()
-        for columns, hashes in self.hashes.items():
-            if all(column in values for column in columns):
-                for place, record in enumerate(zip(*(values[column] for column in columns), strict=True)):
-                    if None not in record and keyed_hash(self.secret, record) in hashes:
-                        found.add(place)
-        return found
+    secret: str
+    identities: Hashes
+    """Values that say who a row is, such as a customer's id in the feed of customers."""
+    owners: Hashes = field(default_factory=dict)
+    """Values that say whose a row is, such as a buyer's id in the feed of orders. The row can pass to another."""
+    owned_keys: Hashes = field(default_factory=dict)
+    """The keys that were erased with their owner."""
+
+    @property
+    def columns(self) -> set[str]:
+        """All by which it knows them."""
+        return {name for group in (*self.identities, *self.owners, *self.owned_keys) for name in group}
+
+    def among(self, hashes: Hashes, values: Mapping[str, Sequence[Any]]) -> set[int]:
+        """The places of the records that have one of these hashes. `values` has a list for each column."""
+        return {
+            place
+            for columns, wanted in hashes.items()
+            if all(column in values for column in columns)
+            for place, record in enumerate(zip(*(values[column] for column in columns), strict=True))
+            if None not in record and keyed_hash(self.secret, record) in wanted
+        }
 
     def is_mentioned_in(self, text: str, shortest: int = 0) -> bool:
-        """For a record whose fields could not all be read."""
+        """Whether any words of a record, of that length or more, are a subject's values."""
         words = {word for word in words_of(text) if len(word) >= shortest}
-        for columns, hashes in self.hashes.items():
-            guesses = product(words, repeat=len(columns))
-            for _, guess in zip(range(max(_MAX_GUESSES, len(words))), guesses, strict=False):
-                if keyed_hash(self.secret, guess) in hashes:
-                    return True
-        return False
+        return any(
+            keyed_hash(self.secret, guess) in wanted
+            for hashes in (self.identities, self.owners, self.owned_keys)
+            for columns, wanted in hashes.items()
+            for guess in islice(product(words, repeat=len(columns)), max(_MAX_GUESSES, len(words)))
+        )

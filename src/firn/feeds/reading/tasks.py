@@ -69,21 +69,38 @@ def find_frames(rejected: Batches) -> Batches:
 
 
 def find_erased(spec: Spec, texts: list[str], rejected: Batches) -> Batches:
-    """The digests of the rejected records that would not land today for their subject's sake, or that hold a text."""
+    """The rejected records that an erasure concerns, each as its digest and its new `_detail`.
+
+    That is null for a subject's own record. One that only holds a subject's value, or one of the `texts`, may be
+    another's. It stays rejected, without its text.
+    """
     with_them, without = Rows(replace(spec, erased=None)), Rows(spec)
 
-    def is_theirs(record: dict[str, Any]) -> bool:
+    def verdicts(record: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
         before, after = (
-            [op for batch in _of_rejected(spec, {}, record, rows) for op in batch["_op"].to_pylist()]
+            [
+                row
+                for batch in _of_rejected(spec, {}, record, rows)
+                for row in batch.select(["_op", "_detail"]).to_pylist()
+            ]
             for rows in (with_them, without)
         )
-        text = json.loads(record["_detail"])["text"]
-        is_unread = before in ([], ["fault"]) and spec.erased is not None and spec.erased.is_mentioned_in(text)
-        return before != after or is_unread or any(each in text for each in texts)
+        detail, ops = json.loads(record["_detail"]), [row["_op"] for row in before]
+        is_unread = ops in ([], ["fault"]) and spec.erased is not None and spec.erased.is_mentioned_in(detail["text"])
+        if ops != [row["_op"] for row in after]:
+            yield record["digest"], None
+        elif before != after or is_unread or any(each in detail["text"] for each in texts):
+            again = json.loads(detail["again"]) | {"text": None, "context": {masks.WITHHELD: masks.MENTIONS_SUBJECT}}
+            yield (
+                record["digest"],
+                json.dumps({"text": "", "reason": masks.MENTIONS_SUBJECT, "again": json.dumps(again)}),
+            )
 
     for batch in rejected:
-        digests = [record["digest"] for record in batch.to_pylist() if is_theirs(record)]
-        yield pa.record_batch([pa.array(digests, pa.string())], names=["digest"])
+        found = [each for record in batch.to_pylist() for each in verdicts(record)]
+        yield pa.record_batch(
+            [pa.array([each[at] for each in found], pa.string()) for at in (0, 1)], ["digest", "detail"]
+        )
 
 
 def read_source_rows(spec: Spec, batches: Batches) -> Batches:

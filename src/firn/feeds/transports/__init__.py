@@ -41,6 +41,13 @@ class Entry:
     stamp: str
     """Changes whenever the content may have: the modification time, or the ETag."""
     modified: float
+    real_name: str | None = None
+    """Where `name` hides a value: the path as it is."""
+
+    @property
+    def path(self) -> str:
+        """What a store finds it by."""
+        return self.real_name or self.name
 
 
 class Store(Protocol):

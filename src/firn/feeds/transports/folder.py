@@ -26,7 +26,7 @@ class Folder:
             raise Failure(f"cannot list {error.filename}: {error.strerror}. Check its permissions.") from None
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return (self._root / entry.name).open("rb")
+        return (self._root / entry.path).open("rb")
 
     def tail(self, entry: Entry, size: int) -> bytes:
         with self.open(entry) as file:
@@ -34,18 +34,19 @@ class Folder:
             return file.read(size)
 
     def digest(self, entry: Entry) -> str:
-        with (self._root / entry.name).open("rb") as file:
+        with (self._root / entry.path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
-        return partial(_open, str(self._root / entry.name))
+        return partial(_open, str(self._root / entry.path))
 
     def spark_path(self, entry: Entry) -> str:
-        return f"file://{self._root / entry.name}"
+        return f"file://{self._root / entry.path}"
 
     def is_unchanged(self, entry: Entry) -> bool:
         try:
-            return _entry(entry.name, (self._root / entry.name).stat()) == entry
+            now = _entry(entry.name, (self._root / entry.path).stat())
+            return (now.size, now.stamp) == (entry.size, entry.stamp)
         except FileNotFoundError:
             return False
 

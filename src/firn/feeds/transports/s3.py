@@ -54,11 +54,11 @@ class Bucket:
         return partial(_download, link)
 
     def spark_path(self, entry: Entry) -> str:
-        return f"s3://{self._bucket}/{self._prefix}{entry.name}"
+        return f"s3://{self._bucket}/{self._prefix}{entry.path}"
 
     def is_unchanged(self, entry: Entry) -> bool:
         with self._explained():
-            page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + entry.name, MaxKeys=1)
+            page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + entry.path, MaxKeys=1)
         return [item["ETag"] for item in page.get("Contents", ())] == [entry.stamp]
 
     @cached_property
@@ -70,7 +70,7 @@ class Bucket:
             return _client(self._client.head_bucket(Bucket=self._bucket)["BucketRegion"])
 
     def _address(self, entry: Entry) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": self._prefix + entry.name}
+        return {"Bucket": self._bucket, "Key": self._prefix + entry.path}
 
     def _get(self, entry: Entry, **request: Any) -> IO[bytes]:
         with self._explained():

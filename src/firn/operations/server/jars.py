@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from firn.core import cache
 from firn.core.errors import FirnError
 from firn.operations.server.java import spark_environment, spark_submit
 
@@ -65,7 +66,7 @@ NOT_NEEDED = ("software.amazon.awssdk:bundle", "org.apache.hadoop:hadoop-client-
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "firn", "jars")
+    return cache.user_folder() / "jars"
 
 
 def ensure(jars: Sequence[Jar], on_progress: Callable[[str], None]) -> list[Path]:
