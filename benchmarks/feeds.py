@@ -36,5 +36,5 @@ def _runner(root: Path, count: int) -> tuple[Runner, Path]:
         (root / "landing" / name / "LOAD00000001.csv").write_text("".join(f"{key},0\n" for key in range(1000)))
         meta = {"format": "dms_csv", "path": f"landing/{name}", "key": ["id"]}
         feed = add.declare(project, name, meta, [("id", "int"), ("amount", "int")], root.name)
-        add.write_files(add.plan_files(project, feed, add.Shape(history=number % 2 == 1)))
+        add.write_files(add.plan_files(project, feed, add.ModelChoices(history=number % 2 == 1)))
     return Runner(project), root / "landing/feed_0"

@@ -53,7 +53,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
     with services.kafka(folder) as broker:
         for name, path in (("files", "files"), ("topic", f"kafka://{broker}/sale")):
             feed = add.declare(project, name, {"format": "debezium", "path": path, "key": ["id"]}, COLUMNS, "landing")
-            add.write_files(add.plan_files(project, feed, add.Shape()))
+            add.write_files(add.plan_files(project, feed, add.ModelChoices()))
         for number in range(WARM_UP_BATCHES + ROUNDS):
             write_events(batch := folder / "files" / str(number), number * count, count)
             since, lines = int(time.time() * 1000), spark.read.text(str(batch))

@@ -10,7 +10,7 @@ from pyspark.sql.connect.client.core import SparkConnectClient
 from unit.feeds.reading import lines, parquet
 
 from firn.feeds.landing import repair
-from firn.feeds.transports.folder import Folder
+from firn.feeds.transports.folder import FolderStore
 
 
 def test_touched_file_and_lost_cache_land_nothing(zone):
@@ -99,7 +99,7 @@ def test_half_written_file_waits_while_the_others_land(zone):
 
 
 def test_file_that_changes_while_it_is_read_waits(zone, monkeypatch):
-    name, digest = zone.new("dms_csv"), Folder.digest
+    name, digest = zone.new("dms_csv"), FolderStore.digest
 
     def hash_then_grow(folder, entry):
         found = digest(folder, entry)
@@ -107,7 +107,7 @@ def test_file_that_changes_while_it_is_read_waits(zone, monkeypatch):
         return found
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "digest", hash_then_grow)
+        patch.setattr(FolderStore, "digest", hash_then_grow)
         assert "changed while it was read" in zone.land(name, {"1.csv": "I,1,a\n"}, ok=False).error
     assert zone.land(name).rows == 2
 
@@ -119,7 +119,7 @@ def test_round_trips(zone, monkeypatch):
     zone.ingest(*feeds)
     calls, execute = [], SparkConnectClient._execute_and_fetch
     monkeypatch.setattr(SparkConnectClient, "_execute_and_fetch", lambda *a, **k: calls.append(a) or execute(*a, **k))
-    monkeypatch.setattr(Folder, "digest", lambda _, entry: calls.append(entry) or "new")
+    monkeypatch.setattr(FolderStore, "digest", lambda _, entry: calls.append(entry) or "new")
 
     zone.ingest(*feeds)
     assert len(calls) == 2  # The schema's tables: asked for, and fetched.

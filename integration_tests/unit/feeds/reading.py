@@ -11,17 +11,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from firn.core.types import parse_columns
+from firn.feeds import file_names
 from firn.feeds.feed import Feed
+from firn.feeds.formats.decoding.text import with_encoding_hint
+from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import learning
 from firn.feeds.log import evolution
 from firn.feeds.log.facts import Facts
-from firn.feeds.reading import tasks
-from firn.feeds.reading.findings import Findings
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.records import Origin
-from firn.feeds.reading.text import with_readings
-from firn.feeds.reading.types import parse_columns
-from firn.feeds.transports import names
+from firn.feeds.records.findings import ReadFindings
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.rows import tasks
+from firn.feeds.rows.builder import RecordOrigin
 from firn.lake.feed_log import Head
 
 ID_V = "id int, v string"
@@ -57,7 +58,7 @@ class Read:
     columns: list
     fault: str | None
     stops_feed: bool
-    found: Findings
+    found: ReadFindings
 
     @property
     def changes(self):
@@ -84,15 +85,15 @@ def read(format, content, columns=ID_V, file="20310307-100000000.csv", **meta):
     """One file through the reader that the executors run, in this process."""
     feed = declare(format, columns, **meta)
     opener = partial(io.BytesIO, as_bytes(file, content))
-    source = tasks.File(Origin(file, names.place_of(file)), opener)
-    spec = Spec(feed, feed.columns, evolution.layouts_of(feed, Head()), tuple(feed.options.table or ()))
+    source = tasks.FileToRead(RecordOrigin(file, file_names.place_of(file)), opener)
+    spec = ReadSpec(feed, feed.columns, evolution.layouts_of(feed, Head()), tuple(feed.options.table or ()))
     while True:
-        batches = tasks.read_files(spec, [[source]], iter([pa.record_batch([[0]], ["id"])]))
+        batches = tasks.read_files(reader_of(spec.feed), spec, [[source]], iter([pa.record_batch([[0]], ["id"])]))
         records = [record for batch in batches for record in batch.to_pylist()]
         details = {record["_op"]: record["_detail"] for record in records}
         _, fault, stops_feed = json.loads(details.get("fault", "[null, null, false]"))
-        found = Findings.from_json(details["note"]) if "note" in details else Findings()
-        fault = fault and with_readings(file, fault, found, spec)
+        found = ReadFindings.from_json(details["note"]) if "note" in details else ReadFindings()
+        fault = fault and with_encoding_hint(file, fault, found, spec)
         last, spec = spec, spec if fault else learning.revised(spec, Facts(), found)
         if spec == last:
             records = [record for record in records if record["_op"] not in ("note", "fault")]

@@ -6,7 +6,7 @@ import random
 import pytest
 from unit.feeds.reading import parquet, read
 
-from firn.feeds.reading import delimited, json_text
+from firn.feeds.formats.decoding import delimited, json_items
 
 SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 200))]
 COLUMNS = "id int, n int, v string"
@@ -45,7 +45,7 @@ def damaged(line, chance):
 def test_every_line_is_accounted_for(monkeypatch, format, seed):
     chance = random.Random(f"{format} {seed}")
     monkeypatch.setattr(delimited, "BLOCK_CHARS", chance.choice([500, 1 << 20]))
-    monkeypatch.setattr(json_text, "BLOCK_CHARS", chance.choice([100, 1 << 20]))
+    monkeypatch.setattr(json_items, "BLOCK_CHARS", chance.choice([100, 1 << 20]))
     text, intact = [b"id,n,v"] if format == "csv" else [], {}
     for number in range(1, 301):
         row = {"id": number, "n": chance.randrange(999), "v": chance.choice(["a", "b,c", 'say "hi"', "é\\", "x}{"])}

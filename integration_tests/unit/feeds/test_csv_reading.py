@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 from unit.feeds.reading import read
 
-from firn.feeds.reading import delimited
+from firn.feeds.formats.decoding import delimited
 
 LOAD = "LOAD0000000F.csv"
 

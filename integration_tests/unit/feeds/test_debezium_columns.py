@@ -2,16 +2,19 @@
 
 import json
 import random
-from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 from feeds.databases import captured
 from unit.feeds.reading import declare, lines, read
 
-from firn.feeds.formats import debezium
-from firn.feeds.reading import json_columns, json_lines, tasks
-from firn.feeds.reading.model import Spec
+from firn.feeds.formats.debezium import events as debezium
+from firn.feeds.formats.decoding import json_columns
+from firn.feeds.formats.json_records import json_blocks, json_reader
+from firn.feeds.formats.messages import Interpreter
+from firn.feeds.formats.registry import READERS, reader_of
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.rows import tasks
 
 COLUMNS = "id bigint, n int, v string, price decimal(9,2), at timestamp, zoned timestamp, day date, share double"
 FIELDS = [
@@ -98,9 +101,9 @@ def both_ways(monkeypatch):
             taken.extend(chunk.rows if chunk else ())
             return chunk
 
-        results, format = [], debezium.FORMAT
+        results = []
         for usual in (counting, None):
-            monkeypatch.setattr(debezium, "FORMAT", replace(format, interpret_usual=usual))
+            monkeypatch.setitem(READERS, "debezium", json_reader(Interpreter(debezium.interpret, usual)))
             results.append(work())
         return *results, len(taken)
 
@@ -126,7 +129,7 @@ def test_random_files(both_ways, monkeypatch):
     for seed in range(150):
         _, texts, options = stream(seed)
         text = ("\r\n" if seed % 5 == 0 else "\n").join(texts) + "\n" * (seed % 7 > 0)
-        monkeypatch.setattr(json_lines, "BLOCK_CHARS", len(text) // (1 + seed % 4) + 1)
+        monkeypatch.setattr(json_blocks, "BLOCK_CHARS", len(text) // (1 + seed % 4) + 1)
         by_columns, one_by_one, count = both_ways(lambda: of_file(text, COLUMNS, **options))  # noqa: B023
         assert by_columns == one_by_one, seed
         taken += count
@@ -136,8 +139,10 @@ def test_random_files(both_ways, monkeypatch):
 def test_random_topics_with_tombstones(both_ways):
     def of_topic(messages, options):
         feed = declare("debezium", COLUMNS, **options)
-        spec = Spec(feed, feed.columns, tables=tuple(feed.options.table or ()))
-        batches = tasks.read_payloads(spec, {}, iter, iter([pa.RecordBatch.from_pylist(messages)]))
+        spec = ReadSpec(feed, feed.columns, tables=tuple(feed.options.table or ()))
+        batches = tasks.read_payloads(
+            reader_of(spec.feed), spec, {}, iter, iter([pa.RecordBatch.from_pylist(messages)])
+        )
         return comparable(record for batch in batches for record in batch.to_pylist())
 
     taken = 0
@@ -172,7 +177,7 @@ def test_a_column_sent_under_its_old_name_and_its_new(both_ways):
 )
 def test_what_real_databases_sent(both_ways, monkeypatch, topic, key):
     texts = captured.lines(f"{topic}.jsonl.gz")
-    monkeypatch.setattr(json_lines, "BLOCK_CHARS", 20 * len(texts[0]))
+    monkeypatch.setattr(json_blocks, "BLOCK_CHARS", 20 * len(texts[0]))
     declared = ", ".join(f"{name} bigint" for name in ([key] if isinstance(key, str) else key))
     by_columns, one_by_one, count = both_ways(lambda: of_file("\n".join(texts), declared, key=key))
     assert by_columns == one_by_one

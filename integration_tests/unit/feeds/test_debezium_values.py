@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from unit.feeds.reading import lines, read
 
-from firn.feeds.reading import json_text
+from firn.feeds.formats.decoding import json_items
 
 MARKER = "__debezium_unavailable_value"
 TEXT, BYTES = {"type": "string"}, {"type": "bytes"}
@@ -122,6 +122,6 @@ def test_keys_with_punctuation_become_plain_fields():
 
 @pytest.mark.parametrize("size", [101, 150, 500])
 def test_json_value_over_the_limit_is_refused(monkeypatch, size):
-    monkeypatch.setattr(json_text, "BLOCK_CHARS", 80)
-    monkeypatch.setattr(json_text, "MAX_RECORD_CHARS", 100)
+    monkeypatch.setattr(json_items, "BLOCK_CHARS", 80)
+    monkeypatch.setattr(json_items, "MAX_RECORD_CHARS", 100)
     assert "line 2 is over the limit" in read("json", lines({"id": 1}, {"id": 2, "v": "x" * size}, {"id": 3})).fault

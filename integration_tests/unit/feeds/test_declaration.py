@@ -9,8 +9,8 @@ import pytest
 from unit.feeds.reading import as_bytes, declare, lines, parquet
 
 from firn.core.errors import FirnError
-from firn.feeds.infer import infer
-from firn.feeds.reading.types import parse_columns
+from firn.core.types import parse_columns
+from firn.project.adding.sampling import infer
 
 
 @pytest.mark.parametrize(

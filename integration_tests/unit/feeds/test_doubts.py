@@ -9,10 +9,11 @@ import pytest
 from harness import REPOSITORY
 from unit.feeds.reading import declare, lines, read
 
+from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import doubting, offsets
 from firn.feeds.log.state import State, Version
-from firn.feeds.reading.findings import merged_times
-from firn.feeds.transports import Entry
+from firn.feeds.records.findings import merged_times
+from firn.feeds.transports.interfaces import FileEntry
 from firn.lake.feed_doubts import MOST_OF_A_KIND, Doubt, DoubtChanges, DoubtKind
 from firn.lake.feed_log import Head
 
@@ -80,7 +81,7 @@ def test_dms_starts_again(operations, meta, restart, doubts):
         kind = "control" if "table" in operation else "data"
         metadata = {"record-type": kind, "operation": operation, "timestamp": f"1970-01-02T00:{minute:02}:00Z"}
         messages.append({"data": {"id": 1}, "metadata": metadata})
-    loads = feed.traits.loads_of(feed, {}, read("dms_json", lines(*messages), **meta).found.times)
+    loads = reader_of(feed).loads_of(feed, {}, read("dms_json", lines(*messages), **meta).found.times)
     assert loads.restart == (None if restart is None else (86400 + 60 * restart) * 10**6)
     assert names(loads.doubts) == doubts
 
@@ -94,7 +95,7 @@ def test_announced_loads_raise_no_doubt_however_they_are_batched(seed):
         batch, steps, new = steps[: (size := chance.randint(1, 6))], steps[size:], {}
         for kind in " ".join(batch).split():
             new = merged_times(new, {kind: [next(clock)]})
-        times, _, doubts = feed.traits.loads_of(feed, times, new)
+        times, _, doubts = reader_of(feed).loads_of(feed, times, new)
         assert names(doubts) == [], batch
 
 
@@ -122,7 +123,9 @@ def test_a_file_that_waits_is_a_doubt_once_a_later_one_has_landed(waiting, is_he
 @pytest.mark.parametrize(("second_stamp", "is_held"), [("020500", True), ("030500", False)])
 def test_stamps_repeat_an_hour(second_stamp, is_held):
     def entry(stamp, hour, minute):
-        return Entry(f"20291028-{stamp}000.csv", 1, "", datetime(2029, 10, 28, hour, minute, tzinfo=UTC).timestamp())
+        return FileEntry(
+            f"20291028-{stamp}000.csv", 1, "", datetime(2029, 10, 28, hour, minute, tzinfo=UTC).timestamp()
+        )
 
     entries = [entry("025500", 0, 55), entry(second_stamp, 1, 5)]
     assert bool(doubting.of_names(declare("dms_csv"), entries, {entries[1].name})) == is_held

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from unit.feeds.reading import lines, read
 
-from firn.feeds.reading import json_text
+from firn.feeds.formats.decoding import json_items
 
 TWO = [{"id": 1, "v": "}{"}, {"id": 2, "v": "é"}]
 LAYOUTS = {
@@ -24,7 +24,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("block", [5, 1 << 20])
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_any_layout(monkeypatch, name, block):
-    monkeypatch.setattr(json_text, "BLOCK_CHARS", block)
+    monkeypatch.setattr(json_items, "BLOCK_CHARS", block)
     found = read("json", LAYOUTS[name])
     assert (found.rows, found.rejects) == ([(1, "}{"), (2, "é")], [])
 

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pytest
 from unit.feeds.reading import declare, lines, read
 
-from firn.feeds.reading import tasks
-from firn.feeds.reading.model import Spec
+from firn.feeds.formats.registry import reader_of
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.rows import tasks
 
 OID = "65a1b2c3d4e5f60718293a4b"
 UUID = "00010203-0405-0607-0809-0a0b0c0d0e0f"
@@ -94,7 +95,7 @@ def test_topic_gives_the_id_in_its_keys():
     ]
     rows = [
         row
-        for batch in tasks.read_payloads(Spec(feed, feed.columns), {}, iter, iter(batches))
+        for batch in tasks.read_payloads(reader_of(feed), ReadSpec(feed, feed.columns), {}, iter, iter(batches))
         for row in batch.to_pylist()
     ]
     assert [(row["_op"], row["_id"], row["v"], row["_unchanged"]) for row in rows if row["_op"] != "note"] == [

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 from unit.feeds.reading import declare, lines, parquet, read
 
-from firn.feeds.transports import names
+from firn.feeds import file_names
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from firn.feeds.transports import names
     ],
 )
 def test_only_data_is_listed(name, is_data):
-    assert names.is_data(name, {"orders.json"}) == is_data
+    assert file_names.is_data(name, {"orders.json"}) == is_data
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_folders_add_columns_to_plain_files_only():
     ],
 )
 def test_counters_start_again_in_each_folder(rising):
-    places = [names.place_of(name, 0, "") for name in rising]
+    places = [file_names.place_of(name, 0, "") for name in rising]
     assert places == sorted(set(places))
 
 

@@ -21,10 +21,12 @@ from pyspark import cloudpickle
 from unit.feeds.reading import declare
 
 from firn.core.errors import Failure
-from firn.feeds.landing.exact import shipped
-from firn.feeds.options import Options
-from firn.feeds.reading import binary, frames, tasks
-from firn.feeds.reading.model import Spec
+from firn.feeds.executors import shipped
+from firn.feeds.formats.decoding import avro, frames
+from firn.feeds.formats.registry import reader_of
+from firn.feeds.options import FeedOptions
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.rows import tasks
 from firn.feeds.transports.kafka import headers, registry
 
 LOGIN = "reader:word"
@@ -38,7 +40,7 @@ def record(**fields):
 SCHEMA = record(id="int", v="string")
 
 
-def avro(schema, value):
+def encoded(schema, value):
     fastavro.schemaless_writer(body := io.BytesIO(), schema, value)
     return body.getvalue()
 
@@ -46,7 +48,7 @@ def avro(schema, value):
 @pytest.fixture(scope="module")
 def confluent():
     with closing(Registry(LOGIN)) as started:
-        started.options = Options(schema_registry=started.url, schema_registry_login=LOGIN)
+        started.options = FeedOptions(schema_registry=started.url, schema_registry_login=LOGIN)
         yield started
 
 
@@ -54,18 +56,18 @@ def decoded(options, value, **given):
     message = SimpleNamespace(value=lambda: value, headers=lambda: list(given.items()) or None)
     payload = headers.framed(message, "value", options)
     schemas = registry.schemas_for(options, set(), {frames.frame_of(payload)})
-    found = json.loads(binary.unframed(payload, schemas), parse_float=Decimal)
+    found = json.loads(avro.unframed(payload, schemas), parse_float=Decimal)
     return found.get("payload", found)
 
 
 def test_confluent_s_ids_in_front_or_in_a_header(confluent):
-    guid, body = confluent.guid(SCHEMA), avro(SCHEMA, ROW)
+    guid, body = confluent.guid(SCHEMA), encoded(SCHEMA, ROW)
     assert decoded(confluent.options, confluent.framed(SCHEMA, ROW)) == ROW
     assert decoded(confluent.options, guid + body) == ROW
     assert decoded(confluent.options, body, __value_schema_id=guid) == ROW
-    assert decoded(Options(), json.dumps(ROW).encode(), __value_schema_id=guid) == ROW
+    assert decoded(FeedOptions(), json.dumps(ROW).encode(), __value_schema_id=guid) == ROW
     with pytest.raises(Failure, match="look like Avro"):
-        decoded(Options(), body, __value_schema_id=guid)
+        decoded(FeedOptions(), body, __value_schema_id=guid)
 
 
 @mock_aws
@@ -81,12 +83,12 @@ def test_glue_s_ids_with_and_without_compression():
     )
     id, body, options = (
         UUID(made["SchemaVersionId"]).bytes,
-        avro(SCHEMA, ROW),
-        Options(schema_registry="glue://eu-west-1"),
+        encoded(SCHEMA, ROW),
+        FeedOptions(schema_registry="glue://eu-west-1"),
     )
     assert decoded(options, b"\3\0" + id + body) == decoded(options, b"\3\5" + id + zlib.compress(body)) == ROW
     with pytest.raises(Failure, match="Set the option schema_registry to glue://REGION"):
-        decoded(Options(), b"\3\0" + id + body)
+        decoded(FeedOptions(), b"\3\0" + id + body)
     with pytest.raises(Failure, match="has no schema 00000000-"):
         decoded(options, b"\3\0" + bytes(16) + body)
 
@@ -96,20 +98,20 @@ def test_glue_s_ids_with_and_without_compression():
 )
 def test_apicurio_s_own_ids_stop_the_feed(confluent, front, given):
     with pytest.raises(Failure, match="as-confluent=true"):
-        decoded(confluent.options, front + avro(SCHEMA, ROW), **given)
+        decoded(confluent.options, front + encoded(SCHEMA, ROW), **given)
 
 
 @pytest.mark.parametrize(("scale", "expected"), [(-2, Decimal(-12300)), (7, Decimal("-0.0000123"))])
 def test_a_scale_that_is_negative_or_above_the_precision(confluent, scale, expected):
     kind = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": scale}
-    payload = confluent.id(record(n=kind)) + avro(record(n="bytes"), {"n": (-123).to_bytes(1, signed=True)})
+    payload = confluent.id(record(n=kind)) + encoded(record(n="bytes"), {"n": (-123).to_bytes(1, signed=True)})
     assert decoded(confluent.options, payload) == {"n": expected}
 
 
 def test_a_reference_is_found_among_deleted_schemas(confluent):
     def referring(subject):
         outer = record(inner="Inner", **{subject: "null"})
-        return confluent.id(outer, references=[{"subject": subject, "version": 1}]) + avro(SCHEMA, ROW)
+        return confluent.id(outer, references=[{"subject": subject, "version": 1}]) + encoded(SCHEMA, ROW)
 
     confluent.deleted["old"] = SCHEMA | {"name": "Inner"}
     assert decoded(confluent.options, referring("old")) == {"inner": ROW, "old": None}
@@ -121,7 +123,7 @@ def test_a_message_that_its_schema_does_not_fit_stays_as_it_is(confluent):
     whole = confluent.framed(SCHEMA, ROW)
     schemas = registry.schemas_of(confluent.options, [frames.frame_of(whole)])
     for damaged in (whole[:-1], whole + b"\0"):
-        assert binary.unframed(damaged, schemas) == damaged
+        assert avro.unframed(damaged, schemas) == damaged
 
 
 def test_a_rejected_message_stays_whole_until_a_retry_can_decode_it(confluent):
@@ -131,18 +133,20 @@ def test_a_rejected_message_stays_whole_until_a_retry_can_decode_it(confluent):
         return pa.RecordBatch.from_pylist([found])
 
     feed, payload = declare("debezium", path="kafka://broker:9092/t"), confluent.framed(SCHEMA, ROW)
-    spec, sent = Spec(feed, feed.columns), {"payload": [payload], "origin": ["t/0"], "row": [7], "arrival": ["a"]}
-    rejected = only(tasks.read_payloads(spec, {}, iter, [pa.record_batch(sent)]), "reject")
-    rejected = only(tasks.read_rejected(spec, {}, [rejected]), "reject")
+    spec, sent = ReadSpec(feed, feed.columns), {"payload": [payload], "origin": ["t/0"], "row": [7], "arrival": ["a"]}
+    rejected = only(tasks.read_payloads(reader_of(spec.feed), spec, {}, iter, [pa.record_batch(sent)]), "reject")
+    rejected = only(tasks.read_rejected(reader_of(spec.feed), spec, {}, [rejected]), "reject")
     [named] = tasks.find_frames([rejected])
     schemas = registry.schemas_of(confluent.options, named["frame"].to_pylist())
-    assert only(tasks.read_rejected(spec, schemas, [rejected]), "U").select(["id", "v"]).to_pylist() == [ROW]
+    assert only(tasks.read_rejected(reader_of(spec.feed), spec, schemas, [rejected]), "U").select(
+        ["id", "v"]
+    ).to_pylist() == [ROW]
 
 
 def test_an_executor_decodes_without_firn(confluent):
     payload = confluent.framed(SCHEMA, ROW)
     schemas = registry.schemas_of(confluent.options, [frames.frame_of(payload)])
-    task = cloudpickle.dumps(shipped(partial(binary.unframed, schemas=schemas)))
+    task = cloudpickle.dumps(shipped(partial(avro.unframed, schemas=schemas)))
     script = (
         f"import pickle, sys; sys.modules['firn'] = None; print(pickle.load(sys.stdin.buffer)({payload!r}).decode())"
     )

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from firn.cli.options import pass_project
-from firn.feeds.transports import PATHS
+from firn.feeds.traits import PATHS
 from firn.project.context import Project
 
 
@@ -39,8 +39,8 @@ from firn.project.context import Project
 @pass_project
 def add(project: Project, name: str | None, every_table: bool, information_schema: Path | None, **given: Any) -> None:
     """Declare the feed NAME and write its models."""
-    from firn.feeds.reading.types import parse_columns
-    from firn.project.add import Request, Shape, plan, write_files
+    from firn.core.types import parse_columns
+    from firn.project.add import ModelChoices, Request, plan, write_files
 
     if every_table == (name is not None) or (every_table and given["columns"]):
         raise click.UsageError("Give a NAME, or --all without --columns.")
@@ -55,7 +55,9 @@ def add(project: Project, name: str | None, every_table: bool, information_schem
         else:
             meta[setting] = value
     columns = parse_columns(given["columns"]) if given["columns"] else []
-    shape = Shape(given["source"], given["one_hop"], given["history"], given["partition_by"], given["soft_deletes"])
+    shape = ModelChoices(
+        given["source"], given["one_hop"], given["history"], given["partition_by"], given["soft_deletes"]
+    )
 
     addition = plan(project, Request(name, meta, columns, information_schema, given["schema"], shape))
     verbs = {path: "Changed" if path.exists() else "Wrote" for path in addition.files}

@@ -171,6 +171,13 @@ def map_of(key: SqlType, value: SqlType) -> SqlType:
     return SqlType("map", fields=(Column("key", key), Column("value", value)))
 
 
+def storable(type: SqlType) -> SqlType:
+    """The type with a string in place of each part that no table can have: a void, or a struct with no fields."""
+    if type == VOID or (type.name == "struct" and not type.fields):
+        return STRING
+    return replace(type, fields=tuple(Column(field.name, storable(field.type)) for field in type.fields))
+
+
 def parse_type(text: str) -> SqlType:
     """Read a feed's declared type, as Spark or a database spells it: `int8` gives bigint, and `varchar(9)` string."""
     parser = _DeclaredTypeParser(text)

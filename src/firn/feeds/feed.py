@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.feeds.formats import FORMATS, Format, format_named
-from firn.feeds.options import Options, check_options, names
-from firn.feeds.reading.types import STRING, Column, parse_type, settled
-from firn.feeds.transports import PATHS, STREAMS, stream_kind
+from firn.core.types import STRING, Column, parse_type, storable
+from firn.feeds.options import FeedOptions, check_options, names
+from firn.feeds.traits import FORMATS, PATHS, STREAMS, FormatTraits, stream_kind
 from firn.lake.feed_log import LOG_COLUMNS, REJECTED_SUFFIX, transactions_of
 
 MAX_COLUMNS = 4096
@@ -43,7 +42,7 @@ def _is_reserved(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Mask:
+class ColumnMask:
     how: str
     """hash or redact."""
     source: Column
@@ -57,18 +56,17 @@ class Feed:
     table: str
     source_id: str
     format: str
-    traits: Format = field(compare=False, repr=False)
-    """What the format's own file says of it."""
+    traits: FormatTraits = field(compare=False, repr=False)
     location: str
     """An absolute local path, or a URL."""
     columns: tuple[Column, ...]
     key: tuple[str, ...]
     order_by: tuple[str, ...]
-    options: Options = field(hash=False)
+    options: FeedOptions = field(hash=False)
     meta: dict[str, Any] = field(hash=False)
     """The declaration as it is best written in YAML."""
 
-    masks: dict[str, Mask] = field(default_factory=dict, hash=False)
+    masks: dict[str, ColumnMask] = field(default_factory=dict, hash=False)
     """By column. `columns` has a hashed one as a string."""
 
     @property
@@ -116,8 +114,8 @@ class Feed:
                 raise FirnError(f"a name takes letters, digits and _, and does not end in {REJECTED_SUFFIX}.")
             format, path = _format(meta), _path(meta)
             stream = stream_kind(path)
-            if stream and not format_named(format).interpret:
-                carried = ", ".join(each for each in FORMATS if format_named(each).interpret)
+            if stream and not FORMATS[format].is_json:
+                carried = ", ".join(each.name for each in FORMATS.values() if each.is_json)
                 raise FirnError(f"a stream carries {carried}, not {format}. Change the format.")
             typed = _columns(columns)
             key, order_by = _column_list(meta, "key", typed), _column_list(meta, "order_by", typed)
@@ -137,7 +135,7 @@ class Feed:
             table=table or name,
             source_id=source_id,
             format=format,
-            traits=format_named(format),
+            traits=FORMATS[format],
             location=locate(path, root),
             columns=tuple(
                 Column(c.name, STRING) if c.name in masks and masks[c.name].how == "hash" else c for c in typed
@@ -145,7 +143,7 @@ class Feed:
             masks=masks,
             key=key,
             order_by=order_by,
-            options=Options(**options),
+            options=FeedOptions(**options),
             meta={"format": format, "path": path, **lists, **options},
         )
 
@@ -171,7 +169,7 @@ def _is_foreign(key: str) -> bool:
 
 
 def _format(meta: Mapping[str, Any]) -> str:
-    if meta.get("format") not in FORMATS:
+    if str(meta.get("format")) not in FORMATS:
         raise FirnError(f"the format is {meta.get('format')!r}. Choose one of {', '.join(FORMATS)}.")
     return str(meta["format"])
 
@@ -199,7 +197,7 @@ def _columns(declared: Iterable[tuple[str, str | None]]) -> tuple[Column, ...]:
         if not data_type:
             raise FirnError(f"the column {name} has no data_type. Give it one, such as string.")
         try:
-            columns[name.lower()] = Column(name, settled(parse_type(data_type)))
+            columns[name.lower()] = Column(name, storable(parse_type(data_type)))
         except FirnError as error:
             raise FirnError(f"column {name}: {error}") from None
         if columns[name.lower()].type.depth > MAX_TYPE_DEPTH:
@@ -228,7 +226,7 @@ def _column_list(meta: Mapping[str, Any], label: str, columns: tuple[Column, ...
 
 def _masks(
     given: Mapping[str, str], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
-) -> dict[str, Mask]:
+) -> dict[str, ColumnMask]:
     by_name, masks = {fold(column.name): column for column in columns}, {}
     for name, how in given.items():
         if (column := by_name.get(fold(name))) is None:
@@ -237,7 +235,7 @@ def _masks(
             raise FirnError(f"{name} is in order_by, and a masked value has no order. Take it out of one of them.")
         if how == "redact" and column.name in key:
             raise FirnError(f"{name} is in the key, so it cannot be redacted. Hash it.")
-        masks[column.name] = Mask(how, column)
+        masks[column.name] = ColumnMask(how, column)
     return masks
 
 

@@ -17,8 +17,7 @@ from zoneinfo import ZoneInfo
 
 from firn.core.errors import Failure, FirnError
 from firn.core.times import seconds
-from firn.feeds.formats import FORMATS, format_named
-from firn.feeds.transports import STREAMS
+from firn.feeds.traits import FORMATS, STREAMS
 from firn.lake.feed_doubts import DoubtKind
 
 _EVERY_FORMAT = (
@@ -198,7 +197,7 @@ def _option(default: Any, check: Callable[[Any], Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Options:
+class FeedOptions:
     """Each is described in docs/feeds.md. None means that it is detected, or does not apply."""
 
     read: str = _option("current", _one_of("log", "current"))
@@ -255,8 +254,8 @@ class Options:
 
 def check_options(given: Mapping[str, Any], format: str, stream: str | None) -> dict[str, Any]:
     """The options among a feed's `meta`, each in its proper type."""
-    checks = {each.name: each.metadata["check"] for each in fields(Options)}
-    allowed = (*_EVERY_FORMAT, *format_named(format).options)
+    checks = {each.name: each.metadata["check"] for each in fields(FeedOptions)}
+    allowed = (*_EVERY_FORMAT, *FORMATS[format].options)
     allowed += ("accept_gap",) if "transactions" in given else ()
     checked = {}
     for name, value in given.items():
@@ -268,7 +267,7 @@ def check_options(given: Mapping[str, Any], format: str, stream: str | None) -> 
         if streams and stream not in streams and name not in allowed:
             raise FirnError(f"the option {name} is for a {':// or '.join(streams)}:// path. Remove it.")
         if name not in allowed and not streams:
-            takers = ", ".join(each for each in FORMATS if name in format_named(each).options)
+            takers = ", ".join(each for each in FORMATS if name in FORMATS[each].options)
             raise FirnError(f"the option {name} is for {takers}, not for {format}. Remove it.")
         try:
             checked[name] = checks[name](value)

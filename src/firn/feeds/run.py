@@ -15,6 +15,7 @@ from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.landing.land import Progress, apply_waiting, explained, land, reported
 from firn.feeds.log.table import Log, tables_in
 from firn.feeds.report import FeedReport
+from firn.feeds.transactions import cuts
 from firn.lake.feed_log import Cut
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class _Ingest:
     def _land(self, at: int, log: Log) -> None:
         self._reports[at] = self._reports[at].then(reported(log, partial(land, log, self._progress)))
 
-    def _before_landing(self, group: list[int], logs: dict[int, Log]) -> transactions.Boundaries | None:
+    def _before_landing(self, group: list[int], logs: dict[int, Log]) -> cuts.Boundaries | None:
         if broken := [self._feeds[at].name for at in group if at not in logs]:
             for at in logs.keys() & group:
                 self._add(at, notices=(f"Its transactions wait for {broken[0]}, which cannot be read.",))
@@ -101,7 +102,7 @@ class _Ingest:
             return None
         return boundaries
 
-    def _settle(self, places: dict[Log, int], boundaries: transactions.Boundaries) -> None:
+    def _settle(self, places: dict[Log, int], boundaries: cuts.Boundaries) -> None:
         def apply_to(cut: Cut, log: Log) -> bool:
             report = reported(log, partial(apply_waiting, log, cut, lambda rows: boundaries.marked(log, rows, cut)))
             self._reports[places[log]] = self._reports[places[log]].then(report)

@@ -9,21 +9,22 @@ from firn.core.errors import FirnError
 
 def read_small_table(path: Path) -> tuple[list[str], list[list[str]]]:
     """The header and the rows. Empty lines, and a title above a header of several columns, are passed over."""
-    from firn.feeds.reading.delimited import DELIMITERS, Dialect, blocks, line_end_of
-    from firn.feeds.reading.model import Source, Unreadable
-    from firn.feeds.reading.text import NotUnicode, open_text, readings_of
+    from firn.feeds.faults import Unreadable
+    from firn.feeds.formats.decoding.delimited import DELIMITERS, CsvDialect, blocks, line_end_of
+    from firn.feeds.formats.decoding.text import NotUnicode, encoding_hint, open_text
+    from firn.feeds.records.chunks import RecordSource
 
     try:
-        with open_text(Source(path.name, lambda: io.BytesIO(path.read_bytes()))) as file:
+        with open_text(RecordSource(path.name, lambda: io.BytesIO(path.read_bytes()))) as file:
             text = re.sub(r"\Asep=.\r?\n", "\n", file.read())
     except NotUnicode as error:
         raise FirnError(
-            f"{path} is not Unicode text. {readings_of(error.sample)} Save it as CSV in UTF-8, or convert it with "
+            f"{path} is not Unicode text. {encoding_hint(error.sample)} Save it as CSV in UTF-8, or convert it with "
             "`iconv -f ENCODING -t utf-8`."
         ) from None
     except Unreadable as error:
         raise FirnError(f"{path}: {error}") from None
-    dialect = Dialect(max(DELIMITERS, key=text.count), line_end_of(text), trims=True)
+    dialect = CsvDialect(max(DELIMITERS, key=text.count), line_end_of(text), trims=True)
     rows = []
     for block in blocks(io.StringIO(text, newline=""), dialect):
         for number, _, fault in block.broken:

@@ -15,7 +15,7 @@ from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.maintenance import stale
 from firn.project import files
 from firn.project.add import write_files
-from firn.project.adding.declarations import Declaration, declarations_in
+from firn.project.adding.declarations import SourceEntry, declarations_in
 from firn.project.adding.models import PLAIN_NAME
 from firn.project.adding.yaml_entry import edited
 from firn.project.context import Project
@@ -67,10 +67,10 @@ def _source_table(feed: Feed, seen: str | None) -> str | None:
     """The option `table`, where the old name stood in for it."""
     if feed.options.table or "table" not in feed.traits.options:
         return None
-    return seen or (feed.name if feed.traits.naming.has_loads else None)
+    return seen or (feed.name if feed.traits.has_loads else None)
 
 
-def _renamed(text: str, own: Declaration, new: str, table: str | None) -> str:
+def _renamed(text: str, own: SourceEntry, new: str, table: str | None) -> str:
     def change(entry: CommentedMap) -> None:
         entry["name"] = new
         if table:

@@ -8,18 +8,18 @@ from typing import Any
 from firn.core.errors import FirnError
 from firn.core.names import is_among
 from firn.feeds.feed import Feed, locate
-from firn.feeds.infer import NAME_COLUMNS, NoRecords
 from firn.feeds.options import names
-from firn.feeds.transports import stream_kind
+from firn.feeds.traits import stream_kind
 from firn.project.adding import adopt
-from firn.project.adding.declarations import Declaration, declarations_in, has_jinja, own_meta
-from firn.project.adding.discover import Place, places_under, server_of, topics_under
-from firn.project.adding.export import Export
-from firn.project.adding.models import Shape, plan_files
-from firn.project.adding.table import Columns, Table, describe
+from firn.project.adding.declarations import SourceEntry, declarations_in, has_jinja, own_meta
+from firn.project.adding.discover import TablePlace, places_under, server_of, topics_under
+from firn.project.adding.export import SchemaExport
+from firn.project.adding.models import ModelChoices, plan_files
+from firn.project.adding.sampling import NAME_COLUMNS, NoRecords
+from firn.project.adding.table import Columns, DescribedTable, describe
 from firn.project.context import Project
 
-__all__ = ["Addition", "Request", "Shape", "declare", "plan", "plan_files", "write_files"]
+__all__ = ["Addition", "ModelChoices", "Request", "declare", "plan", "plan_files", "write_files"]
 
 DEFAULT_SCHEMA = "raw"
 
@@ -32,7 +32,7 @@ class Request:
     columns: Columns = ()
     export: Path | None = None
     schema: str | None = None
-    shape: Shape = field(default_factory=Shape)
+    shape: ModelChoices = field(default_factory=ModelChoices)
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Addition:
 def plan(project: Project, request: Request) -> Addition:
     """What to write and to say. It raises before anything is written."""
     addition, declarations = Addition(), declarations_in(project.root)
-    export = Export(request.export) if request.export else None
+    export = SchemaExport(request.export) if request.export else None
     tables = [(request.name, request.meta)] if request.name else _new_tables(project, request, declarations, addition)
     for name, meta in list(tables):
         own = next((each for each in declarations if each.is_named(request.shape.source, name)), None)
@@ -74,7 +74,7 @@ def write_files(files: dict[Path, str]) -> None:
 
 
 def _new_tables(
-    project: Project, request: Request, declarations: list[Declaration], addition: Addition
+    project: Project, request: Request, declarations: list[SourceEntry], addition: Addition
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and meta of each table under the path that is not a feed yet."""
     path, format = request.meta["path"], request.meta["format"]
@@ -87,7 +87,7 @@ def _new_tables(
         found, above = places_under(locate(path, project.root), format), path.rstrip("/")
     location = locate(above, project.root)
 
-    def meta_of(place: Place) -> dict[str, Any]:
+    def meta_of(place: TablePlace) -> dict[str, Any]:
         return shared | {"path": f"{above}/{place.folder}"}
 
     places = []
@@ -129,8 +129,13 @@ def _has_rows(project: Project, meta: dict[str, Any]) -> bool:
 
 
 def _described(
-    project: Project, name: str, meta: dict[str, Any], request: Request, export: Export | None, own: Declaration | None
-) -> Table:
+    project: Project,
+    name: str,
+    meta: dict[str, Any],
+    request: Request,
+    export: SchemaExport | None,
+    own: SourceEntry | None,
+) -> DescribedTable:
     try:
         return describe(project, name, meta, request.columns, export)
     except NoRecords:
@@ -139,7 +144,7 @@ def _described(
         return describe(project, name, meta, adopt.typed_columns(own), export)
 
 
-def _adopted(project: Project, table: Table, request: Request, own: Declaration) -> Feed:
+def _adopted(project: Project, table: DescribedTable, request: Request, own: SourceEntry) -> Feed:
     where = f"{own.source}.{own.name} is declared in {own.file.relative_to(project.root)}"
     if request.schema not in (None, own.schema) and not has_jinja(own.schema):
         raise FirnError(f"{where}, with the schema {own.schema}. Leave out --schema, or change it there.")
@@ -154,7 +159,7 @@ def _adopted(project: Project, table: Table, request: Request, own: Declaration)
     return declare(project, own.name, meta, columns, own.schema)
 
 
-def _new_files(project: Project, feed: Feed, shape: Shape, declarations: list[Declaration]) -> dict[Path, str]:
+def _new_files(project: Project, feed: Feed, shape: ModelChoices, declarations: list[SourceEntry]) -> dict[Path, str]:
     namesakes = [each for each in declarations if each.name == feed.name]
     if same := next((each for each in namesakes if each.source == shape.source), None):
         file = same.file.relative_to(project.root)

@@ -8,12 +8,12 @@ from functools import partial
 
 from firn.core.errors import FirnError
 from firn.feeds.feed import NOT_OPTIONS, BrokenFeed, Feed
-from firn.feeds.formats import FORMATS, format_named
 from firn.feeds.landing.land import Progress
-from firn.feeds.landing.summary import FeedSummary, summarize_feeds
-from firn.feeds.options import Options
+from firn.feeds.options import FeedOptions
 from firn.feeds.report import FeedReport
 from firn.feeds.run import ingest_feeds
+from firn.feeds.summary import FeedSummary, summarize_feeds
+from firn.feeds.traits import FORMATS
 from firn.lake.feed_log import is_feed, transactions_of
 from firn.project.adding.discover import server_of, topics_under
 from firn.project.context import Project
@@ -99,12 +99,13 @@ def feed_named(project: Project, name: str) -> Feed:
 
 def _lacks_its_path(source: Source) -> bool:
     """No other tool would give a source the format of a database's changes."""
-    return source.meta.get("format") in FORMATS and bool(format_named(source.meta["format"]).before_images)
+    traits = FORMATS.get(str(source.meta.get("format")))
+    return bool(traits and traits.before_images)
 
 
 def _declared(project: Project, source: Source) -> Feed | BrokenFeed:
     # What a source shares with its tables applies only where it is an option of ours.
-    shared = {k for k in source.group_meta if k not in Options.__annotations__ and k not in NOT_OPTIONS}
+    shared = {k for k in source.group_meta if k not in FeedOptions.__annotations__ and k not in NOT_OPTIONS}
     try:
         return Feed.declare(
             source.name,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal, row_text
+from firn.feeds import executors
 from firn.feeds.databases.dialects import Lake
 from firn.feeds.databases.ranges import COUNT, Ranges
 from firn.feeds.databases.source import Source
@@ -61,7 +62,7 @@ class Comparison:
         ]
         kind = "case when lake_text is null then 'missing' when source_text is null then 'extra' else 'changed' end"
         found = sides[0].join(sides[1], "id", "full").where("not source_text <=> lake_text").join(unread, "id", "anti")
-        return exact.checkpointed(self._log.spark, found.selectExpr("id", f"{kind} as kind", "source", "lake"))
+        return executors.checkpointed(self._log.spark, found.selectExpr("id", f"{kind} as kind", "source", "lake"))
 
     def settled(self, differences: DataFrame) -> DataFrame:
         """Less the rows of which a change has come since: that change explains the difference, or ends it."""
@@ -119,7 +120,7 @@ class Comparison:
         values = ", ".join(f"{dialect.value(pair)} as c{at}" for at, pair in enumerate(self.table.pairs))
         query = f"select {values} from {self.table.rows} where {self._ranges.holding(dialect, numbers)}"
         with self._source.explained():
-            read = exact.checkpointed(
+            read = executors.checkpointed(
                 spark, exact.of_source_rows(self._source.rows(query).toDF(*self._names), self._spec)
             )
         rejects = read.where("_op = 'reject'")

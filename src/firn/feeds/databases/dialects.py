@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from firn.feeds.reading.types import Column
+from firn.core.types import Column
 
 HASH_DIGITS = 12
 _INTEGERS = ("int2", "int4", "int8", "tinyint", "smallint", "mediumint", "int", "bigint", "year")

@@ -14,7 +14,7 @@ from firn.core.errors import Failure, FirnError, explained
 from firn.core.names import is_among
 from firn.feeds.databases.dialects import Database, MariaDB, MySQL, Pair, PostgreSQL
 from firn.feeds.log.table import spark_errors
-from firn.feeds.reading.model import Spec
+from firn.feeds.records.spec import ReadSpec
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -72,7 +72,7 @@ class Source:
             cause = re.sub(r"(?i)(password=)[^&;\s]*", r"\1...", explained(error))
             raise Failure(f"cannot read the source: {cause} Check --source and {PASSWORD_VARIABLE}.") from None
 
-    def table_of(self, spec: Spec, seen: str | None) -> SourceTable:
+    def table_of(self, spec: ReadSpec, seen: str | None) -> SourceTable:
         """`seen` is the table that the feed's records name."""
         places, feed = self._places(spec, seen), spec.feed
         columns = {spec.column_for(name): (name, type) for name, type in self._tables[places[0]].items()}
@@ -93,7 +93,7 @@ class Source:
         label = ", ".join(".".join(place) for place in places)
         return SourceTable(label, f"({' union all '.join(selects)}) as firn_source", pairs, left_out)
 
-    def _places(self, spec: Spec, seen: str | None) -> list[tuple[str, str]]:
+    def _places(self, spec: ReadSpec, seen: str | None) -> list[tuple[str, str]]:
         """A partitioned table has the rows of the partitions that a feed's option `table` names."""
         wanted = [".".join(name.split(".")[-2:]) for name in spec.options.table or [seen or spec.feed.name]]
         is_several = len(wanted) > 1 or bool(set("*?[") & set(wanted[0]))

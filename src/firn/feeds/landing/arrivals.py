@@ -5,18 +5,18 @@ from __future__ import annotations
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from firn.core.errors import Failure
+from firn.feeds import file_names
 from firn.feeds.feed import Feed
 from firn.feeds.log.state import Control, State, Version
-from firn.feeds.transports import Entry, Store, names
+from firn.feeds.transports.interfaces import FileEntry, FileStore
 
 
 @dataclass(frozen=True)
 class Arrival:
-    entry: Entry
+    entry: FileEntry
     digest: str
     number: int = 0
     """Which content of this name it is, counting those whose rows stay."""
@@ -33,31 +33,10 @@ class Arrival:
         return Control("file", {**known, "number": self.number, "status": self.status}, self.entry.name)
 
 
-def listing(feed: Feed, store: Store) -> list[Entry]:
-    """The feed's data files, in source order."""
-    found = {entry.name: entry for entry in store.entries()}
-    entries = [entry for entry in found.values() if entry.size and names.is_data(entry.name, found)]
-    if patterns := feed.options.pattern:
-        entries = [
-            entry
-            for entry in entries
-            if any(fnmatchcase(name, each) for each in patterns for name in (entry.name, entry.name.split("/")[-1]))
-        ]
-    entries = feed.traits.naming.of_feed(entries, feed)
-    for entry in entries:
-        if not entry.name.isascii() and entry.name.encode(errors="replace").decode() != entry.name:
-            raise Failure(f"the name of the file {entry.name!a} is not UTF-8. Rename it.")
-    return sorted(entries, key=lambda entry: source_order(feed, entry.name))
-
-
-def source_order(feed: Feed, name: str) -> tuple[bool, tuple[str, ...]]:
-    return not feed.traits.naming.is_load(name), name.rpartition("/")[::-1]
-
-
-def unknown(entries: list[Entry], state: State, stamps: dict[str, list[Any]]) -> list[Entry]:
+def unknown(entries: list[FileEntry], state: State, stamps: dict[str, list[Any]]) -> list[FileEntry]:
     """The files that have not landed, or may have changed since. This reads none of them."""
 
-    def is_known(entry: Entry) -> bool:
+    def is_known(entry: FileEntry) -> bool:
         versions = state.files.get(entry.name)
         if not versions:
             return False
@@ -70,8 +49,8 @@ def unknown(entries: list[Entry], state: State, stamps: dict[str, list[Any]]) ->
     return [entry for entry in entries if not is_known(entry)]
 
 
-def digests(store: Store, entries: list[Entry], stamps: dict[str, list[Any]]) -> dict[str, str]:
-    def digest(entry: Entry) -> str:
+def digests(store: FileStore, entries: list[FileEntry], stamps: dict[str, list[Any]]) -> dict[str, str]:
+    def digest(entry: FileEntry) -> str:
         size, stamp, known = stamps.get(entry.name, (None, None, ""))
         try:
             return str(known) if (size, stamp) == (entry.size, entry.stamp) else store.digest(entry)
@@ -84,7 +63,9 @@ def digests(store: Store, entries: list[Entry], stamps: dict[str, list[Any]]) ->
         return {entry.name: found for entry, found in zip(entries, pool.map(digest, entries), strict=True) if found}
 
 
-def plan(feed: Feed, store: Store, entries: list[Entry], state: State, stamps: dict[str, list[Any]]) -> list[Arrival]:
+def plan(
+    feed: Feed, store: FileStore, entries: list[FileEntry], state: State, stamps: dict[str, list[Any]]
+) -> list[Arrival]:
     """What to do with each file that is not known. Those that only have a new stamp are noted in `stamps`."""
     found, arrivals = digests(store, entries, stamps), []
     for entry in (entry for entry in entries if entry.name in found):
@@ -94,7 +75,7 @@ def plan(feed: Feed, store: Store, entries: list[Entry], state: State, stamps: d
             stamps[entry.name] = [entry.size, entry.stamp, digest]
         elif landed and (grown := as_grown(feed, store, Arrival(entry, digest), landed, state)):
             arrivals.append(grown)
-        elif feed.traits.naming.is_load(entry.name) and any(
+        elif feed.traits.is_load(entry.name) and any(
             version.status in ("landed", "superseded") for version in versions
         ):
             raise Failure(
@@ -111,11 +92,11 @@ def plan(feed: Feed, store: Store, entries: list[Entry], state: State, stamps: d
 
 
 def is_before_reload(feed: Feed, name: str, last_superseded: str) -> bool:
-    naming = feed.traits.naming
-    return naming.has_loads and not naming.is_load(name) and names.place_of(name) <= last_superseded
+    traits = feed.traits
+    return traits.has_loads and not traits.is_load(name) and file_names.place_of(name) <= last_superseded
 
 
-def as_grown(feed: Feed, store: Store, arrival: Arrival, landed: list[Version], state: State) -> Arrival | None:
+def as_grown(feed: Feed, store: FileStore, arrival: Arrival, landed: list[Version], state: State) -> Arrival | None:
     """If the file starts with what landed. Its rows are replaced unless that surely ended with a whole record:
     a file that was cut inside a quoted value had a record rejected, and the lines after the quote read as rows."""
     last = landed[-1]
@@ -133,7 +114,7 @@ def _is_settled(versions: list[Version], digest: str | None) -> bool:
     return any(version.digest == digest for version in (*standing[-1:], *retracted))
 
 
-def _rewritten(feed: Feed, entry: Entry, digest: str, last: Version) -> Arrival:
+def _rewritten(feed: Feed, entry: FileEntry, digest: str, last: Version) -> Arrival:
     choice = feed.options.on_change or ("add" if feed.key else "stop")
     if choice == "stop":
         raise Failure(
@@ -144,7 +125,7 @@ def _rewritten(feed: Feed, entry: Entry, digest: str, last: Version) -> Arrival:
     return Arrival(entry, digest, last.number + 1) if choice == "add" else Arrival(entry, digest, replaces_from=0)
 
 
-def _lines_if_grown(store: Store, entry: Entry, landed: Version) -> int | None:
+def _lines_if_grown(store: FileStore, entry: FileEntry, landed: Version) -> int | None:
     """None unless the file starts with what landed; then its lines, or 0 if it did not end at a line's end."""
     if entry.size <= landed.size:
         return None

@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure
 from firn.core.times import now
+from firn.core.types import Column
+from firn.feeds.file_names import counted_folder
+from firn.feeds.formats.decoding.text import with_encoding_hint
+from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import counters, doubting, learning, offsets
 from firn.feeds.landing.completion import Completion
 from firn.feeds.landing.survey import Survey
@@ -19,10 +23,7 @@ from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import Log
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.text import with_readings
-from firn.feeds.reading.types import Column
-from firn.feeds.transports.names import counted_folder
+from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 from firn.lake.feed_log import WAITING
 
@@ -62,7 +63,7 @@ class Batch:
         if self._generation != log.head.generation:
             self.doubts.ended += [(kind, None) for kind in DoubtKind]
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
-        self.spec = Spec(feed, columns, layouts, tables, subjects_of(log.state, feed), masking.secret_of(log))
+        self.spec = ReadSpec(feed, columns, layouts, tables, subjects_of(log.state, feed), masking.secret_of(log))
         self.spec = replace(self.spec, apart=known.apart, epoch_units=known.epoch_units)
         self._completion = Completion(log, self.spec, self._generation, self.facts, self._alter)
         self.survey = Survey()
@@ -78,7 +79,7 @@ class Batch:
         """Of every table's rows, where it has since left out those of the others."""
 
     @contextmanager
-    def reading(self, read: Callable[[Spec], DataFrame], *, cache: bool) -> Iterator[None]:
+    def reading(self, read: Callable[[ReadSpec], DataFrame], *, cache: bool) -> Iterator[None]:
         """Reads until the columns hold all that there is. The rows can be committed inside this context."""
         feed, began, self._is_from_source = self._log.feed, now(), True
         while True:
@@ -241,11 +242,11 @@ class Batch:
 
     def _follow_loads(self) -> None:
         feed, head, times = self._log.feed, self._log.head, self.facts.times
-        if feed.traits.loads_of is None:
+        if (loads_of := reader_of(feed).loads_of) is None:
             return
         if head.newest_change and not head.source and self._generation == head.generation:
             times = {"change": [head.newest_change] * 2}  # The first release kept no times.
-        loads = feed.traits.loads_of(feed, times, self.survey.found.times)
+        loads = loads_of(feed, times, self.survey.found.times)
         restart = max(filter(None, (self.facts.restart, loads.restart)), default=None)
         self.facts = replace(self.facts, times=loads.times, restart=restart)
         self.doubts += loads.doubts
@@ -291,7 +292,9 @@ class Batch:
             if stops_feed:
                 raise Failure(f"{file}: {fault}")
         if survey.faults:
-            raise Held({file: with_readings(file, fault, survey.found, self.spec) for file, fault, _ in survey.faults})
+            raise Held(
+                {file: with_encoding_hint(file, fault, survey.found, self.spec) for file, fault, _ in survey.faults}
+            )
         if not self.spec.tables and (own := self._own_table()):
             self.spec, self._mixed = replace(self.spec, tables=(own,)), survey
             return

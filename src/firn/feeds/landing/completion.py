@@ -24,8 +24,8 @@ from firn.feeds.log import (
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.table import Log
-from firn.feeds.reading.findings import merged_snapshots
-from firn.feeds.reading.model import Spec
+from firn.feeds.records.findings import merged_snapshots
+from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ MENDED_BY_A_SNAPSHOT = (
 
 
 class Completion:
-    def __init__(self, log: Log, spec: Spec, generation: int, facts: Facts, alter: Callable[[], None]) -> None:
+    def __init__(self, log: Log, spec: ReadSpec, generation: int, facts: Facts, alter: Callable[[], None]) -> None:
         """`alter` gives the log the batch's columns, and is called before the log is read."""
         self._log, self._feed, self._generation, self._alter = log, log.feed, generation, alter
         self._spec = spec

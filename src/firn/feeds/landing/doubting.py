@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable
 from firn.core.names import counted
 from firn.feeds.feed import Feed
 from firn.feeds.landing import offsets
-from firn.feeds.landing.arrivals import source_order
 from firn.feeds.log.state import State
 from firn.feeds.log.table import Log
-from firn.feeds.reading.findings import TableChange
-from firn.feeds.reading.model import Spec
-from firn.feeds.transports import Entry
+from firn.feeds.records.findings import TableChange
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.transports.interfaces import FileEntry
+from firn.feeds.transports.listing import disorder, source_order
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 
 FILE_NAMES = "file_names"
@@ -92,8 +92,8 @@ def of_waiting_files(feed: Feed, state: State, waiting: Collection[str], landing
     return changes
 
 
-def of_names(feed: Feed, entries: list[Entry], new: set[str]) -> list[Doubt]:
-    cause = None if feed.order_by else feed.traits.naming.disorder(entries, new)
+def of_names(feed: Feed, entries: list[FileEntry], new: set[str]) -> list[Doubt]:
+    cause = None if feed.order_by else disorder(feed, entries, new)
     fix = f"Changes may apply out of order. Declare an order_by, or run `firn verify {feed.name} --repair`."
     return [Doubt(DoubtKind.ORDER, cause, fix, FILE_NAMES)] if cause else []
 
@@ -138,7 +138,7 @@ def _follow_rename(feed: Feed) -> str:
 
 
 def _takes(tables: Iterable[str], feed: Feed, name: str) -> bool:
-    return Spec(feed, feed.columns, tables=tuple(tables)).takes_table(*name.split("."))
+    return ReadSpec(feed, feed.columns, tables=tuple(tables)).takes_table(*name.split("."))
 
 
 def _standing(state: State) -> dict[str, int]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core import bars, errors
 from firn.core.errors import Failure, FirnError
+from firn.core.types import Column
 from firn.feeds.landing import arrivals, doubting, notices
 from firn.feeds.landing.arrivals import Arrival
 from firn.feeds.log import evolution, removal, snapshots
@@ -20,9 +21,9 @@ from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import Log, Overtaken, spark_errors
-from firn.feeds.reading.types import Column
 from firn.feeds.report import FeedReport
-from firn.feeds.transports import Absent, Store, store_at, stream_at
+from firn.feeds.transports import listing, store_at, stream_at
+from firn.feeds.transports.interfaces import AbsentStream, FileStore
 from firn.lake.feed_doubts import Doubt
 from firn.lake.feed_log import Cut
 
@@ -102,14 +103,14 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
     if feed.is_stream:
         try:
             _land_stream(log, tally)
-        except Absent as absent:
+        except AbsentStream as absent:
             tally.notices.append(str(absent))
         return
     store = store_at(feed.location)
-    entries = arrivals.listing(feed, store)
+    entries = listing.listing(feed, store)
     if not entries and not log.state.files and "://" not in feed.location and not Path(feed.location).exists():
         tally.notices.append(f"{feed.location} does not exist yet.")
-    if feed.traits.naming.has_loads:
+    if feed.traits.has_loads:
         log.commit_doubts(doubting.of_vanished_files(feed, log.state, {each.name for each in entries}))
     unknown = arrivals.unknown(entries, log.state, log.stamps)
     if planned := arrivals.plan(feed, store, unknown, log.state, log.stamps) if unknown else []:
@@ -162,7 +163,7 @@ def _follow_resnapshot(log: Log) -> None:
 
 def land_files(
     log: Log,
-    store: Store,
+    store: FileStore,
     planned: list[Arrival],
     columns: tuple[Column, ...],
     tally: Tally,
@@ -202,7 +203,7 @@ def land_files(
             planned = [arrival for arrival in planned if arrival.entry.name not in held.faults]
 
 
-def _read(log: Log, store: Store, files: list[Arrival], batch: Batch, then: Callable[[Batch], None]) -> None:
+def _read(log: Log, store: FileStore, files: list[Arrival], batch: Batch, then: Callable[[Batch], None]) -> None:
     """With Spark's own readers where they can vouch for every row, else with the exact ones."""
     from firn.feeds.landing import exact, native
     from firn.feeds.landing.batch import Unclean

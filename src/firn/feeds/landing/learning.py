@@ -8,13 +8,14 @@ from firn.feeds.feed import MAX_COLUMNS
 from firn.feeds.log import evolution
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.state import State
-from firn.feeds.reading import epochs, spellings
-from firn.feeds.reading.findings import Findings
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.shapes import merged_spans
+from firn.feeds.records import spellings
+from firn.feeds.records.findings import ReadFindings
+from firn.feeds.records.shapes import merged_spans
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.values import epochs
 
 
-def revised(spec: Spec, facts: Facts, found: Findings) -> Spec:
+def revised(spec: ReadSpec, facts: Facts, found: ReadFindings) -> ReadSpec:
     """The same, if the records that were read with it need not be read again."""
     if (respelled := spellings.set_apart(spec, facts.fields, found.fields)) != spec:
         return respelled
@@ -23,7 +24,7 @@ def revised(spec: Spec, facts: Facts, found: Findings) -> Spec:
     return replace(spec, columns=evolution.with_found(spec, found), epoch_units=units)
 
 
-def remembered(spec: Spec, facts: Facts, found: Findings, state: State, is_reload: bool) -> Facts:
+def remembered(spec: ReadSpec, facts: Facts, found: ReadFindings, state: State, is_reload: bool) -> Facts:
     head = state.head
     if found.shapes and not facts.shapes and head.high and not is_reload:
         # Spark's own reader notes no shapes, and neither did the first release.
@@ -44,7 +45,7 @@ def remembered(spec: Spec, facts: Facts, found: Findings, state: State, is_reloa
     )
 
 
-def notices_of(spec: Spec, facts: Facts, found: Findings, is_wider: bool) -> list[str]:
+def notices_of(spec: ReadSpec, facts: Facts, found: ReadFindings, is_wider: bool) -> list[str]:
     """`facts` are from before the batch."""
     told = [
         f"The field {field} is spelled nearly as another, and has the column {name}."

@@ -16,15 +16,17 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from firn.core import types
 from firn.core.sql import identifier, literal
+from firn.core.types import Column, SqlType
+from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing.arrivals import Arrival
 from firn.feeds.log import per_batch
-from firn.feeds.reading import arrow_types, types
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.records import Origin
-from firn.feeds.reading.types import Column, Type
-from firn.feeds.reading.values import canonical_pattern
-from firn.feeds.transports import Store
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.rows.builder import RecordOrigin
+from firn.feeds.transports.interfaces import FileStore
+from firn.feeds.values import arrow_types
+from firn.feeds.values.conversion import canonical_pattern
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -50,7 +52,7 @@ class _NotHandled(Exception):
 
 
 def of_files(
-    spark: SparkSession, store: Store, arrivals: list[Arrival], origins: list[Origin], spec: Spec
+    spark: SparkSession, store: FileStore, arrivals: list[Arrival], origins: list[RecordOrigin], spec: ReadSpec
 ) -> DataFrame | None:
     feed, options = spec.feed, spec.options
     stamp = spec.column_for(options.timestamp_column or "")
@@ -87,7 +89,7 @@ def of_files(
     return reduce(lambda one, other: one.union(other), scans)
 
 
-def _scan(spark: SparkSession, files: dict[str, Origin], shape: Shape, spec: Spec) -> DataFrame:
+def _scan(spark: SparkSession, files: dict[str, RecordOrigin], shape: Shape, spec: ReadSpec) -> DataFrame:
     rows, origins = _parquet(spark, list(files), shape, spec), list(files.values())
     paths = [path.split("://")[1].replace(" ", "%20") for path in files]
     # Longest first, in case one path ends in another.
@@ -117,7 +119,7 @@ def _scan(spark: SparkSession, files: dict[str, Origin], shape: Shape, spec: Spe
     )
 
 
-def _typed(rows: DataFrame, values: dict[Column, str], op: str, checks: list[str], spec: Spec) -> DataFrame:
+def _typed(rows: DataFrame, values: dict[Column, str], op: str, checks: list[str], spec: ReadSpec) -> DataFrame:
     return rows.selectExpr(
         *(f"{values.get(column, f'cast(null as {column.type})')} as {column.sql}" for column in spec.columns),
         f"{op} as _op",
@@ -127,7 +129,7 @@ def _typed(rows: DataFrame, values: dict[Column, str], op: str, checks: list[str
     )
 
 
-def _column_of(field: str, spec: Spec) -> Column:
+def _column_of(field: str, spec: ReadSpec) -> Column:
     column = spec.column_for(field)
     prefix = spec.options.before_prefix.lower() if spec.feed.traits.before_images else ""
     if column is None or (prefix and field.lower().startswith(prefix)):
@@ -135,17 +137,17 @@ def _column_of(field: str, spec: Spec) -> Column:
     return column
 
 
-def _pattern(type: Type, spec: Spec) -> str:
+def _pattern(type: SqlType, spec: ReadSpec) -> str:
     if (pattern := canonical_pattern(type, spec.options)) is None:
         raise _NotHandled
     return pattern
 
 
-def _from_text(text: str, type: Type) -> str:
+def _from_text(text: str, type: SqlType) -> str:
     return f"try_cast(concat({text}, 'Z') as {type})" if type == types.TIMESTAMP else f"try_cast({text} as {type})"
 
 
-def _parquet_shape(store: Store, arrival: Arrival, spec: Spec) -> Shape:
+def _parquet_shape(store: FileStore, arrival: Arrival, spec: ReadSpec) -> Shape:
     tail = store.tail(arrival.entry, 1 << 16)
     if not tail.endswith(b"PAR1"):
         raise _NotHandled
@@ -155,18 +157,18 @@ def _parquet_shape(store: Store, arrival: Arrival, spec: Spec) -> Shape:
     fields = []
     for field in file.schema_arrow:
         found = arrow_types.from_arrow(field.type)
-        is_alike = arrow_types.to_arrow(found) == field.type if found != types.UNKNOWN else False
+        is_alike = arrow_types.to_arrow(found) == field.type if found != types.VOID else False
         if found.is_timestamp and field.type.unit != "ns" and not spec.options.timezone:
             wanted = spec.column_for(field.name)
             found = wanted.type if wanted and wanted.type == types.TIMESTAMP else found
         elif not is_alike and not pa.types.is_signed_integer(field.type) and not arrow_types.is_text(field.type):
             raise _NotHandled
         fields.append(Column(field.name, found))
-    return Shape(spec.feed.traits.naming.is_load(arrival.entry.name), tuple(fields))
+    return Shape(spec.feed.traits.is_load(arrival.entry.name), tuple(fields))
 
 
-def _parquet(spark: SparkSession, paths: list[str], shape: Shape, spec: Spec) -> DataFrame:
-    is_full, fields, is_op_field = shape.is_load, shape.fields, spec.feed.traits.is_op_field
+def _parquet(spark: SparkSession, paths: list[str], shape: Shape, spec: ReadSpec) -> DataFrame:
+    is_full, fields, is_op_field = shape.is_load, shape.fields, reader_of(spec.feed).is_op_field
     op, checks = "'L'" if is_full else "'I'", []
     values: dict[Column, str] = {}
     for field in fields:
@@ -183,7 +185,7 @@ def _parquet(spark: SparkSession, paths: list[str], shape: Shape, spec: Spec) ->
             values[column] = value
         elif field.type.is_exact_number and column.type.is_exact_number:
             values[column] = f"try_cast({value} as {column.type})"
-            if not types.widens_in_place(field.type, column.type):
+            if not field.type.widens_in_place(column.type):
                 checks.append(f"try_cast({values[column]} as {field.type}) <=> {value}")
         elif field.type == types.STRING:
             values[column] = _from_text(value, column.type)

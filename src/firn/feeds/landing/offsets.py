@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import NamedTuple
 
-from firn.feeds.transports.names import sink_file
+from firn.feeds.file_names import sink_file
 from firn.lake.feed_doubts import Doubt, DoubtKind
 
 SUBJECT = "offsets"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure, FirnError
 from firn.core.times import micros_of
+from firn.feeds import file_names
 from firn.feeds.feed import Feed
 from firn.feeds.landing import accepting, arrivals, exact
 from firn.feeds.landing.arrivals import Arrival
@@ -21,7 +22,8 @@ from firn.feeds.log.facts import Facts
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import LOG_PROPERTIES, Log, open_log
 from firn.feeds.report import FeedReport
-from firn.feeds.transports import Entry, Store, names, store_at
+from firn.feeds.transports import listing, store_at
+from firn.feeds.transports.interfaces import FileEntry, FileStore
 from firn.lake.feed_doubts import DoubtKind
 
 if TYPE_CHECKING:
@@ -125,11 +127,11 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
         tally.notices.append("The table is empty, and fills from where the stream was last read.")
         return
     store = store_at(feed.location)
-    planned, cut, naming = _present(log, store), "", feed.traits.naming
-    if loads := [each for each in planned if naming.is_load(each.entry.name)]:
+    planned, cut, traits = _present(log, store), "", feed.traits
+    if loads := [each for each in planned if traits.is_load(each.entry.name)]:
         gone = log.state.files.keys() - {each.entry.name for each in loads}
         rewritten = [each for each in loads if not (_is_untouched(log, each.entry) or _has_grown(log, store, each))]
-        is_replaced = rewritten or any(naming.is_load(name) and _is_standing(log, name) for name in gone)
+        is_replaced = rewritten or any(traits.is_load(name) and _is_standing(log, name) for name in gone)
         if not (is_replaced or since or all_loads):
             if feed.counts_rows and not Facts.of(log.head).counts_rows:
                 land_files(log, store, planned, columns, tally, (truncate,), **changes)
@@ -148,19 +150,19 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
             for each in planned
             if not (each.entry.name in late and _is_untouched(log, each.entry))
         ]
-    elif since and not naming.has_loads:
+    elif since and not traits.has_loads:
         planned = [
             each if each.entry.modified * 1e6 >= micros_of(since) else replace(each, status="superseded")
             for each in planned
         ]
-    elif naming.has_loads:
+    elif traits.has_loads:
         tally.notices.append("There is no full-load file, so the table starts again from the change files alone.")
     land_files(log, store, planned, columns, tally, (truncate,), reloaded_after=cut, **changes)
 
 
-def _present(log: Log, store: Store) -> list[Arrival]:
+def _present(log: Log, store: FileStore) -> list[Arrival]:
     """Every file that is there now and was not retracted."""
-    entries = arrivals.listing(log.feed, store)
+    entries = listing.listing(log.feed, store)
     known = {
         name: [versions[-1].size, versions[-1].stamp, versions[-1].digest] for name, versions in log.state.files.items()
     }
@@ -175,7 +177,7 @@ def _is_standing(log: Log, name: str) -> bool:
     return last.status == "landed" and last.generation == log.head.generation
 
 
-def _is_untouched(log: Log, entry: Entry) -> bool:
+def _is_untouched(log: Log, entry: FileEntry) -> bool:
     """Whether the file is untouched since it landed. An ETag stays when the same bytes are written again."""
     return any(
         (last.size, last.stamp) == (entry.size, entry.stamp) and entry.modified <= last.modified
@@ -183,7 +185,7 @@ def _is_untouched(log: Log, entry: Entry) -> bool:
     )
 
 
-def _has_grown(log: Log, store: Store, arrival: Arrival) -> bool:
+def _has_grown(log: Log, store: FileStore, arrival: Arrival) -> bool:
     """A load that was still being copied when it first landed is no new load."""
     versions = log.state.files.get(arrival.entry.name)
     return bool(versions and arrivals.as_grown(log.feed, store, arrival, versions, log.state))
@@ -191,14 +193,14 @@ def _has_grown(log: Log, store: Store, arrival: Arrival) -> bool:
 
 def _last_superseded(log: Log, present: list[Arrival], load_written: float, since: datetime | None) -> str:
     """The place of the last change file whose changes the new load already holds."""
-    naming = log.feed.traits.naming
+    traits = log.feed.traits
     modified = {each.entry.name: each.entry.modified for each in present}
     if since:
         known = {*log.state.files, *modified}
-        older = [name for name in known if (naming.made_at(name) or 0) < micros_of(since)]
+        older = [name for name in known if (traits.made_at(name) or 0) < micros_of(since)]
     else:
         older = [name for name in log.state.files if modified.get(name, 0) <= load_written]
-    return max((names.place_of(name) for name in older if not naming.is_load(name)), default="")
+    return max((file_names.place_of(name) for name in older if not traits.is_load(name)), default="")
 
 
 def _retract_file(file: str, log: Log, tally: Tally) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from firn.feeds.log import displaced, inheritance, order
-from firn.feeds.reading.findings import Findings
+from firn.feeds.records.findings import ReadFindings
 from firn.lake.feed_log import WAITING
 
 if TYPE_CHECKING:
@@ -73,14 +73,14 @@ class Survey:
     unchanged: list[str] = field(default_factory=list)
     faults: list[tuple[str, str, bool]] = field(default_factory=list)
     """A file that may not land, why, and whether that stops the feed."""
-    found: Findings = field(default_factory=Findings)
+    found: ReadFindings = field(default_factory=ReadFindings)
 
     @classmethod
     def of(cls, rows: DataFrame) -> Survey:
         given = rows.selectExpr(*(f"{value} as {name}" for name, value in _MEASURES.items())).collect()[0].asDict()
-        found = Findings()
+        found = ReadFindings()
         for note in sorted(given["found"]):
-            found.add(Findings.from_json(note))
+            found.add(ReadFindings.from_json(note))
         return cls(**{**given, "found": found, "faults": sorted(tuple(json.loads(each)) for each in given["faults"])})
 
     @property

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from firn.core.sql import literal
 from firn.feeds.log.history import History
 from firn.feeds.log.order import RANK, mark_sql
-from firn.feeds.reading.findings import Snapshot
+from firn.feeds.records.findings import SourceSnapshot
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-def before_snapshots(history: History, snapshots: list[Snapshot], is_by_table: bool) -> DataFrame:
+def before_snapshots(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> DataFrame:
     """The truncates that are still missing. Each belongs to a file of its snapshot, and is retracted with it."""
     from pyspark.sql.functions import expr
 

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from firn.core.sql import literal
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.shapes import Shape
-from firn.feeds.reading.types import Column
+from firn.core.types import Column
+from firn.feeds.records.shapes import TableShape
+from firn.feeds.records.spec import ReadSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,13 +26,13 @@ class Certainty(Enum):
     UNKNOWN = auto()
 
 
-def given_to_old_rows(spec: Spec, shape: Shape, column: Column) -> tuple[str | None, Certainty]:
+def given_to_old_rows(spec: ReadSpec, shape: TableShape, column: Column) -> tuple[str | None, Certainty]:
     """As SQL, or None for null. A column that may be null can have got its default after it was added."""
     # Here, since every command imports this module, and these bring PyArrow.
-    from firn.feeds.formats._connect import default_in
-    from firn.feeds.reading.style import Style
-    from firn.feeds.reading.times import Moment
-    from firn.feeds.reading.values import convert
+    from firn.feeds.formats.connect import default_in
+    from firn.feeds.values.conversion import convert
+    from firn.feeds.values.style import ValueStyle
+    from firn.feeds.values.times import Moment
 
     field = next(name for name in shape.fields if spec.name_for(name) == column.name)
     schema, is_required = dict(shape.defaults).get(field), field in shape.required
@@ -44,7 +44,7 @@ def given_to_old_rows(spec: Spec, shape: Shape, column: Column) -> tuple[str | N
         default = default_in(schema)
     except ValueError:
         return None, Certainty.UNKNOWN
-    typed, faults = convert([default], column, Style.of(spec.feed))
+    typed, faults = convert([default], column, ValueStyle.of(spec.feed))
     is_clock = default.nanos == 0 if isinstance(default, Moment) else str(default).startswith(_FOR_A_CLOCK)
     if faults or is_clock or default == _FOR_A_RANDOM_UUID:
         return None, Certainty.UNKNOWN

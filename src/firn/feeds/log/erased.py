@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import Failure, FirnError
 from firn.core.sql import identifier
+from firn.core.types import Column
 from firn.feeds.feed import Feed
 from firn.feeds.log import evolution, masking, removal
 from firn.feeds.log.state import Control, State
 from firn.feeds.log.table import Log, open_log
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.subjects import TELLING_LENGTH, Subjects, canonical, keyed_hash
-from firn.feeds.reading.types import Column
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.records.subjects import TELLING_LENGTH, Subjects, canonical, keyed_hash
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -83,7 +83,9 @@ def erase_from_feed(
         known = _subjects([*log.state.erasures, *(control.detail for control in controls)], feed)
         rows = changes.join(doomed, by, "left_semi").count()
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
-        spec = Spec(feed, evolution.wanted_columns(feed, present, {}), layouts, tables, known, masking.secret_of(log))
+        spec = ReadSpec(
+            feed, evolution.wanted_columns(feed, present, {}), layouts, tables, known, masking.secret_of(log)
+        )
         rejects = _mentioning(log, spec, {canonical(value) for each in values for value in each if len(each) == 1})
         if not dry_run:
             _erase(log, present, controls, doomed if rows else None, by, rejects)
@@ -147,9 +149,9 @@ def _typed(
 ) -> tuple[list[tuple[Any, ...]], DataFrame]:
     import pyarrow as pa
 
-    from firn.feeds.reading.masks import hashed
-    from firn.feeds.reading.style import Style
-    from firn.feeds.reading.values import convert
+    from firn.feeds.rows.masks import hashed
+    from firn.feeds.values.conversion import convert
+    from firn.feeds.values.style import ValueStyle
 
     arrays = {}
     for place, column in enumerate(columns):
@@ -159,7 +161,7 @@ def _typed(
         # A hash may be given in place of its value, as the tables show it.
         is_clear = mask and column.name in log.head.masks and not all(re.fullmatch(_HASH, str(v)) for v in given)
         arrays[column.name], faults = convert(
-            given, mask.source if mask and is_clear else column, Style(log.feed.options)
+            given, mask.source if mask and is_clear else column, ValueStyle(log.feed.options)
         )
         if is_clear:
             arrays[column.name] = pa.array(
@@ -176,18 +178,22 @@ def _tuples(table: Any) -> list[tuple[Any, ...]]:
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
-def _mentioning(log: Log, spec: Spec, texts: set[str]) -> list[str]:
+def _mentioning(log: Log, spec: ReadSpec, texts: set[str]) -> list[str]:
     """The digests of the `reject` rows to erase, those of retried records included."""
     if not log.head.rejected_until:
         return []
-    from firn.feeds.landing.exact import shipped
-    from firn.feeds.reading.tasks import find_erased
+    from firn.feeds.executors import shipped
+    from firn.feeds.formats.registry import reader_of
+    from firn.feeds.rows.tasks import find_erased
 
     rejects = log.table().where("_kind = 'control' and _op = 'reject'")
     records = rejects.selectExpr("md5(_detail) as digest", "_source_file", "_row", "_detail")
     long = [text for text in texts if len(text) >= TELLING_LENGTH]
     return [
-        row.digest for row in records.mapInArrow(shipped(partial(find_erased, spec, long)), "digest string").collect()
+        row.digest
+        for row in records.mapInArrow(
+            shipped(partial(find_erased, reader_of(spec.feed), spec, long)), "digest string"
+        ).collect()
     ]
 
 

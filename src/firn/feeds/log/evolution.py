@@ -8,17 +8,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from firn.core import types
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
+from firn.core.types import Column, SqlType
 from firn.feeds.feed import MAX_COLUMNS, SOURCE_TABLE, Feed, fold
 from firn.feeds.log import masking, order, reshaping
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import LOG_PROPERTIES, Log
-from firn.feeds.reading import types
-from firn.feeds.reading.findings import Findings
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.types import Column, Type
+from firn.feeds.records.findings import ReadFindings
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.values import widening
 from firn.lake.feed_doubts import DoubtChanges, DoubtKind
 from firn.lake.feed_log import LOG_COLUMNS, Head
 
@@ -34,13 +35,13 @@ def wanted_columns(feed: Feed, present: Iterable[Column], widened: Mapping[str, 
     for column in present:
         name = _renamed(feed, column.name).lower()
         if name in declared:
-            wanted[name] = Column(declared[name].name, types.grown(declared[name].type, column.type))
+            wanted[name] = Column(declared[name].name, widening.with_new_fields(declared[name].type, column.type))
         elif fold(name) not in ignored:
             wanted[name] = column
     return (*wanted.values(), *(column for name, column in declared.items() if name not in wanted))
 
 
-def with_found(spec: Spec, found: Findings) -> tuple[Column, ...]:
+def with_found(spec: ReadSpec, found: ReadFindings) -> tuple[Column, ...]:
     """The columns, with room for the fields and values that a reader came across."""
     feed, declared = spec.feed, {column.name for column in spec.feed.columns}
 
@@ -50,16 +51,16 @@ def with_found(spec: Spec, found: Findings) -> tuple[Column, ...]:
     by_name = {slot_of(column.name): column for column in spec.columns}
     for name, text in found.announced.items():
         if column := by_name.get(slot_of(name)) or spec.column_for(name):
-            wider = Column(column.name, types.widened(column.type, types.parse_type(text)))
+            wider = Column(column.name, widening.widened(column.type, types.parse_type(text)))
             # Another type in order_by would need every change's place worked out again.
-            if column.name not in feed.order_by or types.widens_in_place(column.type, wider.type):
+            if column.name not in feed.order_by or column.type.widens_in_place(wider.type):
                 by_name[slot_of(column.name)] = wider
     for name, text in found.columns.items():
-        seen, column = types.parse_type(text), by_name.get(slot_of(name), Column(name, types.UNKNOWN))
+        seen, column = types.parse_type(text), by_name.get(slot_of(name), Column(name, types.VOID))
         if name in declared:
-            by_name[slot_of(name)] = Column(name, types.grown(column.type, seen))
+            by_name[slot_of(name)] = Column(name, widening.with_new_fields(column.type, seen))
         else:
-            by_name[slot_of(name)] = Column(column.name, types.for_undeclared(types.unify(column.type, seen)))
+            by_name[slot_of(name)] = Column(column.name, widening.for_undeclared(widening.unify(column.type, seen)))
     if (count := sum(column.type.size for column in by_name.values())) > MAX_COLUMNS:
         raise Failure(
             f"its files have {count:,} different fields, and the limit is {MAX_COLUMNS:,}. "
@@ -121,7 +122,7 @@ def _settled_by_declaration(feed: Feed, head: Head, columns: tuple[Column, ...])
     """Ends the doubts about columns that are now renamed or ignored."""
     facts, changes = Facts.of(head), DoubtChanges()
     if facts.shapes:
-        plan = reshaping.plan_of(Spec(feed, columns, apart=facts.apart), facts)
+        plan = reshaping.plan_of(ReadSpec(feed, columns, apart=facts.apart), facts)
         asked = {question.doubt.name for question in plan.questions}
         for doubt in head.stored_doubts:
             if doubt.kind in reshaping.KINDS and doubt.name not in asked:
@@ -142,7 +143,7 @@ def alter(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...]) -> 
     sources = _sources(log.feed, present, wanted)
     if any(
         len(olds) > 1
-        or (olds[0].type != new.type and not types.widens_in_place(olds[0].type, new.type))
+        or (olds[0].type != new.type and not olds[0].type.widens_in_place(new.type))
         or (olds[0].name != new.name and olds[0].name in log.head.unchanged)
         for new, olds in sources.items()
         if olds
@@ -180,7 +181,7 @@ def _is_reordered(feed: Feed, head: Head, wanted: tuple[Column, ...]) -> bool:
         return True
     recorded = {_renamed(feed, name): types.parse_type(type) for name, type in head.columns}
     changed = [(recorded[new.name], new.type) for new in wanted if new.name in feed.order_by]
-    return any(old != new and not types.widens_in_place(old, new) for old, new in changed)
+    return any(old != new and not old.widens_in_place(new) for old, new in changed)
 
 
 def _rewrite(
@@ -241,7 +242,7 @@ def _rewrite(
     log.refresh()
 
 
-def _parts(value: str, old: Type, new: Type) -> list[tuple[str, Type, Column]]:
+def _parts(value: str, old: SqlType, new: SqlType) -> list[tuple[str, SqlType, Column]]:
     """For each of a new struct's fields: its old value, and that value's type."""
     olds = {field.name.lower(): field for field in old.fields}
     return [
@@ -252,7 +253,7 @@ def _parts(value: str, old: Type, new: Type) -> list[tuple[str, Type, Column]]:
     ]
 
 
-def _cast_sql(value: str, old: Type, new: Type) -> str:
+def _cast_sql(value: str, old: SqlType, new: SqlType) -> str:
     item = f"item{len(value)}"
     if old == new:
         return value
@@ -272,7 +273,7 @@ def _cast_sql(value: str, old: Type, new: Type) -> str:
     return f"try_cast({value} as {new})"
 
 
-def _is_lossy_sql(value: str, old: Type, new: Type) -> str:
+def _is_lossy_sql(value: str, old: SqlType, new: SqlType) -> str:
     item = f"item{len(value)}"
     if old == new or (new.name == "string" and old.name != "binary") or (old.name == "string" and new.fields):
         return "false"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from firn.feeds.feed import Feed
-from firn.feeds.reading.findings import Snapshot
-from firn.feeds.reading.shapes import Shape, Sighting, Span
+from firn.feeds.records.findings import SourceSnapshot
+from firn.feeds.records.shapes import ShapeSpan, Sighting, TableShape
 from firn.lake.feed_log import Head
 from firn.lake.stored import known_fields
 
@@ -26,7 +26,7 @@ class Era(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
-    snapshots: list[Snapshot] = field(default_factory=list)
+    snapshots: list[SourceSnapshot] = field(default_factory=list)
     eras: list[Era] = field(default_factory=list)
     replaces_snapshots: bool = False
     """Whether each snapshot has a truncate before it."""
@@ -40,7 +40,7 @@ class Facts:
     counts_rows: bool = False
     """Whether the log is known to hold no update of a row with no key."""
     times: dict[str, list[int]] = field(default_factory=dict)
-    shapes: list[Span] = field(default_factory=list)
+    shapes: list[ShapeSpan] = field(default_factory=list)
     unshaped_until: str = ""
     """The highest order that had landed when the first shape was noted."""
     mended: str = ""
@@ -75,17 +75,17 @@ class Facts:
     @classmethod
     def of(cls, head: Head) -> Facts:
         given = known_fields(cls, head.source)
-        given["snapshots"] = [Snapshot(*each) for each in given.get("snapshots", ())]
+        given["snapshots"] = [SourceSnapshot(*each) for each in given.get("snapshots", ())]
         given["eras"] = [Era(*each) for each in given.get("eras", ())]
-        given["shapes"] = [Span.from_json(each) for each in given.get("shapes", ())]
+        given["shapes"] = [ShapeSpan.from_json(each) for each in given.get("shapes", ())]
         facts, only_shape = cls(**given), head.source.get("shape")  # Format 1 kept the latest alone.
         table = head.table or min(facts.tables, default="")
         return facts.with_first_shape(head, only_shape[1], table) if only_shape else facts
 
     def with_first_shape(self, head: Head, fields: list[str], table: str) -> Facts:
         """One that stands for all the changes that have landed, whose own shapes are not known."""
-        shape = Shape(tuple(fields), table, is_whole=True)
-        return replace(self, shapes=[Span(shape, (Sighting("", 0, "", ""),))], unshaped_until=head.high or "")
+        shape = TableShape(tuple(fields), table, is_whole=True)
+        return replace(self, shapes=[ShapeSpan(shape, (Sighting("", 0, "", ""),))], unshaped_until=head.high or "")
 
     def is_by_table(self, feed: Feed) -> bool:
         """Whether the feed takes several tables."""

@@ -16,7 +16,7 @@ from firn.core.errors import Failure
 from firn.core.sql import identifier, properties_sql, table_name
 from firn.feeds.feed import Feed, fold
 from firn.feeds.log.table import Log
-from firn.feeds.reading.subjects import keyed_hash
+from firn.feeds.records.subjects import keyed_hash
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -82,7 +82,7 @@ def applied(log: Log, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
     from pyspark.sql.functions import lit
     from pyspark.sql.types import StringType, StructField, StructType
 
-    from firn.feeds.landing.exact import shipped
+    from firn.feeds.executors import shipped
 
     fields = rows.schema.fields
     for field in (field for field in fields if masks.get(field.name) == "redact"):

@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from firn.core.sql import literal
+from firn.core.types import MAX_PRECISION, Column, SqlType
 from firn.feeds.feed import Feed
 from firn.feeds.log import per_batch
 from firn.feeds.log.facts import Facts
-from firn.feeds.reading.types import MAX_PRECISION, Column, Type
 from firn.lake.feed_log import WAITING
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def with_waiting(rows: DataFrame, feed: Feed) -> DataFrame:
     if not feed.transactions:
         return rows
     in_file = "startswith(upper(substring_index(_source_file, '/', -1)), 'CDC_TXN')"
-    is_part = in_file if feed.traits.naming.has_loads else f"{mark_sql('of')} is not null"
+    is_part = in_file if feed.traits.has_loads else f"{mark_sql('of')} is not null"
     waits = f"_op in ('I', 'U', 'D', 'truncate', '?') and {is_part}"
     changed = {"_kind": f"if({waits}, '{WAITING}', _kind)", "_op": f"if({waits}, '?' || replace(_op, '?'), _op)"}
     return rows.withColumns({name: expr(value) for name, value in changed.items()})
@@ -171,7 +171,7 @@ def _order_columns(feed: Feed) -> list[Column]:
 
 def _changed_at_sql(feed: Feed, now: int) -> str:
     stamps = [f"timestamp_micros({_micros_sql(column)})" for column in _order_columns(feed) if column.type.is_timestamp]
-    is_commit_time = not feed.traits.naming.has_loads or feed.options.timestamp_column
+    is_commit_time = not feed.traits.has_loads or feed.options.timestamp_column
     known = ["_changed_at", *stamps[:1]] if is_commit_time else [*stamps[:1], "_changed_at"]
     landed = per_batch.value_sql(f"timestamp_micros({now})")
     return f"coalesce({', '.join(known)}, if(_op = 'L', null, {landed}))"
@@ -199,7 +199,7 @@ def _sortable_sql(column: Column) -> str:
     return f"lpad(hex(cast({count} as bigint) ^ shiftleft(1L, 63)), 16, '0')"
 
 
-def _decimal_format(type: Type) -> str:
+def _decimal_format(type: SqlType) -> str:
     return "0" * (type.precision - type.scale) + ("." + "0" * type.scale if type.scale else "")
 
 

@@ -11,7 +11,7 @@ from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import Log
-from firn.feeds.reading.model import Spec
+from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import DoubtChanges, DoubtKind
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def _corrections(log: Log) -> DataFrame | None:
 
 def _column_mends(log: Log) -> reshaping.ColumnMends:
     facts = Facts.of(log.head)
-    return reshaping.plan_of(Spec(log.feed, log.columns(), apart=facts.apart), facts)
+    return reshaping.plan_of(ReadSpec(log.feed, log.columns(), apart=facts.apart), facts)
 
 
 def _condition(removal: dict[str, Any]) -> str:

@@ -14,14 +14,14 @@ from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from firn.core.sql import identifier, literal
+from firn.core.types import Column
 from firn.feeds.log import defaults
 from firn.feeds.log.defaults import Certainty
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.order import PLACE, era_at, era_sql, mark_sql
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.shapes import Shape, Sighting, Span
-from firn.feeds.reading.types import Column
+from firn.feeds.records.shapes import ShapeSpan, Sighting, TableShape
+from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtKind
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ _IS_REPAIRED = "(startswith(_source_file, 'repair-') and contains(_order, '!~'))
 class Alteration(NamedTuple):
     """One step from a shape to the next. Fields go by the names of their columns."""
 
-    before: Shape
-    after: Shape
+    before: TableShape
+    after: TableShape
     old: list[str]
     new: list[str]
     is_old: str | None
@@ -77,9 +77,9 @@ class ColumnMends:
     dropped: list[Column] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
     until: str = ""
-    old_shapes: set[Shape] = field(default_factory=set)
+    old_shapes: set[TableShape] = field(default_factory=set)
 
-    def concerns(self, low: str | None, spans: list[Span]) -> bool:
+    def concerns(self, low: str | None, spans: list[ShapeSpan]) -> bool:
         """Whether a batch with this lowest order and these shapes may have a change from before an alteration."""
         has_old_shape = not spans or any(span.shape in self.old_shapes for span in spans)
         return low is not None and low[4:] <= self.until and has_old_shape
@@ -90,7 +90,7 @@ class ColumnMends:
         return hashlib.sha256(repr(told).encode()).hexdigest()[:12] if any(told) else ""
 
 
-def plan_of(spec: Spec, facts: Facts) -> ColumnMends:
+def plan_of(spec: ReadSpec, facts: Facts) -> ColumnMends:
     plan = ColumnMends()
     for table in sorted({span.shape.table for span in facts.shapes}):
         steps = list(_alterations(spec, facts, table))
@@ -182,11 +182,11 @@ def _judged(history: History, is_whole: bool) -> DataFrame:
     return changes.selectExpr("*", f"{is_last} and _op != 'D' as _firn_is_row")
 
 
-def _alterations(spec: Spec, facts: Facts, table: str) -> Iterator[Alteration]:
+def _alterations(spec: ReadSpec, facts: Facts, table: str) -> Iterator[Alteration]:
     def rank(sighting: Sighting) -> str:
         return era_at(facts, sighting.at) + sighting.position if sighting.position else ""
 
-    def names(shape: Shape) -> list[str]:
+    def names(shape: TableShape) -> list[str]:
         return list(dict.fromkeys(spec.name_for(name) for name in shape.fields if not spec.ignores(name)))
 
     seen = sorted(
@@ -214,7 +214,7 @@ def _alterations(spec: Spec, facts: Facts, table: str) -> Iterator[Alteration]:
         yield Alteration(before, after, names(before), names(after), is_old, until, later[0].file, not last.place)
 
 
-def _proven_renames(spec: Spec, step: Alteration, earlier: set[str], added_later: set[str]) -> dict[str, str]:
+def _proven_renames(spec: ReadSpec, step: Alteration, earlier: set[str], added_later: set[str]) -> dict[str, str]:
     """PostgreSQL adds a column at the end. So a new name in an old one's place, before a column that stays, is its."""
     kept = [name for name in step.old if name in step.new]
     if not (step.after.is_postgres and kept) or any(step.old.index(name) != step.new.index(name) for name in kept):
@@ -237,7 +237,7 @@ def _add_twin(plan: ColumnMends, old: str, new: str) -> None:
         names.append(new)
 
 
-def _ask_about_renames(plan: ColumnMends, spec: Spec, step: Alteration, gone: list[str], added: list[str]) -> None:
+def _ask_about_renames(plan: ColumnMends, spec: ReadSpec, step: Alteration, gone: list[str], added: list[str]) -> None:
     present, feed = {column.name for column in spec.columns}, spec.feed.name
     if added and (gone := [name for name in gone if name in present]):
         has_value = " or ".join(f"{identifier(name)} is not null" for name in gone)
@@ -256,7 +256,7 @@ def _ask_about_renames(plan: ColumnMends, spec: Spec, step: Alteration, gone: li
         plan.questions.append(Question(doubt, _any_row(step.is_old or "true")))
 
 
-def _add_column(plan: ColumnMends, spec: Spec, step: Alteration, name: str, is_again: bool) -> None:
+def _add_column(plan: ColumnMends, spec: ReadSpec, step: Alteration, name: str, is_again: bool) -> None:
     column = next((each for each in spec.columns if each.name == name), None)
     if column is None or not spec.feed.traits.before_images:
         return

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from firn.feeds.log.history import IS_DERIVED, History
 from firn.feeds.log.order import PLACE
-from firn.feeds.reading.times import FIRST_MICROS
+from firn.feeds.values.times import FIRST_MICROS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

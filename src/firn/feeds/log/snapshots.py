@@ -11,7 +11,7 @@ from firn.core.sql import literal
 from firn.feeds.feed import Feed
 from firn.feeds.log.history import History
 from firn.feeds.log.order import RANK, mark_sql
-from firn.feeds.reading.findings import Snapshot
+from firn.feeds.records.findings import SourceSnapshot
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def replaces_rows(feed: Feed) -> bool:
     return not feed.order_by and (feed.options.resnapshot or ("merge" if feed.key else "replace")) == "replace"
 
 
-def judged(history: History, snapshots: list[Snapshot], is_by_table: bool) -> LatestSnapshot:
+def judged(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
     """While it arrives, it is no cause for doubt as long as it only repeats the rows that were there."""
     feed, found = history.feed, _latest(history, snapshots, is_by_table)
     lacking = altered = 0
@@ -61,7 +61,7 @@ def judged(history: History, snapshots: list[Snapshot], is_by_table: bool) -> La
     return replace(found, is_whole=found.has_ended and not lacking)
 
 
-def _latest(history: History, snapshots: list[Snapshot], is_by_table: bool) -> LatestSnapshot:
+def _latest(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
     from pyspark.sql.functions import expr
 
     is_later, end = "_order > _firn_start", mark_sql("end")
@@ -84,7 +84,7 @@ def _latest(history: History, snapshots: list[Snapshot], is_by_table: bool) -> L
     )
 
 
-def _differences(history: History, snapshots: list[Snapshot], is_by_table: bool) -> tuple[int, int]:
+def _differences(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> tuple[int, int]:
     """How many standing rows it lacks, and how many it has added or altered."""
     by_order = f"over ({history.by_key} order by _order)"
     was = f"lag(if(_op = 'D', null, {history.values_sql})) {by_order}"
@@ -96,7 +96,7 @@ def _differences(history: History, snapshots: list[Snapshot], is_by_table: bool)
     return lacking, altered
 
 
-def has_repeated_rows(history: History, snapshots: list[Snapshot]) -> bool:
+def has_repeated_rows(history: History, snapshots: list[SourceSnapshot]) -> bool:
     """With no key: whether an incremental snapshot's new rows equal rows that came from elsewhere in the log."""
     own = history.new.where(f"_op = 'L' and _position > '' and not {_is_of(snapshots)}")
     read, others = (
@@ -106,12 +106,12 @@ def has_repeated_rows(history: History, snapshots: list[Snapshot]) -> bool:
     return not read.join(others, "_firn_values").where("other < read_at").isEmpty()
 
 
-def _is_of(snapshots: list[Snapshot]) -> str:
+def _is_of(snapshots: list[SourceSnapshot]) -> str:
     positions = ", ".join(sorted({literal(each.position) for each in snapshots}))
     return f"(_op = 'L' and _position in ({positions}))" if snapshots else "false"
 
 
-def _with_start(rows: DataFrame, snapshots: list[Snapshot], is_by_table: bool) -> DataFrame:
+def _with_start(rows: DataFrame, snapshots: list[SourceSnapshot], is_by_table: bool) -> DataFrame:
     """Each row with `_firn_start`, the rank of its table's latest snapshot."""
     from pyspark.sql.functions import broadcast, expr
 

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any, cast
 from firn.core.errors import Failure
 from firn.core.sql import identifier, properties_sql, table_name
 from firn.core.times import now
+from firn.core.types import Column, parse_type
 from firn.feeds.feed import Feed
 from firn.feeds.log import per_batch
 from firn.feeds.log.state import Control, State
-from firn.feeds.reading.types import Column, parse_type
 from firn.lake.feed_doubts import Doubt, DoubtChanges
 from firn.lake.feed_log import LOG_COLUMNS, PROPERTY, REJECTED_SUFFIX, WAITING, Head
 from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET, in_files_for, unless_written_since

@@ -16,8 +16,8 @@ from firn.core.sql import literal
 from firn.feeds.log.facts import Era, Facts
 from firn.feeds.log.history import IS_DERIVED, History
 from firn.feeds.log.order import BINLOG_EVENT, MICROS, era_sql, mark_sql, timeline_sql
-from firn.feeds.reading.findings import Snapshot
-from firn.feeds.reading.sightings import FIRST_ROW
+from firn.feeds.records.findings import SourceSnapshot
+from firn.feeds.rows.sightings import FIRST_ROW
 
 CLOCK_SLACK = 60 * 10**6
 """Microseconds by which two clocks, or a statement's start and its commit, may differ and mean nothing."""
@@ -36,7 +36,7 @@ class Point(NamedTuple):
     number: int | None
 
 
-def stale_snapshots(history: History, snapshots: list[Snapshot]) -> set[Era]:
+def stale_snapshots(history: History, snapshots: list[SourceSnapshot]) -> set[Era]:
     """An era for each snapshot that was taken long after its position."""
     timed = [each for each in snapshots if each.is_by_time]
     stale = [one for one in timed if any(one[:2] == other[:2] and other.at < one.at and one.name for other in timed)]
@@ -49,7 +49,7 @@ def stale_snapshots(history: History, snapshots: list[Snapshot]) -> set[Era]:
     return {Era(each.at) for each in stale}
 
 
-def _signs_of_staleness(snapshot: Snapshot) -> tuple[str, str, str]:
+def _signs_of_staleness(snapshot: SourceSnapshot) -> tuple[str, str, str]:
     position, is_older = literal(snapshot.position), f"{MICROS} < {snapshot.at - CLOCK_SLACK}"
     is_overtaken = f"_op != 'L' and _position > {position} and {is_older}"
     began_before = f"try_cast({mark_sql('tx')} as bigint) < try_cast({literal(snapshot.name)} as bigint)"

@@ -6,55 +6,24 @@ one is unfinished: builds then read all of them as before it, and the next inges
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from firn.feeds.log.table import Log
-from firn.lake.feed_doubts import Doubt, DoubtChanges
+from firn.feeds.transactions.cuts import Boundaries, last_cut
+from firn.lake.feed_doubts import DoubtChanges
 from firn.lake.feed_log import Cut
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
     from firn.feeds.host import Host
 
 
-@dataclass(frozen=True)
-class Reach:
-    """How far the transactions have arrived whole."""
-
-    until: str = ""
-    name: str = ""
-    at: int | None = None
-    feeds: Sequence[str] = field(default_factory=list)
-    """Those with waiting rows or a doubt up to there, as schema.table."""
-    obstacle: str | None = None
-    """What the rest waits for."""
-    doubts: Mapping[str, Doubt] = field(default_factory=dict)
-    """For each feed that goes on without some changes up to there."""
-
-
-class Boundaries(Protocol):
-    """How one format tells where transactions end."""
-
-    def land(self) -> None:
-        """Before the feeds land."""
-
-    def reach(self, last: Cut) -> Reach: ...
-
-    def marked(self, log: Log, waiting: DataFrame, cut: Cut) -> DataFrame:
-        """With `_firn_due`: whether a row is within the cut."""
-
-
 def boundaries_of(host: Host, logs: Sequence[Log]) -> Boundaries:
+
     from firn.feeds.transactions import files, records
 
-    return files.ByFiles(logs) if logs[0].feed.traits.naming.has_loads else records.ByRecords(host, logs)
-
-
-def last_cut(logs: Sequence[Log]) -> Cut:
-    return max((Cut.of(log.head) for log in logs), key=lambda cut: cut.number)
+    return files.ByFiles(logs) if logs[0].feed.traits.has_loads else records.ByRecords(host, logs)
 
 
 def settle(logs: Sequence[Log], boundaries: Boundaries, apply: Callable[[list[Log], Cut], bool]) -> str | None:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from firn.core.sql import literal
-from firn.feeds.formats._dms import NAMING, is_transactions
-from firn.feeds.landing import arrivals
+from firn.feeds.file_names import is_transactions
 from firn.feeds.log.table import Log
-from firn.feeds.transactions import Reach
-from firn.feeds.transports import store_at
+from firn.feeds.transactions.cuts import Reach
+from firn.feeds.transports import listing, store_at
 from firn.lake.feed_log import Cut
 
 if TYPE_CHECKING:
@@ -27,14 +26,14 @@ class ByFiles:
     def reach(self, last: Cut) -> Reach:
         landed = {log: {_base(name) for name in log.state.files if is_transactions(name)} for log in self._logs}
         first = self._logs[0].feed
-        listed = {_base(e.name) for e in arrivals.listing(first, store_at(first.location)) if is_transactions(e.name)}
+        listed = {_base(e.name) for e in listing.listing(first, store_at(first.location)) if is_transactions(e.name)}
         known = listed.union(*landed.values())
         lacking = [(name, log.feed.name) for log, own in landed.items() for name in known - own if name > last.until]
         file, feed = min(lacking, default=("~", ""))
         until = max((name for name in known if name < file), default=last.until)
         due = [log for log in self._logs if log.head.waiting and not self._due(log, until).isEmpty()]
         obstacle = f"the feed {feed} to land {file}" if feed else None
-        return Reach(until, until, NAMING.made_at(until), [log.feed.full_name for log in due], obstacle)
+        return Reach(until, until, first.traits.made_at(until), [log.feed.full_name for log in due], obstacle)
 
     def marked(self, log: Log, waiting: DataFrame, cut: Cut) -> DataFrame:
         return waiting.selectExpr("*", f"{_is_due(cut.until)} as _firn_due")

@@ -16,7 +16,8 @@ from firn.feeds.landing.land import land, reported
 from firn.feeds.log import order
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.table import Log, tables_in
-from firn.feeds.transactions import Reach, ends, last_cut
+from firn.feeds.transactions import ends
+from firn.feeds.transactions.cuts import Reach, last_cut
 from firn.lake.feed_doubts import Doubt, DoubtKind
 from firn.lake.feed_log import WAITING, Cut
 

@@ -1,132 +1,27 @@
-"""Where a feed's bytes come from: a place that lists files, or a stream.
+"""Where a feed's bytes come from: a place that holds files, or a stream. Each one's client is imported when needed."""
 
-A stream is a module of this package, named as its URL scheme, with the functions of `Stream`.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any, Protocol, cast
-
-from firn.core.errors import Failure
-from firn.lake.feed_doubts import Doubt
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
-    from firn.feeds.feed import Feed
-
-PAYLOAD_SCHEMA = "payload binary, origin string, row bigint, arrival string"
-STREAMS = {
-    "kafka": ("kafka", "schema_registry", "schema_registry_login", "topic_prefix"),
-    "kinesis": ("region", "endpoint_url"),
-}
-"""By its scheme, the options that only that kind of stream takes."""
-PATHS = "a folder, s3://BUCKET/PREFIX, kafka://HOST:PORT/TOPIC or kinesis://STREAM"
+from firn.feeds.traits import stream_kind
+from firn.feeds.transports.interfaces import FileStore, Stream
 
 
-class Absent(Failure):
-    """A stream that has never been read is not there."""
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A file in a listing."""
-
-    name: str
-    """Its path below the feed's own, with forward slashes."""
-    size: int
-    stamp: str
-    """Changes whenever the content may have: the modification time, or the ETag."""
-    modified: float
-
-
-class Store(Protocol):
-    def entries(self) -> Iterator[Entry]:
-        """Every file, at any depth. A place that does not exist yet has none."""
-
-    def open(self, entry: Entry) -> IO[bytes]:
-        """The file's bytes, to be read from the start in this process."""
-
-    def tail(self, entry: Entry, size: int) -> bytes:
-        """The file's last bytes."""
-
-    def digest(self, entry: Entry) -> str:
-        """What identifies the file's content."""
-
-    def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
-        """Opens the listed version of the file on an executor, seekably."""
-
-    def spark_path(self, entry: Entry) -> str:
-        """The file's address for Spark's own readers."""
-
-    def is_unchanged(self, entry: Entry) -> bool:
-        """Whether the file is still the one that was listed."""
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """What a stream has after the positions that were last committed."""
-
-    payloads: DataFrame
-    """As `PAYLOAD_SCHEMA`; it may be evaluated more than once. A payload holds one or more JSON values.
-    `origin` and `row` become `_source_file` and `_row`. `arrival` is unique to the record for ever, sorts bytewise in
-    the stream's order, and has only the characters from `#` to `~`. It may also have the message's `key`, binary, and
-    its time, `at`, in microseconds."""
-    positions: dict[str, Any]
-    """JSON, committed with the rows and given back to the next `pull`."""
-    has_more: bool = False
-    """Whether to pull again at once."""
-    release: Callable[[], object] = lambda: None
-    """Called when the payloads are no longer needed."""
-    schemas: Mapping[bytes, tuple[str, ...]] = field(default_factory=dict)
-    """Those of a registry, by the frames that its payloads start with."""
-    completed: Callable[[Iterator[Any]], Iterator[Any]] = iter
-    """Runs in each task, and adds to its Arrow batches of payloads the columns that they lack."""
-    doubts: tuple[Doubt, ...] = ()
-    """Committed with the rows and the positions."""
-
-
-@dataclass(frozen=True)
-class Backlog:
-    records: int | None = None
-    """None where the stream cannot count them."""
-    since: float | None = None
-    """When the oldest unread record was written."""
-
-
-class Stream(Protocol):
-    def pull(self, spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
-        """The next records, or None when there is nothing to commit."""
-
-    def sample(self, feed: Feed, limit: int) -> list[bytes]:
-        """Some payloads to read the columns from."""
-
-    def sample_keys(self, feed: Feed, limit: int) -> list[bytes]:
-        """Some message keys, where those are the table's."""
-
-    def backlog(self, feed: Feed, positions: dict[str, Any] | None) -> Backlog: ...
-
-    def siblings(self, feed: Feed) -> list[str]:
-        """The streams whose names start with the last part of the feed's path."""
-
-
-def stream_kind(path: str) -> str | None:
-    scheme, found, _ = path.partition("://")
-    return scheme if found and scheme in STREAMS else None
-
-
-def store_at(location: str) -> Store:
+def store_at(location: str) -> FileStore:
+    """The S3 prefix, local folder or local file at a feed's location."""
     if location.startswith("s3://"):
-        from firn.feeds.transports.s3 import Bucket
+        from firn.feeds.transports.s3 import S3Store
 
-        return Bucket(location)
-    from firn.feeds.transports.folder import Folder
+        return S3Store(location)
+    from firn.feeds.transports.folder import FolderStore
 
-    return Folder(location)
+    return FolderStore(location)
 
 
 def stream_at(location: str) -> Stream:
-    return cast(Stream, import_module(f"{__name__}.{stream_kind(location)}"))
+    """The module that reads the kind of stream at a feed's location."""
+    if stream_kind(location) == "kafka":
+        from firn.feeds.transports import kafka
+
+        return kafka
+
+    from firn.feeds.transports import kinesis
+
+    return kinesis

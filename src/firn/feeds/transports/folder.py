@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import IO
 
 from firn.core.errors import Failure
-from firn.feeds.transports import Entry
+from firn.feeds.transports.interfaces import FileEntry
 
 
-class Folder:
+class FolderStore:
     def __init__(self, location: str) -> None:
         self._path = Path(location)
         self._root = self._path.parent if self._path.is_file() else self._path
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         try:
             if self._root != self._path:
                 yield _entry(self._path.name, self._path.stat())
@@ -25,25 +25,25 @@ class Folder:
         except OSError as error:
             raise Failure(f"cannot list {error.filename}: {error.strerror}. Check its permissions.") from None
 
-    def open(self, entry: Entry) -> IO[bytes]:
+    def open(self, entry: FileEntry) -> IO[bytes]:
         return (self._root / entry.name).open("rb")
 
-    def tail(self, entry: Entry, size: int) -> bytes:
+    def tail(self, entry: FileEntry, size: int) -> bytes:
         with self.open(entry) as file:
             file.seek(max(entry.size - size, 0))
             return file.read(size)
 
-    def digest(self, entry: Entry) -> str:
+    def digest(self, entry: FileEntry) -> str:
         with (self._root / entry.name).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
+    def opener(self, entry: FileEntry) -> Callable[[], IO[bytes]]:
         return partial(_open, str(self._root / entry.name))
 
-    def spark_path(self, entry: Entry) -> str:
+    def spark_path(self, entry: FileEntry) -> str:
         return f"file://{self._root / entry.name}"
 
-    def is_unchanged(self, entry: Entry) -> bool:
+    def is_unchanged(self, entry: FileEntry) -> bool:
         try:
             return _entry(entry.name, (self._root / entry.name).stat()) == entry
         except FileNotFoundError:
@@ -54,12 +54,12 @@ def _open(path: str) -> IO[bytes]:
     return Path(path).open("rb")
 
 
-def _entry(name: str, stat: os.stat_result) -> Entry:
+def _entry(name: str, stat: os.stat_result) -> FileEntry:
     # The time of the last status change gives away a rewrite whose modification time was set back.
-    return Entry(name, stat.st_size, f"{stat.st_mtime_ns}/{stat.st_ctime_ns}", stat.st_mtime)
+    return FileEntry(name, stat.st_size, f"{stat.st_mtime_ns}/{stat.st_ctime_ns}", stat.st_mtime)
 
 
-def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[Entry]:
+def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[FileEntry]:
     real = os.path.realpath(folder)
     if real in above:
         return

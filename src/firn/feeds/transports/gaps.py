@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from firn.core import times
-from firn.feeds.options import Options
+from firn.feeds.options import FeedOptions
 from firn.lake.feed_doubts import Doubt, DoubtKind
 
 
@@ -16,7 +16,7 @@ def gap(feed_name: str, cause: str, read_at: int) -> Doubt:
     return Doubt(DoubtKind.GAP, cause, fix, subject=shown(read_at))
 
 
-def is_accepted(options: Options, read_at: int) -> bool:
+def is_accepted(options: FeedOptions, read_at: int) -> bool:
     """Whether the feed may leave the positions that it stored then."""
     return options.accept_gap is not None and millis_of(options.accept_gap) >= read_at
 

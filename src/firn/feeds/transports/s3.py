@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 from urllib.request import Request, urlopen
 
 from firn.core.errors import Failure
-from firn.feeds.transports import Entry
+from firn.feeds.transports.interfaces import FileEntry
 
 MAX_HASHED_BYTES = 64 << 20
 """A larger object is known by its ETag, so that a full load does not pass through this process."""
@@ -20,14 +20,14 @@ LINK_SECONDS = 12 * 3600
 _MAKING_CLIENT = Lock()
 
 
-class Bucket:
+class S3Store:
     def __init__(self, location: str) -> None:
         self._location = location
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
         self._client = _client()
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         with self._explained():
             for page in self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix
@@ -35,28 +35,28 @@ class Bucket:
                 for item in page.get("Contents", ()):
                     if not item["Key"].endswith("/"):
                         modified = item["LastModified"].timestamp()
-                        yield Entry(item["Key"][len(self._prefix) :], item["Size"], item["ETag"], modified)
+                        yield FileEntry(item["Key"][len(self._prefix) :], item["Size"], item["ETag"], modified)
 
-    def open(self, entry: Entry) -> IO[bytes]:
+    def open(self, entry: FileEntry) -> IO[bytes]:
         return self._get(entry)
 
-    def tail(self, entry: Entry, size: int) -> bytes:
+    def tail(self, entry: FileEntry, size: int) -> bytes:
         with self._get(entry, Range=f"bytes={max(entry.size - size, 0)}-") as body:
             return body.read()
 
-    def digest(self, entry: Entry) -> str:
+    def digest(self, entry: FileEntry) -> str:
         if entry.size > MAX_HASHED_BYTES:
             return entry.stamp
         return hashlib.sha256(self.tail(entry, entry.size)).hexdigest()
 
-    def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
+    def opener(self, entry: FileEntry) -> Callable[[], IO[bytes]]:
         link = self._signer.generate_presigned_url("get_object", self._address(entry), LINK_SECONDS)
         return partial(_download, link)
 
-    def spark_path(self, entry: Entry) -> str:
+    def spark_path(self, entry: FileEntry) -> str:
         return f"s3://{self._bucket}/{self._prefix}{entry.name}"
 
-    def is_unchanged(self, entry: Entry) -> bool:
+    def is_unchanged(self, entry: FileEntry) -> bool:
         with self._explained():
             page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + entry.name, MaxKeys=1)
         return [item["ETag"] for item in page.get("Contents", ())] == [entry.stamp]
@@ -69,10 +69,10 @@ class Bucket:
         with self._explained():
             return _client(self._client.head_bucket(Bucket=self._bucket)["BucketRegion"])
 
-    def _address(self, entry: Entry) -> dict[str, str]:
+    def _address(self, entry: FileEntry) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + entry.name}
 
-    def _get(self, entry: Entry, **request: Any) -> IO[bytes]:
+    def _get(self, entry: FileEntry, **request: Any) -> IO[bytes]:
         with self._explained():
             return cast(IO[bytes], self._client.get_object(**self._address(entry), **request)["Body"])
 

@@ -70,7 +70,7 @@ def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None
         topics = f"kafka://{broker}/shop"
         narrator.say(f"firn add --all --format debezium --path {topics} --option transactions={topics}.transaction")
         meta = {"format": "debezium", "path": topics, "transactions": f"{topics}.transaction"}
-        request = add.Request(None, meta, schema=f"{SCHEMA}_raw", shape=add.Shape(one_hop=True))
+        request = add.Request(None, meta, schema=f"{SCHEMA}_raw", shape=add.ModelChoices(one_hop=True))
         add.write_files(add.plan(project, request).files | {root / "models/marts/rpt_orders.sql": _REPORT})
         _run(project, narrator)
 

@@ -7,22 +7,22 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from firn.core.errors import FirnError
+from firn.core.types import parse_type
 from firn.feeds.feed import Feed, fold
-from firn.feeds.reading.types import parse_type
 from firn.lake.feed_log import LOG_COLUMNS
-from firn.project.adding.declarations import Declaration, inert
+from firn.project.adding.declarations import SourceEntry, inert
 from firn.project.adding.yaml_entry import edited
 
 Columns = Sequence[tuple[str, str]]
 
 
-def typed_columns(declaration: Declaration) -> list[tuple[str, str]]:
+def typed_columns(declaration: SourceEntry) -> list[tuple[str, str]]:
     """The declared columns, if each has a type."""
     columns = [(name, _usable_type(column)) for name, column in _documented(declaration.entry).items()]
     return [(name, type) for name, type in columns if type] if all(type for _, type in columns) else []
 
 
-def merged_columns(declaration: Declaration, found: Columns, is_given: bool) -> list[tuple[str, str]]:
+def merged_columns(declaration: SourceEntry, found: Columns, is_given: bool) -> list[tuple[str, str]]:
     """In the feed's order, since a file may have no header. A declared type stands unless --columns gave another."""
     documented, columns = _documented(declaration.entry), []
     for name, type in found:
@@ -39,7 +39,7 @@ def merged_columns(declaration: Declaration, found: Columns, is_given: bool) -> 
     return columns
 
 
-def with_feed(text: str, declaration: Declaration, feed: Feed) -> str:
+def with_feed(text: str, declaration: SourceEntry, feed: Feed) -> str:
     """The file's text, with the feed's meta and columns in the table's entry."""
 
     def change(entry: CommentedMap) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from firn.feeds.feed import column_name
-from firn.feeds.infer import Inferred
-from firn.feeds.options import Options
-from firn.feeds.reading.extended_json import ID
-from firn.project.adding.export import Described
+from firn.feeds.options import FeedOptions
+from firn.feeds.values.extended_json import ID
+from firn.project.adding.export import ExportedColumn
+from firn.project.adding.sampling import InferredColumns
 
 BASE64 = re.compile(r"(?:[\w+/-]{4})*(?:[\w+/-]{2}==|[\w+/-]{3}=)?", re.ASCII)
 UNITS_IN_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -18,16 +18,16 @@ KEEP_SCHEMAS = "Set value.converter.schemas.enable=true"
 
 
 @dataclass(frozen=True)
-class Settled:
+class SettledColumns:
     columns: list[tuple[str, str]]
     warnings: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
 
 
-def as_dms_writes(described: Sequence[Described]) -> Settled:
+def as_dms_writes(described: Sequence[ExportedColumn]) -> SettledColumns:
     """Arrays, and all that has no type of its own, come as text."""
 
-    def lake_type(column: Described) -> str:
+    def lake_type(column: ExportedColumn) -> str:
         if column.kind == "bit" and not column.is_array:
             return "boolean" if column.size in (None, 1) else "string"
         return "string" if column.is_array else column.lake_type or "string"
@@ -37,10 +37,12 @@ def as_dms_writes(described: Sequence[Described]) -> Settled:
         warnings.append(
             f"the export gives no length for {_listed(unsized)}. If one is wider than a bit, make it a string."
         )
-    return Settled([(column.name, lake_type(column)) for column in described], warnings)
+    return SettledColumns([(column.name, lake_type(column)) for column in described], warnings)
 
 
-def as_debezium_sends(sample: Inferred, described: Sequence[Described], options: Options) -> Settled:
+def as_debezium_sends(
+    sample: InferredColumns, described: Sequence[ExportedColumn], options: FeedOptions
+) -> SettledColumns:
     sampled, ignored = dict(sample.columns), {column_name(name) for name in options.ignore_columns or ()}
     described = [column for column in described if column.name not in ignored]
     # Where the records state their types, they also tell which of the table's columns the connector leaves out.
@@ -61,10 +63,10 @@ def as_debezium_sends(sample: Inferred, described: Sequence[Described], options:
         columns |= dict.fromkeys(unsigned, "decimal(20,0)")
     if bits := {c.name: c.size for c in unstated if c.kind == "bit" and c.size and columns[c.name] == "binary"}:
         found["bits"] = bits
-    return Settled(list(columns.items()), warnings, found)
+    return SettledColumns(list(columns.items()), warnings, found)
 
 
-def _sent_type(column: Described, sampled: str | None) -> str:
+def _sent_type(column: ExportedColumn, sampled: str | None) -> str:
     one = column.lake_type
     if column.kind == "money" and not column.size:
         one = "decimal(19,2)"
@@ -76,8 +78,8 @@ def _sent_type(column: Described, sampled: str | None) -> str:
     return f"array<{one}>" if column.is_array else one
 
 
-def _doubts_of_export(described: Sequence[Described], sample: Inferred) -> Iterator[str]:
-    def having(*kinds: str) -> list[Described]:
+def _doubts_of_export(described: Sequence[ExportedColumn], sample: InferredColumns) -> Iterator[str]:
+    def having(*kinds: str) -> list[ExportedColumn]:
         return [column for column in described if column.kind.startswith(kinds)]
 
     sampled = dict(sample.columns)
@@ -102,7 +104,7 @@ def _doubts_of_sample(samples: dict[str, list[Any]]) -> Iterator[str]:
         yield f"no record has a value for {_listed(empty)}, which will be text. {fix}"
 
 
-def _epoch_units(described: Sequence[Described], sample: Inferred) -> dict[str, str]:
+def _epoch_units(described: Sequence[ExportedColumn], sample: InferredColumns) -> dict[str, str]:
     """By default Debezium counts in the column's precision. Nothing is said where a value points to another mode."""
     units = {}
     for column in described:

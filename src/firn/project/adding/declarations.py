@@ -9,14 +9,14 @@ from typing import Any
 from firn.core.names import is_among
 from firn.feeds.feed import locate
 from firn.feeds.options import names
-from firn.project.adding.discover import Place
+from firn.project.adding.discover import TablePlace
 from firn.project.context import Project
 from firn.project.profile import read_yaml
 from firn.project.sources import sources_of
 
 
 @dataclass(frozen=True)
-class Declaration:
+class SourceEntry:
     file: Path
     at: tuple[str | int, ...]
     """The keys that lead to the table's entry in the file."""
@@ -39,7 +39,7 @@ class Declaration:
         spellings = (self.name, str(self.entry.get("identifier", self.name)))
         return self.source == source and name.lower() in map(str.lower, spellings)
 
-    def reads(self, project: Project, location: str, place: Place) -> bool:
+    def reads(self, project: Project, location: str, place: TablePlace) -> bool:
         """Whether it is a feed of the table in that folder, or takes that table from a folder above."""
         if not self.is_feed:
             return False
@@ -52,7 +52,7 @@ class Declaration:
         return location.startswith(f"{own}/") and is_among(place.parts, names(meta.get("table") or [self.name]))
 
 
-def declarations_in(root: Path) -> list[Declaration]:
+def declarations_in(root: Path) -> list[SourceEntry]:
     folders = read_yaml(root / "dbt_project.yml").get("model-paths", ["models"])
     files = sorted(path for folder in folders for path in (root / folder).rglob("*.y*ml"))
     return [declaration for file in files if b"sources" in file.read_bytes() for declaration in _in_file(file)]
@@ -75,12 +75,12 @@ def inert(value: Any) -> Any:
     return value.replace("{", "{{ '{' }}") if isinstance(value, str) and has_jinja(value) else value
 
 
-def _in_file(file: Path) -> Iterator[Declaration]:
+def _in_file(file: Path) -> Iterator[SourceEntry]:
     for number, source in _entries(read_yaml(file), "sources"):
         name = str(source.get("name"))
         for place, table in _entries(source, "tables"):
             at, meta = ("sources", number, "tables", place), own_meta(source) | own_meta(table)
-            yield Declaration(file, at, name, str(source.get("schema") or name), table, meta)
+            yield SourceEntry(file, at, name, str(source.get("schema") or name), table, meta)
 
 
 def _entries(parent: dict[str, Any], key: str) -> list[tuple[int, dict[str, Any]]]:

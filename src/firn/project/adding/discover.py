@@ -14,13 +14,13 @@ INNER_FOLDER = re.compile(r"[\d_-]+|\w+=.*")
 
 
 @dataclass(frozen=True)
-class Place:
+class TablePlace:
     folder: PurePosixPath
     parts: tuple[str, ...]
     """The table's name in full, such as a topic's prefix, schema and table."""
 
     @classmethod
-    def of(cls, folder: PurePosixPath, format: str) -> "Place":
+    def of(cls, folder: PurePosixPath, format: str) -> "TablePlace":
         own = folder.name.split(".") if format == "debezium" else [folder.name]
         return cls(folder, (*folder.parent.parts, *own))
 
@@ -29,7 +29,7 @@ class Place:
         """Whether it is named as Debezium names a table's topic, and not that of transactions or schema changes."""
         return self.folder.name.count(".") >= 2 and self.parts[-1] != "transaction"
 
-    def names(self, others: Iterable["Place"]) -> list[str]:
+    def names(self, others: Iterable["TablePlace"]) -> list[str]:
         """What a feed may be called, shortest first: the table's name, then with as much in front as tells it apart."""
         taken = {name for other in others if other != self for name in other._endings()}
         return [name for name in self._endings() if name not in taken]
@@ -38,16 +38,16 @@ class Place:
         return [column_name("/".join(self.parts[start:])) for start in reversed(range(len(self.parts)))]
 
 
-def topics_under(feed: Feed) -> list[Place]:
+def topics_under(feed: Feed) -> list[TablePlace]:
     """The feed's path ends in what their names start with."""
-    return [Place(PurePosixPath(name), tuple(name.split("."))) for name in stream_at(feed.location).siblings(feed)]
+    return [TablePlace(PurePosixPath(name), tuple(name.split("."))) for name in stream_at(feed.location).siblings(feed)]
 
 
 def server_of(path: str) -> str:
     return "/".join(path.split("/")[:3])
 
 
-def places_under(location: str, format: str) -> list[Place]:
+def places_under(location: str, format: str) -> list[TablePlace]:
     """A table's folder is the shallowest one that holds data, inner folders apart."""
     folders = set()
     for entry in store_at(location).entries():
@@ -57,4 +57,4 @@ def places_under(location: str, format: str) -> list[Place]:
         if parts and DATA_FILE.search(entry.name) and not any(part.startswith(("awsdms_", "_", ".")) for part in parts):
             # DMS writes <schema>/<table>/, while a topic may lie at any depth.
             folders.add(PurePosixPath(*(parts if format == "debezium" else parts[:2])))
-    return [Place.of(folder, format) for folder in sorted(folders) if folders.isdisjoint(folder.parents)]
+    return [TablePlace.of(folder, format) for folder in sorted(folders) if folders.isdisjoint(folder.parents)]

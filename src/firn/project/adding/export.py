@@ -27,7 +27,7 @@ LAKE_TYPES = {
 
 
 @dataclass(frozen=True)
-class Described:
+class ExportedColumn:
     """One column. Sizes are None where the export does not give them."""
 
     name: str
@@ -51,7 +51,7 @@ class Described:
         return re.match(r"numeric|decimal|number|(small)?money", self.kind) is not None
 
 
-class Export:
+class SchemaExport:
     def __init__(self, path: Path) -> None:
         header, rows = read_small_table(path)
         names = [column_name(name) for name in header]
@@ -62,7 +62,7 @@ class Export:
         for row in (dict(zip(names, row, strict=True)) for row in rows):
             self._tables.setdefault((_plain(row.get("table_schema", "")), _plain(row["table_name"])), []).append(row)
 
-    def columns(self, parts: Sequence[str], name: str, wanted: Sequence[str] = ()) -> list[Described]:
+    def columns(self, parts: Sequence[str], name: str, wanted: Sequence[str] = ()) -> list[ExportedColumn]:
         """Of the table that the option `table` names, or else the last parts of a path, or else the feed's name."""
         schema, table = map(_plain, ("", "", *parts)[-2:])
         # The export has no database to match the front of `db.schema.table`.
@@ -80,7 +80,7 @@ class Export:
         return [_described(row) for row in rows]
 
 
-def _described(row: dict[str, str]) -> Described:
+def _described(row: dict[str, str]) -> ExportedColumn:
     kind, full = row["data_type"].lower(), row.get("column_type", "").lower()
     is_array = kind == "array" or kind.endswith("[]")
     if kind == "array":
@@ -91,7 +91,7 @@ def _described(row: dict[str, str]) -> Described:
         written and written[1],
     ]
     marks = {row.get(column, "").lower() for column in ("is_key", "column_key", "constraint_type")}
-    return Described(
+    return ExportedColumn(
         name=column_name(row["column_name"]),
         kind=re.sub(r"\(.*?\)|\[]", "", kind) + (" unsigned" if "unsigned" in full and "unsigned" not in kind else ""),
         is_array=is_array,

@@ -32,7 +32,7 @@ where _version = _last_version"""
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelChoices:
     """Which dbt source a feed belongs to, and which models it gets."""
 
     source: str = "raw"
@@ -42,7 +42,7 @@ class Shape:
     soft_deletes: bool = False
 
 
-def plan_files(project: Project, feed: Feed, shape: Shape) -> dict[Path, str]:
+def plan_files(project: Project, feed: Feed, shape: ModelChoices) -> dict[Path, str]:
     """The files of one feed. Raises if any of them, or a model of the same name, is there already."""
     key = list(feed.key) or [RECORD_ID]
     for name in (feed.name, shape.source, feed.schema):

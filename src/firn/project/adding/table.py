@@ -8,35 +8,37 @@ from typing import Any
 
 from firn.core.names import is_among
 from firn.feeds.feed import Feed
-from firn.feeds.infer import NAME_COLUMNS, Inferred, NoRecords, infer
-from firn.feeds.reading.extended_json import ID
-from firn.project.adding.columns import Settled, as_debezium_sends, as_dms_writes
-from firn.project.adding.discover import Place, places_under
-from firn.project.adding.export import Export
+from firn.feeds.values.extended_json import ID
+from firn.project.adding.columns import SettledColumns, as_debezium_sends, as_dms_writes
+from firn.project.adding.discover import TablePlace, places_under
+from firn.project.adding.export import SchemaExport
 from firn.project.adding.keys import key_in_files
+from firn.project.adding.sampling import NAME_COLUMNS, InferredColumns, NoRecords, infer
 from firn.project.context import Project
 
 Columns = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Table:
+class DescribedTable:
     meta: dict[str, Any]
     columns: list[tuple[str, str]]
     warnings: list[str]
 
 
-def describe(project: Project, name: str, meta: dict[str, Any], given: Columns, export: Export | None) -> Table:
+def describe(
+    project: Project, name: str, meta: dict[str, Any], given: Columns, export: SchemaExport | None
+) -> DescribedTable:
     """Raises NoRecords if nothing tells the columns."""
     feed = Feed.declare(name, {k: v for k, v in meta.items() if k not in NAME_COLUMNS}, root=project.root)
-    place = Place.of(PurePosixPath(meta["path"]), feed.format)
+    place = TablePlace.of(PurePosixPath(meta["path"]), feed.format)
     described = export.columns(place.parts, name, feed.options.table or ()) if export else []
     key = [column.name for column in described if column.is_key]
     has_topics = feed.format == "debezium" and not feed.is_stream
     topics = _topics_of_table(feed) if has_topics else ()
 
     if given:
-        settled = Settled(list(given))
+        settled = SettledColumns(list(given))
     elif described and feed.format != "debezium":
         settled = as_dms_writes(described)
     else:
@@ -46,9 +48,9 @@ def describe(project: Project, name: str, meta: dict[str, Any], given: Columns, 
         except NoRecords:
             if not described:
                 raise
-            sample = Inferred((), ())
+            sample = InferredColumns((), ())
         key = list(sample.key) or key
-        settled = Settled(list(sample.columns))
+        settled = SettledColumns(list(sample.columns))
         if feed.format == "debezium":
             settled = as_debezium_sends(sample, described, feed.options)
         settled.warnings.extend(sample.warnings)
@@ -59,7 +61,7 @@ def describe(project: Project, name: str, meta: dict[str, Any], given: Columns, 
         key = [ID] if is_document else told or key
 
     meta = {**({"key": key} if key else {}), **settled.options, **meta}
-    return Table(meta, settled.columns, settled.warnings)
+    return DescribedTable(meta, settled.columns, settled.warnings)
 
 
 def _topics_of_table(feed: Feed) -> tuple[str, ...]:
@@ -68,7 +70,7 @@ def _topics_of_table(feed: Feed) -> tuple[str, ...]:
     return tuple(f"{place.folder}/" for place in places if is_among(place.parts, feed.options.table or ()))
 
 
-def _routed(project: Project, meta: dict[str, Any], place: Place) -> dict[str, str]:
+def _routed(project: Project, meta: dict[str, Any], place: TablePlace) -> dict[str, str]:
     """The option that takes all the partitions or shards that were routed to a topic, such as events_2031 to events."""
     if "table" in meta or not place.is_table_topic:
         return {}
@@ -76,7 +78,7 @@ def _routed(project: Project, meta: dict[str, Any], place: Place) -> dict[str, s
     return {"table": own} if tables and all(is_among(table.split("."), [own]) for table in tables) else {}
 
 
-def _sample(project: Project, meta: dict[str, Any], topics: tuple[str, ...]) -> Inferred:
+def _sample(project: Project, meta: dict[str, Any], topics: tuple[str, ...]) -> InferredColumns:
     only = {"pattern": [f"{glob.escape(topic)}*" for topic in topics]} if topics else {}
     options = {option: value for option, value in meta.items() if option not in ("format", "path")}
     return infer(project, meta["format"], meta["path"], only | options)

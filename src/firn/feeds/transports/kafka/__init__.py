@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import literal
-from firn.feeds.reading import binary, frames
-from firn.feeds.transports import PAYLOAD_SCHEMA, Absent, Backlog, Delivery
+from firn.feeds.formats.decoding import avro, frames
 from firn.feeds.transports.gaps import gap
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, AbsentStream, Backlog, Delivery
 from firn.feeds.transports.kafka import arrivals, headers, registry, settings
 from firn.feeds.transports.kafka.broker import Broker, Topic
-from firn.feeds.transports.kafka.positions import Positions, bounded, is_due_a_commit, lost_tombstones, resumed
+from firn.feeds.transports.kafka.positions import KafkaPositions, bounded, is_due_a_commit, lost_tombstones, resumed
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     end = bounded(before.offsets, wanted, feed.options.max_records or PULL_RECORDS)
     after = replace(before, at=now, offsets=end, level_at=goal.at if end == wanted else before.level_at)
     if end == before.offsets:
-        is_stored = positions is not None and not losses and Positions.from_dict(positions) == before
+        is_stored = positions is not None and not losses and KafkaPositions.from_dict(positions) == before
         if is_stored and not (feed.key and is_due_a_commit(topic, before, now)):
             return None
         nothing = spark.createDataFrame([], PAYLOAD_SCHEMA)
@@ -67,7 +67,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
         raise
     if feed.key:
         losses += lost_tombstones(topic, before, end, sum(row.records for row in found), _now())
-    pieces = (arrivals.Piece(row.partition, row.first_offset, row.piece, row.latest) for row in found)
+    pieces = (arrivals.PartitionPiece(row.partition, row.first_offset, row.piece, row.latest) for row in found)
     starts, stamps = arrivals.stamps_around(pieces, before.stamps)
     after = replace(after, stamps=stamps)
     if end != wanted:
@@ -113,21 +113,23 @@ def _now() -> int:
     return times.now() // 1000
 
 
-def _doubts(feed: Feed, before: Positions, losses: list[str]) -> tuple[Doubt, ...]:
+def _doubts(feed: Feed, before: KafkaPositions, losses: list[str]) -> tuple[Doubt, ...]:
     return (gap(feed.name, " ".join(losses[-MOST_LOSSES_NAMED:]), before.level_at),) if losses else ()
 
 
-def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tuple[Topic, Positions, list[str]]:
+def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tuple[Topic, KafkaPositions, list[str]]:
     try:
         topic = broker.describe()
-    except Absent as absent:
+    except AbsentStream as absent:
         if positions:
             raise Failure(f"{absent} It did when the feed last read it. Check the path.") from None
         raise
     return topic, *resumed(topic, positions, feed, partial(broker.offsets_at, topic), _now())
 
 
-def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions, end: dict[int, int]) -> DataFrame:
+def _messages(
+    spark: SparkSession, feed: Feed, broker: Broker, before: KafkaPositions, end: dict[int, int]
+) -> DataFrame:
     due = [partition for partition, offset in before.offsets.items() if offset < end[partition]]
     own = {
         "bootstrap.servers": broker.servers,
@@ -160,7 +162,7 @@ def _some(feed: Feed, limit: int) -> list[Any]:
     broker = Broker(feed)
     try:
         topic = broker.describe()
-    except Absent:
+    except AbsentStream:
         return []
     each = max(limit // (2 * len(topic.low)), 5)
     oldest = {p: (low, min(low + each, topic.high[p])) for p, low in topic.low.items()}
@@ -171,4 +173,4 @@ def _some(feed: Feed, limit: int) -> list[Any]:
 def _as_json(feed: Feed, part: str, limit: int) -> list[bytes]:
     present = list(filter(None, (headers.framed(message, part, feed.options) for message in _some(feed, limit))))
     schemas = registry.schemas_for(feed.options, set(), set(map(frames.frame_of, present)))
-    return [binary.unframed(payload, schemas) for payload in present]
+    return [avro.unframed(payload, schemas) for payload in present]

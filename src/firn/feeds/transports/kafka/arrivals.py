@@ -11,18 +11,20 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firn.feeds.reading.hexadecimal import in_hex
+from firn.feeds.values.hexadecimal import in_hex
 
 
 @dataclass(frozen=True, order=True)
-class Piece:
+class PartitionPiece:
     partition: int
     first_offset: int
     number: int
     latest: int
 
 
-def stamps_around(pieces: Iterable[Piece], earlier: Mapping[int, int]) -> tuple[dict[int, int], dict[int, int]]:
+def stamps_around(
+    pieces: Iterable[PartitionPiece], earlier: Mapping[int, int]
+) -> tuple[dict[int, int], dict[int, int]]:
     """The latest time before each piece, by its number, and after all of them, by partition."""
     starts, ends = {}, dict(earlier)
     for piece in sorted(pieces):

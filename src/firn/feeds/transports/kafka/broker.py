@@ -18,7 +18,7 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_exponenti
 
 from firn.core.errors import Failure
 from firn.feeds.feed import Feed
-from firn.feeds.transports import Absent
+from firn.feeds.transports.interfaces import AbsentStream
 from firn.feeds.transports.kafka import settings
 
 SECONDS = 15
@@ -140,7 +140,7 @@ class Broker:
         except KafkaException as failure:
             error = failure.args[0]
             if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise Absent(f"The topic {self.topic} does not exist on {self.servers}.") from None
+                raise AbsentStream(f"The topic {self.topic} does not exist on {self.servers}.") from None
             if _is_electing(failure):
                 raise Failure(
                     f"{self.topic} has a partition with no leader. Run again when its broker is up."

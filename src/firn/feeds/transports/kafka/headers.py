@@ -5,11 +5,11 @@ So a rejected message, of which only the value is kept, can be decoded later.
 
 from typing import Any
 
-from firn.feeds.options import Options
-from firn.feeds.reading.frames import APICURIO
+from firn.feeds.formats.decoding.frames import APICURIO
+from firn.feeds.options import FeedOptions
 
 
-def framed(message: Any, part: str, options: Options) -> bytes | None:
+def framed(message: Any, part: str, options: FeedOptions) -> bytes | None:
     """The key or the value, as `part` says, of one of librdkafka's messages."""
     payload: bytes | None = message.key() if part == "key" else message.value()
     if payload is None or (part == "key" and not options.schema_registry):
@@ -20,7 +20,7 @@ def framed(message: Any, part: str, options: Options) -> bytes | None:
     return APICURIO + payload if not is_json and headers.keys() & _apicurio(part) else payload
 
 
-def framed_sql(part: str, options: Options) -> str:
+def framed_sql(part: str, options: FeedOptions) -> str:
     """`framed` in Spark. With no registry, keys and JSON are read as they are."""
     if part == "key" and not options.schema_registry:
         return part

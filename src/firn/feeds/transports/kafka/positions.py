@@ -17,7 +17,7 @@ IDLE_COMMITS = 4
 
 
 @dataclass(frozen=True)
-class Positions:
+class KafkaPositions:
     topic: str
     topic_id: str
     at: int
@@ -34,7 +34,7 @@ class Positions:
         return {"format": FORMAT, **asdict(self), **listed}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Positions:
+    def from_dict(cls, stored: dict[str, Any]) -> KafkaPositions:
         require_known("its positions", stored)
         offsets, stamps, at = dict(stored["offsets"]), dict(stored["stamps"]), stored["at"]
         return cls(stored["topic"], stored["topic_id"], at, offsets, stamps, stored.get("level_at", at))
@@ -42,13 +42,17 @@ class Positions:
 
 def resumed(
     topic: Topic, stored: dict[str, Any] | None, feed: Feed, offsets_at: Callable[[int], dict[int, int]], now: int
-) -> tuple[Positions, list[str]]:
+) -> tuple[KafkaPositions, list[str]]:
     """Where to read from, with an offset for each partition; and what is lost before there."""
     if stored is None:
         offsets = _start(topic, feed.options.start, offsets_at)
-        return Positions(topic.name, topic.id, now, offsets, {}, now), _lost_before_the_first_read(topic, feed)
+        return KafkaPositions(topic.name, topic.id, now, offsets, {}, now), _lost_before_the_first_read(topic, feed)
     at = stored["at"]
-    last = Positions.from_dict(stored) if "topic_id" in stored else Positions("another stream", "", at, {}, {}, at)
+    last = (
+        KafkaPositions.from_dict(stored)
+        if "topic_id" in stored
+        else KafkaPositions("another stream", "", at, {}, {}, at)
+    )
     if (last.topic, last.topic_id) != (topic.name, topic.id):
         cause = "was deleted and created again" if last.topic == topic.name else f"is not {last.topic}"
         if not is_accepted(feed.options, at):
@@ -58,7 +62,7 @@ def resumed(
             )
         later = dict.fromkeys(topic.low, max((at, *last.stamps.values())) + 1)
         lost = f"The topic {topic.name} {cause}. The feed lacks whatever was written to the old one after {shown(at)}."
-        return Positions(topic.name, topic.id, at, topic.low, later, now), [lost]
+        return KafkaPositions(topic.name, topic.id, at, topic.low, later, now), [lost]
 
     offsets, losses = dict.fromkeys(topic.low, 0) | last.offsets, []
     for partition, offset in offsets.items():
@@ -84,7 +88,7 @@ def _lost_before_the_first_read(topic: Topic, feed: Feed) -> list[str]:
     return [f"The first {gone:,} offsets of {topic.name} were gone before the feed first read it."] if gone else []
 
 
-def lost_tombstones(topic: Topic, before: Positions, end: dict[int, int], messages: int, now: int) -> list[str]:
+def lost_tombstones(topic: Topic, before: KafkaPositions, end: dict[int, int], messages: int, now: int) -> list[str]:
     """Compaction drops a deleted key's messages, and later its tombstone. A feed that was away so long keeps the row.
 
     Only where some offsets up to `end` had no message can that have happened.
@@ -99,7 +103,7 @@ def lost_tombstones(topic: Topic, before: Positions, end: dict[int, int], messag
     ]
 
 
-def is_due_a_commit(topic: Topic, before: Positions, now: int) -> bool:
+def is_due_a_commit(topic: Topic, before: KafkaPositions, now: int) -> bool:
     """Whether a feed that found nothing new should store that it looked."""
     return topic.tombstone_life is not None and now - before.level_at > topic.tombstone_life // IDLE_COMMITS
 

@@ -11,16 +11,16 @@ from uuid import UUID
 import requests
 
 from firn.core.errors import Failure
-from firn.feeds.options import Options, with_secrets
-from firn.feeds.reading import binary
-from firn.feeds.reading.frames import APICURIO, NO_FRAME, Framing, framing_of
+from firn.feeds.formats.decoding import avro
+from firn.feeds.formats.decoding.frames import APICURIO, NO_FRAME, Framing, framing_of
+from firn.feeds.options import FeedOptions, with_secrets
 
 SECONDS = 30
 GLUE = "glue://"
 _OF_GLUE = (Framing.GLUE, Framing.GLUE_COMPRESSED)
 
 
-def schemas_for(options: Options, key_frames: set[bytes], value_frames: set[bytes]) -> binary.Schemas:
+def schemas_for(options: FeedOptions, key_frames: set[bytes], value_frames: set[bytes]) -> avro.Schemas:
     """A stray message is rejected, and can be retried. Where no value at all can be read, the feed stops."""
     schemas = schemas_of(options, key_frames | value_frames)
     if value_frames and value_frames.isdisjoint({NO_FRAME, *schemas}):
@@ -28,7 +28,7 @@ def schemas_for(options: Options, key_frames: set[bytes], value_frames: set[byte
     return schemas
 
 
-def schemas_of(options: Options, frames: Iterable[bytes]) -> binary.Schemas:
+def schemas_of(options: FeedOptions, frames: Iterable[bytes]) -> avro.Schemas:
     """Of those that the feed's registry knows."""
     address, found = options.schema_registry, {}
     for frame in sorted(set(frames) - {NO_FRAME, APICURIO}):
@@ -64,7 +64,7 @@ def _checked(id: str, kind: str, texts: tuple[str, ...]) -> tuple[str, ...]:
     if kind != "AVRO":
         raise Failure(f"schema {id} of its registry is {kind}. Have the producer write Avro or JSON.")
     try:
-        binary.parsed(texts)
+        avro.parsed(texts)
     except ValueError as error:
         raise Failure(f"schema {id} of its registry {error}. Check the option schema_registry.") from None
     return texts

@@ -8,14 +8,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
-from firn.feeds.landing.exact import checkpointed, shipped
-from firn.feeds.transports import PAYLOAD_SCHEMA, Backlog, Delivery
+from firn.feeds.executors import checkpointed, shipped
 from firn.feeds.transports.gaps import gap
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, Backlog, Delivery
 from firn.feeds.transports.kinesis import shards
-from firn.feeds.transports.kinesis.api import Api, Description
-from firn.feeds.transports.kinesis.positions import Cursor, Positions
+from firn.feeds.transports.kinesis.api import KinesisApi, StreamDescription
+from firn.feeds.transports.kinesis.positions import KinesisPositions, ShardCursor
 from firn.feeds.transports.kinesis.resuming import PROBE_SECONDS, resumed, start_of
-from firn.feeds.transports.kinesis.shards import Reader, Share
+from firn.feeds.transports.kinesis.shards import ShardReader, ShardShare
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -46,12 +46,12 @@ _UNFINISHED: dict[tuple[str, str], _Round] = {}
 
 
 def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
-    api = Api.of(feed)
+    api = KinesisApi.of(feed)
     stream = api.describe()
     current = _UNFINISHED.pop((feed.schema, feed.table), None)
     if current is None or current.positions != positions:
         current = _Round(stream.now)
-    stored = Positions.from_dict(positions) if positions else None
+    stored = KinesisPositions.from_dict(positions) if positions else None
     before, losses = resumed(api, stream, stored, feed.options)
     due = {shard: cursor for shard, cursor in before.unfinished.items() if shard not in current.level}
     payloads, outcomes = _read(spark, api, _shares(stream, due, before.since, feed.options.max_records or PULL_RECORDS))
@@ -69,7 +69,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
-    api = Api.of(feed)
+    api = KinesisApi.of(feed)
     stream = api.describe()
     since = None if feed.options.start == "latest" else start_of(feed.options, stream)
     payloads: list[bytes] = []
@@ -79,8 +79,10 @@ def sample(feed: Feed, limit: int) -> list[bytes]:
         seconds = min(deadline - time.monotonic(), SAMPLE_SECONDS / 3)
         if len(payloads) >= limit or seconds <= 0:
             break
-        share = Share(shard, Cursor(seen=since), stream.now, stream.horizon, since, each, PULL_BYTES // 10, seconds)
-        payloads += [record.payload for page in Reader(api, share).pages() for record in page]
+        share = ShardShare(
+            shard, ShardCursor(seen=since), stream.now, stream.horizon, since, each, PULL_BYTES // 10, seconds
+        )
+        payloads += [record.payload for page in ShardReader(api, share).pages() for record in page]
     return payloads[:limit]
 
 
@@ -90,13 +92,13 @@ def sample_keys(feed: Feed, limit: int) -> list[bytes]:
 
 
 def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
-    api = Api.of(feed)
+    api = KinesisApi.of(feed)
     stream = api.describe()
-    before, _ = resumed(api, stream, Positions.from_dict(positions) if positions else None, feed.options)
+    before, _ = resumed(api, stream, KinesisPositions.from_dict(positions) if positions else None, feed.options)
     stamps = []
     for name, cursor in before.unfinished.items():
-        share = Share(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
-        reader = Reader(api, share)
+        share = ShardShare(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
+        reader = ShardReader(api, share)
         if list(reader.pages()):
             stamps.append(reader.cursor.stamp / 1000)
     return Backlog(None if stamps else 0, min(stamps, default=None))
@@ -106,18 +108,22 @@ def siblings(feed: Feed) -> list[str]:
     raise FirnError("A Kinesis stream does not list its tables. Add each by its name, with --option table=NAME.")
 
 
-def _shares(stream: Description, due: dict[str, Cursor], since: int | None, max_records: int) -> list[Share]:
+def _shares(
+    stream: StreamDescription, due: dict[str, ShardCursor], since: int | None, max_records: int
+) -> list[ShardShare]:
     parts = max(len(due), 1)
     records, size = max(max_records // parts, 1), PULL_BYTES // parts
     shares = []
     for name, cursor in due.items():
         shard = stream.shards[name]
         seconds = CLOSED_SHARD_SECONDS if shard.is_closed else SHARD_SECONDS
-        shares.append(Share(shard, cursor, stream.now, stream.horizon, since, records, size, seconds))
+        shares.append(ShardShare(shard, cursor, stream.now, stream.horizon, since, records, size, seconds))
     return shares
 
 
-def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame, list[shards.Outcome]]:
+def _read(
+    spark: SparkSession, api: KinesisApi, shares: list[ShardShare]
+) -> tuple[DataFrame, list[shards.ShardOutcome]]:
     tasks = spark.range(0, len(shares), 1, max(len(shares), 1))
     read = tasks.mapInArrow(shipped(partial(shards.read, api.address, shares)), f"{PAYLOAD_SCHEMA}, outcome string")
     read = checkpointed(spark, read)
@@ -125,7 +131,7 @@ def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame
     return read.where("outcome is null").drop("outcome"), outcomes
 
 
-def _is_worth_a_commit(stored: Positions | None, after: Positions) -> bool:
+def _is_worth_a_commit(stored: KinesisPositions | None, after: KinesisPositions) -> bool:
     if stored is None or stored.progress != after.progress:
         return True
     stale = after.at - after.retention // IDLE_COMMITS

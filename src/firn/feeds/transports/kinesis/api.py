@@ -22,12 +22,12 @@ LISTINGS = 3
 CLOCK_STEP = 1000
 
 
-class Expired(Failure):
+class ExpiredIterator(Failure):
     """An iterator or a paging token is too old, and a new one will do."""
 
 
 @dataclass(frozen=True)
-class Address:
+class StreamAddress:
     stream: str
     region: str | None
     endpoint_url: str | None
@@ -41,7 +41,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Description:
+class StreamDescription:
     arn: str
     created: int
     retention: int
@@ -62,27 +62,27 @@ def moment_of(millis: int) -> datetime:
     return datetime.fromtimestamp(millis / 1000, UTC)
 
 
-class Api:
-    def __init__(self, address: Address, client: Any = None) -> None:
+class KinesisApi:
+    def __init__(self, address: StreamAddress, client: Any = None) -> None:
         self._client = client or _connect(address)
         self.stream = address.stream
         # As resolved here, so that executors go to the same place whatever their environment says.
-        self.address = Address(address.stream, self._client.meta.region_name, self._client.meta.endpoint_url)
+        self.address = StreamAddress(address.stream, self._client.meta.region_name, self._client.meta.endpoint_url)
 
     @classmethod
-    def of(cls, feed: Feed) -> Api:
+    def of(cls, feed: Feed) -> KinesisApi:
         name = feed.location.removeprefix("kinesis://")
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", name):
             raise Failure(f"{feed.location} does not name a stream. Write kinesis://NAME, with no ARN or further path.")
-        return cls(Address(name, feed.options.region, feed.options.endpoint_url))
+        return cls(StreamAddress(name, feed.options.region, feed.options.endpoint_url))
 
-    def describe(self) -> Description:
+    def describe(self) -> StreamDescription:
         reply = self._call(self._client.describe_stream_summary, StreamName=self.stream)
         now, summary = _time_of(reply), reply["StreamDescriptionSummary"]
         if summary["StreamStatus"] in ("CREATING", "DELETING"):
             raise Failure(f"the stream {self.stream} is {summary['StreamStatus']}. Try again once it is ACTIVE.")
         created, retention = millis(summary["StreamCreationTimestamp"]), summary["RetentionPeriodHours"] * 3_600_000
-        return Description(summary["StreamARN"], created, retention, now, self._shards())
+        return StreamDescription(summary["StreamARN"], created, retention, now, self._shards())
 
     def iterator(self, shard: str, kind: str, **position: Any) -> str:
         request = {"StreamName": self.stream, "ShardId": shard, "ShardIteratorType": kind, **position}
@@ -98,7 +98,7 @@ class Api:
             while page.get("NextToken"):
                 page = self._call(self._client.list_shards, NextToken=page["NextToken"])
                 listed += page["Shards"]
-        except Expired:
+        except ExpiredIterator:
             if attempts == 1:
                 raise
             return self._shards(attempts - 1)
@@ -121,7 +121,11 @@ class Api:
             except ClientError as error:
                 code = error.response.get("Error", {}).get("Code", "")
                 if code not in (*THROTTLES, "InternalFailureException") or (wait := next(waits, None)) is None:
-                    kind = Expired if code in ("ExpiredIteratorException", "ExpiredNextTokenException") else Failure
+                    kind = (
+                        ExpiredIterator
+                        if code in ("ExpiredIteratorException", "ExpiredNextTokenException")
+                        else Failure
+                    )
                     raise kind(self._explained(error, code)) from None
                 time.sleep(wait * random.uniform(1, 1.25))
             except BotoCoreError as error:
@@ -144,7 +148,7 @@ class Api:
         return f"cannot read the stream {self.stream}: {str(error).rstrip('.')}. {fix}"
 
 
-def _connect(address: Address) -> Any:
+def _connect(address: StreamAddress) -> Any:
     try:
         import boto3
         from botocore.config import Config

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.feeds.transports.kinesis.api import Description
+from firn.feeds.transports.kinesis.api import StreamDescription
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Cursor:
+class ShardCursor:
     sequence: str | None = None
     """The last record that was read."""
     stamp: int = 0
@@ -23,7 +23,7 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class Positions:
+class KinesisPositions:
     arn: str
     created: int
     retention: int
@@ -31,13 +31,13 @@ class Positions:
     """When the stream was read."""
     since: int | None
     """The option `start` as a time. Earlier records are passed over."""
-    cursors: dict[str, Cursor]
+    cursors: dict[str, ShardCursor]
     """A shard has none until its parents are finished."""
     former: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The positions in streams that the feed has left, by ARN, so that going back to one repeats nothing."""
 
     @property
-    def unfinished(self) -> dict[str, Cursor]:
+    def unfinished(self) -> dict[str, ShardCursor]:
         return {shard: cursor for shard, cursor in self.cursors.items() if not cursor.is_finished}
 
     @property
@@ -46,23 +46,23 @@ class Positions:
         shards = {shard: (cursor.sequence, cursor.is_finished) for shard, cursor in self.cursors.items()}
         return self.arn, self.created, self.retention, shards
 
-    def is_of(self, stream: Description) -> bool:
+    def is_of(self, stream: StreamDescription) -> bool:
         return (self.arn, self.created) == (stream.arn, stream.created)
 
-    def with_ready_shards(self, stream: Description, seen: int | None) -> Positions:
+    def with_ready_shards(self, stream: StreamDescription, seen: int | None) -> KinesisPositions:
         """Gives a cursor to each shard whose parents are finished or have expired. `seen` is for those with none."""
         cursors = dict(self.cursors)
         for shard in stream.shards.values():
             parents = [self.cursors.get(each) for each in shard.parents if each in stream.shards or each in cursors]
             finished = [parent for parent in parents if parent and parent.is_finished]
             if shard.id not in cursors and len(finished) == len(parents):
-                cursors[shard.id] = Cursor(
+                cursors[shard.id] = ShardCursor(
                     stamp=max((parent.stamp for parent in finished), default=0),
                     seen=max((each.seen for each in finished if each.seen), default=None) if finished else seen,
                 )
         return replace(self, cursors=cursors)
 
-    def moved(self, cursors: dict[str, Cursor], stream: Description) -> Positions:
+    def moved(self, cursors: dict[str, ShardCursor], stream: StreamDescription) -> KinesisPositions:
         ready = replace(self, cursors=self.cursors | cursors).with_ready_shards(stream, self.at)
         listed = {shard: cursor for shard, cursor in ready.cursors.items() if shard in stream.shards}
         return replace(self, cursors=listed, at=stream.now, retention=stream.retention)
@@ -71,10 +71,10 @@ class Positions:
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Positions:
+    def from_dict(cls, stored: dict[str, Any]) -> KinesisPositions:
         if stored["format"] > FORMAT:
             raise FirnError(
                 f"its stream positions have format {stored['format']}, from a newer Firn. Upgrade dbt-firn."
             )
         values = {name: value for name, value in stored.items() if name != "format"}
-        return cls(**{**values, "cursors": {shard: Cursor(**each) for shard, each in stored["cursors"].items()}})
+        return cls(**{**values, "cursors": {shard: ShardCursor(**each) for shard, each in stored["cursors"].items()}})

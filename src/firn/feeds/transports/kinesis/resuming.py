@@ -5,22 +5,24 @@ from __future__ import annotations
 from dataclasses import replace
 
 from firn.core.errors import Failure
-from firn.feeds.options import Options
+from firn.feeds.options import FeedOptions
 from firn.feeds.transports.gaps import how_to_accept, is_accepted, millis_of, shown
-from firn.feeds.transports.kinesis.api import Api, Description
-from firn.feeds.transports.kinesis.positions import Cursor, Positions
-from firn.feeds.transports.kinesis.shards import Reader, Share
+from firn.feeds.transports.kinesis.api import KinesisApi, StreamDescription
+from firn.feeds.transports.kinesis.positions import KinesisPositions, ShardCursor
+from firn.feeds.transports.kinesis.shards import ShardReader, ShardShare
 
 PROBE_SECONDS = 5
 
 
-def start_of(options: Options, stream: Description) -> int | None:
+def start_of(options: FeedOptions, stream: StreamDescription) -> int | None:
     if options.start == "earliest":
         return None
     return stream.now if options.start == "latest" else millis_of(options.start)
 
 
-def resumed(api: Api, stream: Description, stored: Positions | None, options: Options) -> tuple[Positions, list[str]]:
+def resumed(
+    api: KinesisApi, stream: StreamDescription, stored: KinesisPositions | None, options: FeedOptions
+) -> tuple[KinesisPositions, list[str]]:
     """The positions to read from, with a cursor for each shard that is ready; and what may be lost before them."""
     if stored is None:
         since = start_of(options, stream)
@@ -52,20 +54,20 @@ def resumed(api: Api, stream: Description, stored: Positions | None, options: Op
     return replace(stored, cursors=stored.cursors | waived).with_ready_shards(stream, None), losses
 
 
-def _begun(stream: Description, since: int | None) -> Positions:
+def _begun(stream: StreamDescription, since: int | None) -> KinesisPositions:
     seen = min(since, stream.now) if since is not None and since > stream.horizon else None
-    return Positions(stream.arn, stream.created, stream.retention, stream.now, since, {}).with_ready_shards(
+    return KinesisPositions(stream.arn, stream.created, stream.retention, stream.now, since, {}).with_ready_shards(
         stream, seen
     )
 
 
-def _switched(stream: Description, stored: Positions) -> Positions:
+def _switched(stream: StreamDescription, stored: KinesisPositions) -> KinesisPositions:
     former = stored.former | {stored.arn: replace(stored, former={}).to_dict()}
-    known = Positions.from_dict(former.pop(stream.arn)) if stream.arn in former else None
+    known = KinesisPositions.from_dict(former.pop(stream.arn)) if stream.arn in former else None
     return replace(known if known and known.is_of(stream) else _begun(stream, stored.since), former=former)
 
 
-def _has_gap(api: Api, stream: Description, positions: Positions, shard: str) -> bool:
+def _has_gap(api: KinesisApi, stream: StreamDescription, positions: KinesisPositions, shard: str) -> bool:
     if shard not in stream.shards:
         return True
     cursor = positions.cursors[shard]
@@ -75,13 +77,15 @@ def _has_gap(api: Api, stream: Description, positions: Positions, shard: str) ->
     ):
         return False
     # Records expire in order, so nothing is missing while the shard still holds one that was read.
-    probe = Reader(api, Share(stream.shards[shard], Cursor(), stream.now, stream.horizon, None, 1, 1, PROBE_SECONDS))
+    probe = ShardReader(
+        api, ShardShare(stream.shards[shard], ShardCursor(), stream.now, stream.horizon, None, 1, 1, PROBE_SECONDS)
+    )
     list(probe.pages())
     oldest = probe.cursor.sequence
     return not (oldest and cursor.sequence and int(oldest) <= int(cursor.sequence))
 
 
-def _other_stream(api: Api, stream: Description, stored: Positions) -> str:
+def _other_stream(api: KinesisApi, stream: StreamDescription, stored: KinesisPositions) -> str:
     if stored.arn == stream.arn:
         cause = f"the stream {api.stream} was deleted and created again at {shown(stream.created)}, and the feed's "
         cause += "positions belong to the old one. Nothing landed."

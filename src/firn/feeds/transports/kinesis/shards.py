@@ -12,8 +12,16 @@ import pyarrow as pa
 
 from firn.core.errors import Failure
 from firn.feeds.transports.kinesis.aggregates import unpacked
-from firn.feeds.transports.kinesis.api import CLOCK_STEP, Address, Api, Expired, Shard, millis, moment_of
-from firn.feeds.transports.kinesis.positions import Cursor
+from firn.feeds.transports.kinesis.api import (
+    CLOCK_STEP,
+    ExpiredIterator,
+    KinesisApi,
+    Shard,
+    StreamAddress,
+    millis,
+    moment_of,
+)
+from firn.feeds.transports.kinesis.positions import ShardCursor
 
 PAGE_RECORDS = 10_000
 CALL_SECONDS = 0.2
@@ -25,11 +33,11 @@ SKIP_MARGIN = 15 * 60_000
 
 
 @dataclass(frozen=True)
-class Share:
+class ShardShare:
     """One shard's part of a pull."""
 
     shard: Shard
-    cursor: Cursor
+    cursor: ShardCursor
     now: int
     horizon: int
     since: int | None
@@ -38,7 +46,7 @@ class Share:
     max_seconds: float
 
 
-class Record(NamedTuple):
+class ShardRecord(NamedTuple):
     payload: bytes
     origin: str
     row: int
@@ -46,43 +54,43 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ShardOutcome:
     shard: str
-    cursor: Cursor
+    cursor: ShardCursor
     is_level: bool
 
 
-def read(address: Address, shares: list[Share], tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def read(address: StreamAddress, shares: list[ShardShare], tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Each input row is the number of a share. Gives its records, and then a row with its outcome or its fault."""
     for share in (shares[number] for batch in tasks for number in batch[0].to_pylist()):
         try:
-            reader = Reader(Api(address), share)
+            reader = ShardReader(KinesisApi(address), share)
             for page in reader.pages():
                 yield _batch([(*record, None) for record in page])
-            outcome = asdict(Outcome(share.shard.id, reader.cursor, reader.is_level))
+            outcome = asdict(ShardOutcome(share.shard.id, reader.cursor, reader.is_level))
         except Failure as failure:
             outcome = {"fault": str(failure)}
         yield _batch([(None, None, None, None, json.dumps(outcome))])
 
 
-def outcomes_of(texts: list[str]) -> list[Outcome]:
+def outcomes_of(texts: list[str]) -> list[ShardOutcome]:
     """What `read` reported. A fault in any shard fails the pull."""
     found = [json.loads(text) for text in texts]
     if faults := [each["fault"] for each in found if "fault" in each]:
         raise Failure(f"on Spark's executors, {faults[0]}")
-    return [Outcome(each["shard"], Cursor(**each["cursor"]), each["is_level"]) for each in found]
+    return [ShardOutcome(each["shard"], ShardCursor(**each["cursor"]), each["is_level"]) for each in found]
 
 
 def _batch(rows: list[tuple[Any, ...]]) -> pa.RecordBatch:
     types = (pa.binary(), pa.string(), pa.int64(), pa.string(), pa.string())
     columns = [pa.array(values, type) for values, type in zip(zip(*rows, strict=True), types, strict=True)]
-    return pa.record_batch(columns, [*Record._fields, "outcome"])
+    return pa.record_batch(columns, [*ShardRecord._fields, "outcome"])
 
 
-class Reader:
+class ShardReader:
     """Once `pages` has run out, `cursor` stands for exactly the records that it gave."""
 
-    def __init__(self, api: Api, share: Share) -> None:
+    def __init__(self, api: KinesisApi, share: ShardShare) -> None:
         self._api, self._share = api, share
         self.cursor = share.cursor
         self.is_level = False
@@ -90,7 +98,7 @@ class Reader:
         self._records = self._bytes = 0
         self._started, self._called = time.monotonic(), -CALL_SECONDS
 
-    def pages(self) -> Iterator[list[Record]]:
+    def pages(self) -> Iterator[list[ShardRecord]]:
         share, iterator = self._share, self._open()
         ahead = max((share.cursor.seen or 0) - SKIP_MARGIN, min(share.since or 0, share.now - CLOCK_STEP))
         may_skip, calls_at_end = True, 0
@@ -139,12 +147,12 @@ class Reader:
         limit = PAGE_RECORDS if is_passing else min(self._share.max_records - self._records, PAGE_RECORDS)
         try:
             return self._api.records(iterator, limit)
-        except Expired:
+        except ExpiredIterator:
             if not renewals:
                 raise
             return self._get(self._open(), renewals - 1)
 
-    def _take(self, found: list[dict[str, Any]]) -> tuple[list[Record], bool]:
+    def _take(self, found: list[dict[str, Any]]) -> tuple[list[ShardRecord], bool]:
         """The wanted records, and whether the share had room for them all. An aggregate is never divided."""
         shard, since = self._share.shard.id, self._share.since or 0
         sequence, stamp = self.cursor.sequence, self.cursor.stamp
@@ -160,7 +168,7 @@ class Reader:
             if arrived >= since:
                 payloads, place = unpacked(record["Data"]), _place(stamp, shard, number)
                 page += [
-                    Record(payload, f"{shard}/{sequence}", row, f"{place}{row:06x}")
+                    ShardRecord(payload, f"{shard}/{sequence}", row, f"{place}{row:06x}")
                     for row, payload in enumerate(payloads, 1)
                 ]
                 self._records += len(payloads)

@@ -1,0 +1,30 @@
+"""Sends Firn's Python code to Spark's executors, and keeps what it gives back."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+
+def checkpointed(spark: SparkSession, rows: DataFrame) -> DataFrame:
+    """For rows that a second read would not find the same. If an executor is lost, a cache would quietly read again."""
+    rows = rows.localCheckpoint()
+    # Spark Connect binds a checkpoint to the process's first session, which need not be the one that made it.
+    rows._session = spark
+    return rows
+
+
+def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterator[Any]]:
+    """The function with its code inside it, so that executors need no Firn and never run a stale one."""
+    from pyspark import cloudpickle
+
+    for package in ("firn.feeds", "firn.core", "firn.lake"):
+        cloudpickle.register_pickle_by_value(sys.modules[package])  # type: ignore[no-untyped-call]
+    # Pickled once: Spark finds a cached result by the bytes of its plan.
+    frozen = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]
+    return lambda batches: pickle.loads(frozen)(batches)

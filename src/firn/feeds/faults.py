@@ -1,0 +1,41 @@
+"""The faults that keep a whole file from landing. A fault in one record only rejects that record."""
+
+from __future__ import annotations
+
+from firn.feeds.feed import Feed, column_name
+
+MAX_RECORD_CHARS = 64 << 20
+
+
+class Unreadable(Exception):
+    """Nothing of this file may land. The message gives the cause and the fix."""
+
+    stops_feed = False
+
+
+class StopFeed(Unreadable):
+    """Nothing of any file may land until the declaration is mended."""
+
+    stops_feed = True
+
+
+def half_written(evidence: str) -> Unreadable:
+    return Unreadable(f"it looks half-written ({evidence}). It lands once it is complete.")
+
+
+def cut_off(evidence: str) -> Unreadable:
+    """For text, whose last record may simply be a bad one."""
+    return Unreadable(f"{half_written(evidence)} If it already is, end it with a line break.")
+
+
+def two_in_one(one: str, other: str, column: str) -> Unreadable:
+    spare = column_name(one if column_name(other) == column.lower() else other)
+    fix = "Rename or remove one" if spare == column.lower() else f"Declare {spare} as a column too, or remove one"
+    return Unreadable(f"it has the column {column} twice, as {one} and as {other}. {fix}.")
+
+
+def no_before_image(feed: Feed, what: str) -> StopFeed:
+    return StopFeed(
+        f"{what}, but the feed has no key and the record has no whole before image, so nothing tells which row. "
+        f"Declare `key`; or {feed.traits.before_images}."
+    )

@@ -1,0 +1,1 @@
+"""The format `debezium`. `events` is its reader, and the other modules are parts of that."""

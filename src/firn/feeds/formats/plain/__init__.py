@@ -1,0 +1,1 @@
+"""The formats `csv`, `json` and `parquet`, whose records are plain rows."""

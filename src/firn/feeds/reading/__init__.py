@@ -1,1 +1,0 @@
-"""Turns bytes into typed records. This code runs on Spark's executors and needs only PyArrow."""

@@ -1,0 +1,73 @@
+"""The sets of fields that a source table has had, and where in the order of its changes each was seen."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any, NamedTuple
+
+MAX_SHAPES = 40
+
+
+class TableShape(NamedTuple):
+    """A table's fields, in their order, as one record tells them."""
+
+    fields: tuple[str, ...]
+    table: str = ""
+    is_whole: bool = False
+    """Whether a field that it lacks is one that the table did not have."""
+    is_postgres: bool = False
+    """Whether it is PostgreSQL's own account, in a schema block."""
+    required: tuple[str, ...] = ()
+    """The fields that cannot be null."""
+    defaults: tuple[tuple[str, str], ...] = ()
+    """Each field that has a default, with its part of the schema block as JSON."""
+
+
+class Sighting(NamedTuple):
+    """A record of some shape."""
+
+    position: str
+    at: int
+    place: str
+    """0 for a row of a full load, or else 1; then the end of its `_order`, which is its place in its file."""
+    file: str
+
+
+class ShapeSpan(NamedTuple):
+    shape: TableShape
+    sightings: tuple[Sighting, ...]
+    """The first and last by position and by time. The two differ where positions have started again."""
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> ShapeSpan:
+        shape, sightings = _frozen(stored)
+        return cls(TableShape(*shape), tuple(Sighting(*each) for each in sightings))
+
+
+def merged_spans(spans: Iterable[ShapeSpan]) -> list[ShapeSpan]:
+    """One for each shape. Of too many, a table keeps those that were seen last."""
+    seen: dict[TableShape, list[Sighting]] = {}
+    for shape, sightings in spans:
+        seen.setdefault(shape, []).extend(sightings)
+    merged = [ShapeSpan(shape, _ends(sightings)) for shape, sightings in seen.items() if sightings]
+    merged.sort(key=lambda span: (max(map(_by_time, span.sightings)), span), reverse=True)
+    counts = defaultdict[str, Iterator[int]](count)
+    return [span for span in merged if next(counts[span.shape.table]) < MAX_SHAPES][::-1]
+
+
+def _ends(sightings: list[Sighting]) -> tuple[Sighting, ...]:
+    return tuple(sorted({end(sightings, key=way) for end in (min, max) for way in (_by_position, _by_time)}))
+
+
+def _by_position(sighting: Sighting) -> tuple[str, str]:
+    return sighting.position, sighting.place
+
+
+def _by_time(sighting: Sighting) -> tuple[int, str, str]:
+    return sighting.at, sighting.position, sighting.place
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,102 @@
+"""Each feed's state at a glance, for `firn status`. It takes no lock, changes nothing and reads no landing file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from firn.core.errors import FirnError
+from firn.core.names import counted
+from firn.core.times import moment, seconds
+from firn.feeds import transactions
+from firn.feeds.feed import BrokenFeed, Feed
+from firn.feeds.landing import arrivals
+from firn.feeds.log.table import Log, tables_in
+from firn.feeds.transactions import cuts
+from firn.feeds.transports import listing, store_at, stream_at
+from firn.feeds.transports.interfaces import AbsentStream, Backlog
+from firn.lake.feed_doubts import Doubt
+
+if TYPE_CHECKING:
+    from firn.feeds.host import Host
+
+
+@dataclass(frozen=True)
+class FeedSummary:
+    feed: str
+    source_id: str
+    batch: int = 0
+    landed_at: datetime | None = None
+    newest_change: datetime | None = None
+    rejected: int = 0
+    files_waiting: int | None = None
+    """None for a stream."""
+    waiting_since: datetime | None = None
+    """When the oldest waiting file or record was written."""
+    error: str | None = None
+    records_waiting: int | None = None
+    """On a stream that can count them."""
+    held_back: str | None = None
+    """What the changes of unfinished transactions wait for."""
+    max_silence: float | None = None
+    heard_at: datetime | None = None
+    """When a record last landed."""
+    doubts: tuple[Doubt, ...] = ()
+
+
+def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[FeedSummary, ...]:
+    schemas = {feed.schema for feed in feeds if isinstance(feed, Feed)}
+    tables = {schema: tables_in(host.spark, schema, create=False) for schema in schemas}
+
+    logs = {feed.source_id: Log(host, feed) for feed in feeds if isinstance(feed, Feed)}
+
+    def one(feed: Feed | BrokenFeed) -> FeedSummary:
+        if isinstance(feed, BrokenFeed):
+            return FeedSummary(feed.name, feed.source_id, error=feed.error)
+        log, waiting, error, backlog = logs[feed.source_id], None, None, Backlog()
+        try:
+            if feed.table.lower() in tables[feed.schema]:
+                log.peek()
+            if feed.is_stream:
+                with suppress(AbsentStream):
+                    backlog = stream_at(feed.location).backlog(feed, log.state.positions)
+            else:
+                waiting = arrivals.unknown(listing.listing(feed, store_at(feed.location)), log.state, log.stamps)
+                backlog = Backlog(since=min((entry.modified for entry in waiting), default=None))
+        except FirnError as failure:
+            error = str(failure)
+        return FeedSummary(
+            feed.name,
+            feed.source_id,
+            log.head.batch,
+            _moment(log.head.landed_at),
+            _moment(log.head.newest_change),
+            log.head.rejected,
+            None if waiting is None else len(waiting),
+            _moment(min(filter(None, (int((backlog.since or 0) * 1e6), log.head.waiting_since)), default=None)),
+            error,
+            backlog.records,
+            max_silence=seconds(feed.options.max_silence) if feed.options.max_silence else None,
+            heard_at=_moment(log.head.heard_at or log.head.landed_at),
+            doubts=tuple(log.open_doubts),
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        summaries = list(pool.map(one, feeds))
+    for source in {log.feed.transactions for log in logs.values() if log.head.waiting} - {None}:
+        group = [log for log in logs.values() if log.feed.transactions == source]
+        reach = transactions.boundaries_of(host, group).reach(cuts.last_cut(group))
+        for log in group:
+            if log.head.waiting:
+                at = [each.source_id for each in summaries].index(log.feed.source_id)
+                why = f"holds {counted(log.head.waiting, 'change')} back, for {reach.obstacle or 'the next ingest'}"
+                summaries[at] = replace(summaries[at], held_back=why)
+    return tuple(summaries)
+
+
+def _moment(micros: int | None) -> datetime | None:
+    return None if micros is None else moment(micros)

@@ -1,0 +1,45 @@
+"""What the formats' ways of finding the ends of transactions have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from firn.feeds.log.table import Log
+from firn.lake.feed_doubts import Doubt
+from firn.lake.feed_log import Cut
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far the transactions have arrived whole."""
+
+    until: str = ""
+    name: str = ""
+    at: int | None = None
+    feeds: Sequence[str] = field(default_factory=list)
+    """Those with waiting rows or a doubt up to there, as schema.table."""
+    obstacle: str | None = None
+    """What the rest waits for."""
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)
+    """For each feed that goes on without some changes up to there."""
+
+
+class Boundaries(Protocol):
+    """How one format tells where transactions end."""
+
+    def land(self) -> None:
+        """Before the feeds land."""
+
+    def reach(self, last: Cut) -> Reach: ...
+
+    def marked(self, log: Log, waiting: DataFrame, cut: Cut) -> DataFrame:
+        """With `_firn_due`: whether a row is within the cut."""
+
+
+def last_cut(logs: Sequence[Log]) -> Cut:
+    return max((Cut.of(log.head) for log in logs), key=lambda cut: cut.number)
