@@ -16,7 +16,7 @@ from warehouse_scan import files_holding
 from firn.feeds.feed import Feed
 from firn.feeds.landing import repair
 from firn.feeds.transports import kafka
-from firn.feeds.transports.kafka.broker import Broker
+from firn.feeds.transports.kafka.broker import KafkaBroker
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_tombstone_that_compaction_dropped_unread_is_a_doubt(zone, broker):
     assert not zone.heads(name)[-1]["doubts"]
 
     broker.send("compacted", ({"id": 2}, None))
-    client, deadline = Broker(zone.feeds[name]), time.monotonic() + 60
+    client, deadline = KafkaBroker(zone.feeds[name]), time.monotonic() + 60
     while any(each.value() is None for each in client.messages({0: (0, 4)}, 4)):
         assert time.monotonic() < deadline
         broker.send("compacted", row(3, "c"))
@@ -189,7 +189,7 @@ def test_avro_with_a_schema_that_changes_over_tls_and_sasl_leaves_no_secret(proj
 
 def test_a_topic_is_waited_for_while_its_partitions_get_their_leaders(broker):
     feed = Feed.declare("electing", {"format": "json", "path": broker.path("electing")})
-    client = Broker(feed)
+    client = KafkaBroker(feed)
     client.topics()
     created = broker.admin.create_topics([NewTopic("electing", 150)])["electing"]
     while "electing" not in client.topics():

@@ -1,1 +1,1 @@
-"""Names, SQL text, times and errors. It imports nothing else of Firn's."""
+"""Names, types, SQL text, times and errors. It imports nothing else of Firn's."""

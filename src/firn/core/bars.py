@@ -17,6 +17,7 @@ _CHANGING = Lock()
 
 
 def turn_on() -> None:
+    """Draw progress bars on standard error from now on."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -28,7 +29,10 @@ def turn_on() -> None:
 
 @contextmanager
 def bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function that takes how much is done, and of what total. Until that is called, the bar pulses."""
+    """Show a bar while the block runs, and give a function that takes how much is done, and of what total.
+
+    Until that function is called, the bar pulses.
+    """
     if (display := _display) is None:
         yield lambda *_: None
         return
@@ -45,6 +49,7 @@ def bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def over(label: str, items: Collection[Item]) -> Iterator[Item]:
+    """Give the items one by one, with a bar that shows how many are done."""
     with bar(label) as show:
         for done, item in enumerate(items):
             show(done, len(items))
@@ -53,7 +58,7 @@ def over(label: str, items: Collection[Item]) -> Iterator[Item]:
 
 @contextmanager
 def of_spark(spark: Any, label: str) -> Iterator[None]:
-    """Follows the tasks of each statement that this thread sends over Spark Connect."""
+    """Show a bar that follows the tasks of each statement that this thread sends over Spark Connect."""
     if _display is None or "connect" not in type(spark).__module__:
         yield
         return

@@ -54,7 +54,7 @@ def without_trace(message: str, limit: int = 1200) -> str:
 
 
 def explained(error: BaseException | str) -> str:
-    """The error without its trace; for a full disk or a lost server, with the next step."""
+    """An error's text without its trace. For a full disk or a lost server, it is the next step to take."""
     text = str(error)
     # dbt heads an error with its kind each time that it passes one on.
     short = without_trace(re.sub(r"\A(\s*(Runtime|Database) Error\n)*\s*", "", text)) or type(error).__name__

@@ -13,13 +13,17 @@ TRANSACTIONS = "transactions_"
 
 
 def schema_name(target_schema: str, zone: str | None) -> str:
-    """A target whose schema is "default" uses the plain name. Any other puts its schema in front, as dbt does."""
+    """The schema of a zone, such as `marts`, for a dbt target.
+
+    A target whose schema is "default" uses the plain name. Any other puts its schema in front, as dbt does.
+    """
     if zone is None:
         return target_schema
     return zone.strip() if target_schema == "default" else f"{target_schema}_{zone.strip()}"
 
 
 def state_schema(target_schema: str) -> str:
+    """The schema in which Firn keeps its own tables for a dbt target."""
     return schema_name(target_schema, "firn_state")
 
 
@@ -29,15 +33,20 @@ def side_prefix(state_schema: str, table: str) -> str:
 
 
 def as_list(value: str | Iterable[str] | None) -> list[str]:
+    """A setting that may be one name, several or none, as a list."""
     return [] if not value else [value] if isinstance(value, str) else list(value)
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as `1 row` or `1,200 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """Each repeat of a name gets its place as a suffix, or the next number that is free: a, a, a_2 give a, a_3, a_2."""
+    """Make names unique: each repeat gets its place as a suffix, or else the next number that is free.
+
+    So `a, a, a_2` gives `a, a_3, a_2`.
+    """
     chosen: list[str] = []
     for place, name in enumerate(names, 1):
         numbered = (f"{name}_{number}" for number in count(place))
@@ -46,6 +55,9 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 def is_among(parts: Sequence[str], wanted: Iterable[str]) -> bool:
-    """Whether a table's name in full matches the option `table`."""
+    """Whether a table's full name ends in one of the wanted patterns, as the option `table` means them.
+
+    `shop, public, orders` is among `public.ord*`. Case does not count.
+    """
     endings = [".".join(parts[start:]).lower() for start in range(len(parts))]
     return any(fnmatchcase(ending, each.lower()) for ending in endings for each in wanted)

@@ -11,27 +11,32 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def now() -> int:
+    """The present time, in microseconds."""
     return time.time_ns() // 1000
 
 
 def moment(micros: int) -> datetime:
+    """Microseconds since 1970, as a datetime in UTC."""
     return _EPOCH + timedelta(microseconds=micros)
 
 
 def micros_of(when: datetime) -> int:
-    """A time with no offset is UTC."""
+    """A datetime as microseconds since 1970. One with no offset is taken as UTC."""
     return (when.replace(tzinfo=when.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def time_text(micros: int) -> str:
+    """A time as it is shown, such as `2031-03-07 14:00:00.000000`."""
     return f"{moment(micros):%Y-%m-%d %H:%M:%S.%f}"
 
 
 def timestamp_sql(micros: int) -> str:
+    """A time as a SQL literal, which means the same in every session's zone."""
     return f"timestamp '{time_text(micros)}Z'"
 
 
 def parse_time(subject: str, value: object) -> int:
+    """Read a time that a user gave, as microseconds. `subject` says in the error what it was given for."""
     text = str(value).strip()
     try:
         return micros_of(datetime.fromisoformat(text))

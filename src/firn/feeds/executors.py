@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def checkpointed(spark: SparkSession, rows: DataFrame) -> DataFrame:
-    """For rows that a second read would not find the same. If an executor is lost, a cache would quietly read again."""
+    """Compute the rows once and keep them, where a second read would not find the same.
+
+    A cache would not do: if an executor is lost, it quietly reads again.
+    """
     rows = rows.localCheckpoint()
     # Spark Connect binds a checkpoint to the process's first session, which need not be the one that made it.
     rows._session = spark
@@ -20,7 +23,7 @@ def checkpointed(spark: SparkSession, rows: DataFrame) -> DataFrame:
 
 
 def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterator[Any]]:
-    """The function with its code inside it, so that executors need no Firn and never run a stale one."""
+    """Wrap a function with all the Firn code that it uses, so that executors need no Firn and never run a stale one."""
     from pyspark import cloudpickle
 
     for package in ("firn.feeds", "firn.core", "firn.lake"):

@@ -11,7 +11,7 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.core.types import STRING, Column, parse_type, storable
-from firn.feeds.options import FeedOptions, check_options, names
+from firn.feeds.options import FeedOptions, MaskKind, check_options, names
 from firn.feeds.traits import FORMATS, PATHS, STREAMS, FormatTraits, stream_kind
 from firn.lake.feed_log import LOG_COLUMNS, REJECTED_SUFFIX, transactions_of
 
@@ -26,13 +26,13 @@ NOT_OPTIONS = ("format", "path", "key", "order_by", "custom", "owner", "descript
 
 
 def fold(name: str) -> str:
-    """A name without the case, spaces and punctuation in which files differ."""
+    """A name without its case, spaces and punctuation, in which files differ: `Order ID` and `order_id` fold alike."""
     bare = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
     return "_" * name.startswith("_") + bare if bare else name
 
 
 def column_name(found: str) -> str:
-    """The name that a field of a file gets as a column."""
+    """The name that a field of a file gets as a column: `Order ID` gets `order_id`, and `_op` gets `source_op`."""
     name = re.sub(r"\W+", " ", unicodedata.normalize("NFKC", found).lower()).strip().replace(" ", "_") or "unnamed"
     return f"source{name}" if _is_reserved(name) else name
 
@@ -43,14 +43,17 @@ def _is_reserved(name: str) -> bool:
 
 @dataclass(frozen=True)
 class ColumnMask:
-    how: str
-    """hash or redact."""
+    """How one column's values are hidden before they land."""
+
+    how: MaskKind
     source: Column
-    """As it is declared, and read."""
+    """The column with its declared type, as which a value is read before it is masked."""
 
 
 @dataclass(frozen=True)
 class Feed:
+    """The changes to one source table: where they come from, their format and columns, and their log."""
+
     name: str
     schema: str
     table: str
@@ -67,28 +70,32 @@ class Feed:
     """The declaration as it is best written in YAML."""
 
     masks: dict[str, ColumnMask] = field(default_factory=dict, hash=False)
-    """By column. `columns` has a hashed one as a string."""
+    """The mask of each masked column. In `columns`, a hashed column has the type string."""
 
     @property
     def full_name(self) -> str:
+        """The name of its log, as `schema.table`."""
         return f"{self.schema}.{self.table}"
 
     @property
     def transactions(self) -> str | None:
+        """What it shares with the feeds whose transactions it waits for, or None if it waits for none."""
         return transactions_of(self.meta)
 
     @property
     def hides_columns(self) -> bool:
+        """Whether it masks or ignores any column."""
         return bool(self.masks or self.options.ignore_columns)
 
     @property
     def takes_several_tables(self) -> bool:
-        """As far as the option table tells."""
+        """Whether the option `table` names several tables, or has a wildcard."""
         wanted = self.options.table or ()
         return len(wanted) > 1 or bool(set("*?[") & set("".join(wanted)))
 
     @property
     def is_stream(self) -> bool:
+        """Whether it reads a topic or a stream, and not files."""
         return stream_kind(self.location) is not None
 
     @property
@@ -108,7 +115,7 @@ class Feed:
         table: str | None = None,
         source_id: str = "",
     ) -> Feed:
-        """Checks a declaration. With no columns, they are taken from the files as they land."""
+        """Check a declaration and make its feed. With no columns, they are taken from the files as they land."""
         try:
             if not re.fullmatch(r"\w+", table or name) or name.endswith(REJECTED_SUFFIX):
                 raise FirnError(f"a name takes letters, digits and _, and does not end in {REJECTED_SUFFIX}.")
@@ -159,6 +166,7 @@ class BrokenFeed:
 
 
 def locate(path: str, root: Path) -> str:
+    """A declared path as a location: a URL in its usual spelling, or a local path made absolute from `root`."""
     if "://" in path and not path.startswith("file://"):
         return re.sub(r"^s3[an]://", "s3://", path).rstrip("/")
     return str((root / Path(path.removeprefix("file://")).expanduser()).resolve())
@@ -225,7 +233,7 @@ def _column_list(meta: Mapping[str, Any], label: str, columns: tuple[Column, ...
 
 
 def _masks(
-    given: Mapping[str, str], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
+    given: Mapping[str, MaskKind], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
 ) -> dict[str, ColumnMask]:
     by_name, masks = {fold(column.name): column for column in columns}, {}
     for name, how in given.items():

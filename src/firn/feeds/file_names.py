@@ -17,7 +17,11 @@ _COUNTED = re.compile(r"(part|data|chunk)[-_.]?([rm]-|block-\d+-r-)?\d{1,6}(?!\d
 
 
 def is_data(name: str, listed: Container[str] = ()) -> bool:
-    """Not a hidden, temporary or marker file, nor the keys or headers that a Kafka sink writes beside the values."""
+    """Whether a file holds records.
+
+    Hidden, temporary and marker files do not. Nor do the files of keys or headers that a Kafka sink writes beside a
+    `listed` file of values.
+    """
     values = re.sub(r"\.(keys|headers)(\.[^/]+)$", r"\2", name)
     return not _NOT_DATA.search(name) and (values == name or values not in listed)
 
@@ -52,7 +56,7 @@ def sink_file(name: str) -> tuple[str, int, int] | None:
 
 
 def folder_values(name: str) -> dict[str, str | None]:
-    """Those of folders such as `day=2031-03-07`. A Kafka sink's `partition=0` is no column."""
+    """The columns and values in folders such as `day=2031-03-07`. A Kafka sink's `partition=0` is no column."""
     pairs = dict(part.split("=", 1) for part in name.split("/")[:-1] if "=" in part[1:])
     if re.search(r"\+\d+\+\d+\.[^/]+$", name):
         pairs.pop("partition", None)
@@ -61,15 +65,16 @@ def folder_values(name: str) -> dict[str, str | None]:
 
 
 def counted_folder(name: str) -> str:
-    """How the folder of a file such as `part-00000` sorts: by its numbers' values. Empty for other files."""
+    """Text that sorts the folder of a file such as `part-00000` by its numbers' values. Empty for other files."""
     folder, _, base = name.rpartition("/")
     return _sortable(re.sub(r"[0-9]+", lambda number: number[0].zfill(20), folder)) if _COUNTED.match(base) else ""
 
 
 def place_of(name: str, version: int = 0, folders_after: str | None = None) -> str:
-    """ASCII that sorts by base name, then by folder, then by the version of a file that was written again.
+    """A file's place among its feed's files, as ASCII that sorts by base name, then by folder, then by version.
 
-    A counter starts again in each folder, so in the folders that sort after `folders_after`, the folder goes first.
+    A file gets a new version when it is written again. A counter such as `part-00000` starts again in each folder, so
+    in the folders that sort after `folders_after`, the folder goes first.
     """
     folder, _, base = name.rpartition("/")
     place = f"{_sortable(base)}!{_sortable(folder)}"

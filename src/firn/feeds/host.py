@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Host(Protocol):
+    """The project or job that runs an ingest."""
+
     @property
     def root(self) -> Path:
         """What a feed's relative path starts from."""
@@ -21,12 +23,15 @@ class Host(Protocol):
 
     @property
     def target(self) -> dict[str, Any]:
-        """Its `name` and `connect_url` tell one warehouse's cache from another's."""
+        """The dbt target's settings. Its `name` and `connect_url` tell one warehouse's cache from another's."""
 
     @property
-    def connect_url(self) -> str: ...
+    def connect_url(self) -> str:
+        """The address of Spark Connect."""
 
     @property
-    def spark(self) -> SparkSession: ...
+    def spark(self) -> SparkSession:
+        """The session in which feeds land."""
 
-    def lock(self, name: str) -> AbstractContextManager[None]: ...
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Keep other commands that take the lock of this name out while the block runs."""

@@ -12,13 +12,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from firn.core.errors import Failure, FirnError
 from firn.core.times import seconds
 from firn.feeds.traits import FORMATS, STREAMS
 from firn.lake.feed_doubts import DoubtKind
+
+ReadAs = Literal["log", "current"]
+OnChange = Literal["add", "replace", "stop"]
+DateOrder = Literal["dmy", "mdy"]
+DecimalMark = Literal[".", ","]
+DecimalHandling = Literal["precise", "string"]
+BinaryHandling = Literal["bytes", "base64", "base64-url-safe", "hex"]
+Resnapshot = Literal["replace", "merge"]
+MaskKind = Literal["hash", "redact"]
+EpochUnit = Literal["s", "ms", "us", "ns"]
 
 _EVERY_FORMAT = (
     *("read", "pattern", "on_change", "max_rejected", "accept", "renamed", "ignore_columns"),
@@ -29,7 +39,7 @@ _SECRET = re.compile(r"\$\{env:(\w+)\}")
 
 
 def with_secrets(text: str) -> str:
-    """With the variable's value for each ${env:NAME}. dbt's own env_var() would write it into the manifest."""
+    """Replace each ${env:NAME} with that variable's value. dbt's own env_var() would write it into the manifest."""
     try:
         return _SECRET.sub(lambda found: os.environ[found[1]], text)
     except KeyError as name:
@@ -37,7 +47,7 @@ def with_secrets(text: str) -> str:
 
 
 def names(value: Any) -> list[str]:
-    """A list, or its items with commas between them."""
+    """Read a list of names, given as a list or as text with commas. Raises ValueError for anything else."""
     items = [] if value == "[]" else value.split(",") if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) and item.strip() for item in items):
         raise ValueError("a list of names")
@@ -69,7 +79,9 @@ def _count(value: Any) -> int:
     return int(value)
 
 
-def _one_of(*choices: str) -> Callable[[Any], str]:
+def _one_of(literal: Any) -> Callable[[Any], str]:
+    choices = get_args(literal)
+
     def check(value: Any) -> str:
         if value not in choices:
             raise ValueError(f"one of {', '.join(repr(choice) for choice in choices)}")
@@ -115,7 +127,7 @@ def _mapping(value: Any) -> dict[str, str]:
 
 def _masks(value: Any) -> dict[str, str]:
     try:
-        return {column: _one_of("hash", "redact")(how) for column, how in _mapping(value).items()}
+        return {column: _one_of(MaskKind)(how) for column, how in _mapping(value).items()}
     except ValueError:
         raise ValueError("a mapping from columns to hash or redact, such as {email: hash}") from None
 
@@ -164,7 +176,7 @@ def _lengths(value: Any) -> dict[str, int]:
 
 
 def _units(value: Any) -> str | dict[str, str]:
-    unit = _one_of("s", "ms", "us", "ns")
+    unit = _one_of(EpochUnit)
     if isinstance(value, Mapping) or ":" in str(value):
         return {column: unit(each) for column, each in _mapping(value).items()}
     return unit(value)
@@ -198,16 +210,16 @@ def _option(default: Any, check: Callable[[Any], Any]) -> Any:
 
 @dataclass(frozen=True)
 class FeedOptions:
-    """Each is described in docs/feeds.md. None means that it is detected, or does not apply."""
+    """A feed's options, as docs/feeds.md describes them. None means that one is detected, or does not apply."""
 
-    read: str = _option("current", _one_of("log", "current"))
+    read: ReadAs = _option("current", _one_of(ReadAs))
     pattern: list[str] | None = _option(None, names)
-    on_change: str | None = _option(None, _one_of("add", "replace", "stop"))
+    on_change: OnChange | None = _option(None, _one_of(OnChange))
     max_rejected: str = _option("0", _threshold)
     accept: list[str] | None = _option(None, _doubt_kinds)
     renamed: dict[str, str] | None = _option(None, _mapping)
     ignore_columns: list[str] | None = _option(None, names)
-    mask: dict[str, str] | None = _option(None, _masks)
+    mask: dict[str, MaskKind] | None = _option(None, _masks)
     retain: str | None = _option(None, _length)
     max_silence: str | None = _option(None, _length)
     timezone: str | None = _option(None, _zone)
@@ -221,8 +233,8 @@ class FeedOptions:
     rfc4180: bool = _option(True, _flag)
     earlier_layouts: list[list[str]] | None = _option(None, _layouts)
     encoding: str | None = _option(None, _encoding)
-    date_order: str | None = _option(None, _one_of("dmy", "mdy"))
-    decimal_mark: str | None = _option(None, _one_of(".", ","))
+    date_order: DateOrder | None = _option(None, _one_of(DateOrder))
+    decimal_mark: DecimalMark | None = _option(None, _one_of(DecimalMark))
     trim: bool = _option(True, _flag)
     op_column: str | None = _option(None, _text)
 
@@ -232,11 +244,11 @@ class FeedOptions:
     before_field: str | None = _option(None, _text)
     table: list[str] | None = _option(None, names)
     unchanged_value: str | None = _option(None, _text)
-    decimal_handling: str | None = _option(None, _one_of("precise", "string"))
-    binary_handling: str | None = _option(None, _one_of("bytes", "base64", "base64-url-safe", "hex"))
+    decimal_handling: DecimalHandling | None = _option(None, _one_of(DecimalHandling))
+    binary_handling: BinaryHandling | None = _option(None, _one_of(BinaryHandling))
     unsigned: list[str] | None = _option(None, names)
     bits: dict[str, int] | None = _option(None, _lengths)
-    resnapshot: str | None = _option(None, _one_of("replace", "merge"))
+    resnapshot: Resnapshot | None = _option(None, _one_of(Resnapshot))
     transactions: str | None = _option(None, _text)
     compacted: bool = _option(False, _flag)
     epoch_unit: str | dict[str, str] | None = _option(None, _units)
@@ -253,7 +265,7 @@ class FeedOptions:
 
 
 def check_options(given: Mapping[str, Any], format: str, stream: str | None) -> dict[str, Any]:
-    """The options among a feed's `meta`, each in its proper type."""
+    """Check the options among a feed's `meta` against its format and stream, and give each its proper type."""
     checks = {each.name: each.metadata["check"] for each in fields(FeedOptions)}
     allowed = (*_EVERY_FORMAT, *FORMATS[format].options)
     allowed += ("accept_gap",) if "transactions" in given else ()

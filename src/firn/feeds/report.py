@@ -8,6 +8,8 @@ from firn.lake.feed_doubts import Doubt, DoubtKind
 
 @dataclass(frozen=True)
 class FeedReport:
+    """What one command landed, rejected and removed in one feed, and what is left to settle."""
+
     feed: str
     source_id: str
     """The dbt source's unique_id."""
@@ -21,11 +23,12 @@ class FeedReport:
     missing: int = 0
     """The records that this command or an earlier one rejected, and that are not mended yet."""
     doubts: tuple[Doubt, ...] = ()
-    """Those that are open after it."""
+    """The doubts that are open after the command."""
     is_unclean: bool = False
     """Whether its history holds values that it has since come to mask or ignore."""
 
     def then(self, later: "FeedReport") -> "FeedReport":
+        """The report of this step and a later one together: the counts add up, and the feed's state is the later."""
         return replace(
             later,
             **{name: getattr(self, name) + getattr(later, name) for name in ("files", "rows", "rejected", "removed")},
@@ -36,9 +39,11 @@ class FeedReport:
 
     @property
     def ok(self) -> bool:
+        """Whether nothing failed, nothing was rejected and no doubt is open."""
         return self.error is None and not self.rejected and not self.doubts
 
     def describe(self) -> str:
+        """The report as text: one line of counts, then the notices, the error and the doubts."""
         done = []
         if self.rows or self.files:
             done.append(

@@ -18,7 +18,7 @@ from firn.feeds.landing import arrivals
 from firn.feeds.log.table import Log, tables_in
 from firn.feeds.transactions import cuts
 from firn.feeds.transports import listing, store_at, stream_at
-from firn.feeds.transports.interfaces import AbsentStream, Backlog
+from firn.feeds.transports.interfaces import AbsentStream, StreamBacklog
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[Fee
     def one(feed: Feed | BrokenFeed) -> FeedSummary:
         if isinstance(feed, BrokenFeed):
             return FeedSummary(feed.name, feed.source_id, error=feed.error)
-        log, waiting, error, backlog = logs[feed.source_id], None, None, Backlog()
+        log, waiting, error, backlog = logs[feed.source_id], None, None, StreamBacklog()
         try:
             if feed.table.lower() in tables[feed.schema]:
                 log.peek()
@@ -66,7 +66,7 @@ def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[Fee
                     backlog = stream_at(feed.location).backlog(feed, log.state.positions)
             else:
                 waiting = arrivals.unknown(listing.listing(feed, store_at(feed.location)), log.state, log.stamps)
-                backlog = Backlog(since=min((entry.modified for entry in waiting), default=None))
+                backlog = StreamBacklog(since=min((entry.modified for entry in waiting), default=None))
         except FirnError as failure:
             error = str(failure)
         return FeedSummary(

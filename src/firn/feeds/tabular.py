@@ -8,7 +8,7 @@ from firn.core.errors import FirnError
 
 
 def read_small_table(path: Path) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows. Empty lines, and a title above a header of several columns, are passed over."""
+    """Read the header and the rows. Empty lines, and a title above a header of several columns, are passed over."""
     from firn.feeds.faults import Unreadable
     from firn.feeds.formats.decoding.delimited import DELIMITERS, CsvDialect, blocks, line_end_of
     from firn.feeds.formats.decoding.text import NotUnicode, encoding_hint, open_text
@@ -28,7 +28,7 @@ def read_small_table(path: Path) -> tuple[list[str], list[list[str]]]:
     rows = []
     for block in blocks(io.StringIO(text, newline=""), dialect):
         for number, _, fault in block.broken:
-            raise FirnError(f"{path}: in line {number}, {fault}. Mend it.")
+            raise FirnError(f"{path}: in line {number}, {fault.value}. Mend it.")
         lines = zip(block.lines, block.fields.to_pylist(), strict=True)
         rows += [(number, [(field or "").strip() for field in row]) for number, row in lines if any(row)]
     start = next((at for at, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), 0)

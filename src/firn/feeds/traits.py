@@ -98,5 +98,6 @@ PATHS = "a folder, s3://BUCKET/PREFIX, kafka://HOST:PORT/TOPIC or kinesis://STRE
 
 
 def stream_kind(path: str) -> str | None:
+    """The kind of stream that a path names, such as `kafka`, or None for files."""
     scheme, found, _ = path.partition("://")
     return scheme if found and scheme in STREAMS else None

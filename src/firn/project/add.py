@@ -11,12 +11,13 @@ from firn.feeds.feed import Feed, locate
 from firn.feeds.options import names
 from firn.feeds.traits import stream_kind
 from firn.project.adding import adopt
+from firn.project.adding.columns import Columns
 from firn.project.adding.declarations import SourceEntry, declarations_in, has_jinja, own_meta
 from firn.project.adding.discover import TablePlace, places_under, server_of, topics_under
 from firn.project.adding.export import SchemaExport
 from firn.project.adding.models import ModelChoices, plan_files
 from firn.project.adding.sampling import NAME_COLUMNS, NoRecords
-from firn.project.adding.table import Columns, DescribedTable, describe
+from firn.project.adding.table import DescribedTable, describe
 from firn.project.context import Project
 
 __all__ = ["Addition", "ModelChoices", "Request", "declare", "plan", "plan_files", "write_files"]

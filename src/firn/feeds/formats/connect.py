@@ -15,9 +15,10 @@ from firn.feeds.values import json_text
 from firn.feeds.values.conversion import Values
 from firn.feeds.values.numbers import unscaled
 from firn.feeds.values.stated import BitString, StatedBytes, StatedText
-from firn.feeds.values.times import NANOS_IN, WRAPPED, Moment, has_wrapped, unwrapped
+from firn.feeds.values.times import NANOS_IN, WRAPPED, Moment, fraction_text, has_wrapped, unwrapped
+from firn.feeds.values.widening import decimal_or_string
 
-UNSIGNED_BIGINT = SqlType("decimal", 20)
+UNSIGNED_BIGINT = types.decimal(20)
 _MOMENTS = {"Date": "day", "Timestamp": "ms", "MicroTimestamp": "us", "NanoTimestamp": "ns"}
 _TIMES = {"Time": "ms", "MicroTime": "us", "NanoTime": "ns"}
 _LOGICAL = {
@@ -36,6 +37,7 @@ _PLAIN = {
 
 
 def decoded(row: dict[str, Any], schema: dict[str, Any], is_sql_server: bool = False) -> dict[str, Any]:
+    """A row with each value as its schema means it, such as a decimal for base64 and a moment for a count of days."""
     fields, result = _fields(schema), {}
     for name, value in row.items():
         try:
@@ -48,6 +50,7 @@ def decoded(row: dict[str, Any], schema: dict[str, Any], is_sql_server: bool = F
 
 
 def decoded_columns(columns: dict[str, pa.Array], schema: dict[str, Any], spec: ReadSpec) -> dict[str, Values]:
+    """`decoded` for many rows at once, by column. A column that needs no decoding stays an Arrow array."""
     fields = _fields(schema)
 
     def decode(name: str, values: pa.Array) -> Values:
@@ -61,14 +64,17 @@ def decoded_columns(columns: dict[str, pa.Array], schema: dict[str, Any], spec: 
 
 
 def row_schema(envelope: dict[str, Any], side: str) -> dict[str, Any]:
+    """The part of an envelope's schema that describes `before` or `after`."""
     return _fields(envelope).get(side, {})
 
 
 def types_of(schema: dict[str, Any]) -> dict[str, SqlType]:
+    """The column type of each field in a row's schema, but for those that Debezium adds."""
     return {name: _type(field) for name, field in _fields(schema).items() if not name.startswith("__")}
 
 
 def shape_of(schema: dict[str, Any], table: str, is_postgres: bool) -> TableShape:
+    """The table's shape as a row's schema tells it, with its required fields and its defaults."""
     fields = {name: field for name, field in _fields(schema).items() if not name.startswith("__")}
     required = tuple(name for name, field in fields.items() if field.get("optional") is False)
     defaults = ((name, json_text.dumps(field)) for name, field in fields.items() if field.get("default") is not None)
@@ -76,7 +82,7 @@ def shape_of(schema: dict[str, Any], table: str, is_postgres: bool) -> TableShap
 
 
 def default_in(field: str) -> Any:
-    """Of one among `Shape.defaults`."""
+    """The default value in a field's schema, as `TableShape.defaults` holds that."""
     parsed = json_text.loads(field)
     return _value(parsed["default"], parsed)
 
@@ -138,7 +144,7 @@ def _value(value: Any, field: Any) -> Any:
     if value.__class__ is int and logical in _TIMES:
         seconds, nanos = divmod(abs(value) * NANOS_IN[_TIMES[logical]], 10**9)
         clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        return f"{'-' if value < 0 else ''}{clock}{f'.{nanos:09}'.rstrip('0').rstrip('.')}"
+        return f"{'-' if value < 0 else ''}{clock}{fraction_text(nanos)}"
     return value
 
 
@@ -150,8 +156,7 @@ def _type(field: Any) -> SqlType:
             scale, digits = int(_parameters(field).get("scale", 0)), _parameters(field).get("connect.decimal.precision")
             # Oracle's NUMBER(5,-2) has seven digits before the point.
             precision, scale = types.MAX_PRECISION if digits is None else int(digits) - min(scale, 0), max(scale, 0)
-            if scale <= precision <= types.MAX_PRECISION and precision:
-                return SqlType("decimal", precision, scale)
+            return decimal_or_string(precision, scale)
         return types.STRING
     if _is_unsigned(field):
         return UNSIGNED_BIGINT

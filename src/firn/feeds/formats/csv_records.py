@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from firn.feeds.faults import StopFeed, Unreadable, cut_off, two_in_one
 from firn.feeds.feed import MAX_COLUMNS, fold
-from firn.feeds.formats.decoding.delimited import CsvBlock, CsvDialect, blocks
+from firn.feeds.formats.decoding.delimited import CsvBlock, CsvDialect, SplitFault, blocks
 from firn.feeds.records.chunks import Pieces, RecordChunk, RejectedRecord
 from firn.feeds.records.spec import ReadSpec
 
@@ -22,6 +22,8 @@ _TOTALS = re.compile(r"(grand )?totals?:?[,;\t|]", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class CsvLayout:
+    """How the records of one file are split, and which field is which."""
+
     dialect: CsvDialect
     names: Sequence[str]
     """Each field's name; empty for one that has none."""
@@ -45,6 +47,7 @@ def is_header(fields: Sequence[str | None], spec: ReadSpec, own_names: Sequence[
 
 
 def check_header(names: Sequence[str], spec: ReadSpec) -> None:
+    """Refuse a file that has too many columns, has one twice, or lacks one of the key's."""
     if len(names) > MAX_COLUMNS:
         raise Unreadable(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
     columns: dict[str, str] = {}
@@ -61,7 +64,7 @@ def check_header(names: Sequence[str], spec: ReadSpec) -> None:
 
 
 def unknown_width(width: int, spec: ReadSpec) -> StopFeed:
-    """For a headerless file whose records all have this many values, and no layout that fits."""
+    """The fault of a file with no header whose records all have this many values, which no layout has."""
     declared = [column.name for column in spec.feed.columns]
     if not declared:
         return StopFeed("it has no header, and the feed declares no columns. Declare them in file order.")
@@ -81,13 +84,13 @@ def unknown_width(width: int, spec: ReadSpec) -> StopFeed:
 
 
 def pieces_of(block: CsvBlock, layout: CsvLayout, is_whole: bool) -> Pieces:
-    """The block's records by field. Those of another width are rejected, and empty ones are skipped."""
+    """Turn a block into a chunk. Records of another width are rejected, and empty ones are skipped."""
     width, context = len(layout.names), asdict(layout)
     for line, text, fault in block.broken:
-        if line == block.open_line and "quote" in fault and not is_whole:
+        if line == block.open_line and fault is SplitFault.QUOTE and not is_whole:
             raise cut_off(f"it ends inside a quoted value on line {line}")
         if line >= layout.first_line:
-            yield RejectedRecord(line, line, text, fault, context)
+            yield RejectedRecord(line, line, text, fault.value, context)
     filler = f" \t\r\x1a{layout.dialect.delimiter}"
     headers = _headers_in(block, layout) if layout.is_named else ()
     kept = []
@@ -122,7 +125,10 @@ def pieces_of(block: CsvBlock, layout: CsvLayout, is_whole: bool) -> Pieces:
 
 
 def read_again(text: str, context: dict[str, Any], spec: ReadSpec, own_fields: int = 0) -> Pieces:
-    """A rejected record, by the layout it had, or by a declared one that has its width."""
+    """Read a rejected record again, by the layout that it had or by a declared one that has its width.
+
+    `own_fields` is how many fields the format puts before the table's columns.
+    """
     layout = CsvLayout(**{**context, "dialect": CsvDialect(**context["dialect"]), "first_line": 1})
     dialect = replace(layout.dialect, null_value=spec.options.null_value, has_quotes=spec.options.rfc4180)
     layout = replace(layout, dialect=dialect)

@@ -1,4 +1,4 @@
-"""A file of JSON in blocks of lines, for as long as its format can interpret most of each block at once."""
+"""Reads a file of JSON in blocks of lines, for as long as its format can interpret most of each block at once."""
 
 from __future__ import annotations
 
@@ -15,11 +15,14 @@ from firn.feeds.records.chunks import RecordChunk
 
 BLOCK_CHARS = 8 << 20
 ReadUsual = Callable[[pa.Array], RecordChunk | None]
-"""`Interpreter.usual`, for one feed."""
+"""`JsonInterpreter.usual`, for one feed."""
 
 
 def parts_of(file: IO[str], is_whole: bool, usual: ReadUsual | None) -> Iterator[JsonItem | RecordChunk]:
-    """From the first block that is not one sound value to a line, the rest is read value by value."""
+    """Give a chunk for the usual messages of each block, and an item for every other value.
+
+    From the first block that does not have one sound value on each line, the rest is read value by value.
+    """
     text, line, number = "", 1, 0
     while usual and (more := file.read(BLOCK_CHARS)):
         text += more

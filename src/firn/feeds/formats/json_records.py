@@ -17,7 +17,7 @@ from firn.feeds.formats import json_blocks, message_keys
 from firn.feeds.formats.decoding import avro, json_items
 from firn.feeds.formats.decoding.json_items import JsonItem
 from firn.feeds.formats.decoding.text import open_bytes, open_text
-from firn.feeds.formats.messages import ChangeMessage, Interpreter, OtherTable, TableDescription
+from firn.feeds.formats.messages import ChangeMessage, JsonInterpreter, OtherTable, TableDescription
 from firn.feeds.formats.reader import FormatReader
 from firn.feeds.records.chunks import Pieces, RecordChunk, RecordSource, RejectedRecord
 from firn.feeds.records.findings import ReadFindings, merged_snapshots, merged_times
@@ -30,27 +30,29 @@ CHUNK_RECORDS = 10_000
 CHUNK_CHARS = 16 << 20
 
 
-def json_reader(interpreter: Interpreter) -> FormatReader:
+def json_reader(interpreter: JsonInterpreter) -> FormatReader:
     """The reader of a format whose records are JSON messages."""
     return FormatReader(partial(_read, interpreter), partial(_read_again, interpreter), interpreter)
 
 
-def _read(interpreter: Interpreter, source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
+def _read(interpreter: JsonInterpreter, source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
     usual = interpreter.usual
     parts = _parts_of(source, (lambda lines: usual(lines, spec)) if usual else None)
     return gather(parts, interpreter, spec, source.name if file_names.sink_file(source.name) else "")
 
 
-def _read_again(interpreter: Interpreter, text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
+def _read_again(interpreter: JsonInterpreter, text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
     items = items_in(text)
     return gather(items if len(items) == 1 else [JsonItem(1, 1, text, None, "not valid JSON")], interpreter, spec)
 
 
 def items_in(text: str) -> list[JsonItem]:
+    """The JSON values in a text that is known to be complete."""
     return list(json_items.items(text, is_whole=True))
 
 
 def items_of(source: RecordSource) -> Iterator[JsonItem]:
+    """The JSON values in a source, which may also be a Kafka sink's Avro or Parquet."""
     return (item for item in _parts_of(source, None) if isinstance(item, JsonItem))
 
 
@@ -65,8 +67,13 @@ def _parts_of(source: RecordSource, usual: json_blocks.ReadUsual | None) -> Iter
         yield from json_blocks.parts_of(file, source.is_whole, usual)
 
 
-def gather(items: Iterable[JsonItem | RecordChunk], interpreter: Interpreter, spec: ReadSpec, file: str = "") -> Pieces:
-    """With `file`, also tells how many offsets of a topic that file can stand for."""
+def gather(
+    items: Iterable[JsonItem | RecordChunk], interpreter: JsonInterpreter, spec: ReadSpec, file: str = ""
+) -> Pieces:
+    """Interpret JSON values, and gather the changes into chunks. Chunks among them are passed on.
+
+    With `file`, it also finds how many offsets of a topic that file can stand for.
+    """
     gathered: list[tuple[JsonItem, ChangeMessage]] = []
     size, skipped, copies = 0, set(), _Copies()
     deleted: set[bytes | None] = set()
@@ -89,7 +96,7 @@ def gather(items: Iterable[JsonItem | RecordChunk], interpreter: Interpreter, sp
             yield RejectedRecord(item.line, item.number, item.text, str(error))
             continue
         if isinstance(message, TableDescription):
-            yield RecordChunk.telling(types=message.types, key=message.key, found=message.found)
+            yield RecordChunk.without_records(types=message.types, key=message.key, found=message.found)
         elif isinstance(message, OtherTable):
             skipped.add(message.table)
         elif message:
@@ -110,9 +117,9 @@ def gather(items: Iterable[JsonItem | RecordChunk], interpreter: Interpreter, sp
     if gathered:
         yield _chunk(gathered, spec)
     if skipped:
-        yield RecordChunk.telling(found=ReadFindings(skipped=skipped))
+        yield RecordChunk.without_records(found=ReadFindings(skipped=skipped))
     if file:
-        yield RecordChunk.telling(found=ReadFindings(offsets={file: offsets}))
+        yield RecordChunk.without_records(found=ReadFindings(offsets={file: offsets}))
 
 
 def _check(message: ChangeMessage, item: JsonItem, spec: ReadSpec) -> None:
@@ -126,7 +133,7 @@ def _check(message: ChangeMessage, item: JsonItem, spec: ReadSpec) -> None:
 
 
 def _take_key(message: ChangeMessage, key: bytes, spec: ReadSpec) -> None:
-    """Some producers leave the key's columns out of the value."""
+    """Add the key's columns from the message's key, since some producers leave them out of the value."""
     if message.op == "truncate" or all(name in message.row for name in spec.feed.key):
         return
     present = {spec.column_for(name) for name in message.row}
@@ -199,11 +206,13 @@ def _refuse_two_spellings(messages: list[ChangeMessage], spec: ReadSpec) -> None
 
 
 def detail_of(marks: dict[str, Any], table: str, spec: ReadSpec) -> str | None:
+    """A change's `_detail`: its marks as JSON, with its table if the feed has the option `table`."""
     marks = marks | {"table": table} if spec.options.table and table else marks
     return json.dumps(marks, separators=(",", ":")) if marks else None
 
 
 def findings_of(messages: list[ChangeMessage]) -> ReadFindings:
+    """The tables, times and snapshots that these changes tell of."""
     times: dict[str, list[int]] = {}
     for message in messages:
         if message.time:

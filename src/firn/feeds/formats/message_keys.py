@@ -15,7 +15,7 @@ ROUTED_FROM = "__dbz__physicalTableIdentifier"
 
 
 def split(key: Any) -> tuple[dict[str, Any] | None, Any]:
-    """Its schema block if it has one, and its fields, or its one value."""
+    """Split a parsed key into its schema block, if it has one, and its fields or its one value."""
     schema = None
     if isinstance(key, dict) and key.keys() == {"schema", "payload"}:
         schema, key = key["schema"], key["payload"]
@@ -25,6 +25,7 @@ def split(key: Any) -> tuple[dict[str, Any] | None, Any]:
 
 
 def parsed(key: bytes) -> Any:
+    """A key's JSON value, or its text if it is not JSON."""
     text = key.decode(errors="surrogateescape")
     try:
         return json_text.loads(text)
@@ -33,7 +34,7 @@ def parsed(key: bytes) -> Any:
 
 
 def fields_of(key: bytes, spec: ReadSpec) -> tuple[dict[str, Any] | None, dict[str, Any]]:
-    """A bare value is the feed's one key column."""
+    """A key's schema block and its fields. A bare value is taken as the feed's one key column."""
     schema, value = split(parsed(key))
     if _is_of_a_document(value, spec):
         with suppress(ValueError):
@@ -51,13 +52,13 @@ def fields_of(key: bytes, spec: ReadSpec) -> tuple[dict[str, Any] | None, dict[s
 
 
 def _is_of_a_document(key: Any, spec: ReadSpec) -> bool:
-    """Debezium gives a MongoDB document's `_id` as `id`, in extended JSON."""
+    """Whether it is the key of a MongoDB document, whose `_id` Debezium gives as `id`, in extended JSON."""
     is_alike = isinstance(key, dict) and key.keys() == {"id"} and isinstance(key["id"], str)
     return is_alike and spec.feed.traits.is_connect and spec.key == [extended_json.ID]
 
 
 def tombstone(key: bytes, spec: ReadSpec) -> bytes:
-    """The message that deletes the key's row."""
+    """Make the message that deletes the key's row, which is what a key with no value means."""
     schema, fields = fields_of(key, spec)
     row = {**fields, DELETED: True}
     return json_text.dumps({"schema": schema, "payload": row} if schema else row).encode(errors="surrogateescape")

@@ -17,6 +17,8 @@ from firn.feeds.records.spec import ReadSpec
 
 @dataclass
 class ChangeMessage:
+    """A message that changes a row or truncates the table. Its values are not typed yet."""
+
     op: str
     row: dict[str, Any]
     before: dict[str, Any] | None = None
@@ -34,10 +36,10 @@ class ChangeMessage:
     event: str = ""
     """The same for a change that is sent twice. Rows that one statement copies in may share it."""
     marks: dict[str, Any] = field(default_factory=dict)
-    """For `_detail`."""
+    """What else the source tells of its place among the changes. The log keeps it in `_detail`."""
     snapshot: SourceSnapshot | None = None
     time: tuple[str, int] | None = None
-    """For `Findings.times`."""
+    """Its kind and when it was sent, for `ReadFindings.times`."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ Interpret = Callable[[Any, ReadSpec], ChangeMessage | TableDescription | OtherTa
 
 
 @dataclass(frozen=True)
-class Interpreter:
+class JsonInterpreter:
     """How one JSON format finds the meaning of its messages."""
 
     one: Interpret
@@ -70,6 +72,7 @@ class Interpreter:
 
 
 def object_at(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    """The object under a key, or an empty one if that is null or absent. Raises ValueError for any other value."""
     found = parent.get(name)
     if found is not None and not isinstance(found, dict):
         raise ValueError(f"{name} is not an object")

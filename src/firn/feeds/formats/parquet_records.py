@@ -19,6 +19,7 @@ CHUNK_ROWS = 65_536
 
 
 def chunks(source: RecordSource, spec: ReadSpec, op: str) -> Iterator[RecordChunk]:
+    """Read a Parquet file's rows, each with the operation `op`. The first chunk only tells the columns' types."""
     with open_bytes(source) as raw:
         if not b"PAR1".startswith(raw.read(4)):
             raise Unreadable("it is not Parquet. Remove it, or leave it out with the option pattern.")
@@ -28,7 +29,7 @@ def chunks(source: RecordSource, spec: ReadSpec, op: str) -> Iterator[RecordChun
             raise half_written("it has no valid Parquet footer") from None
         check_header(file.schema_arrow.names, spec)
         types = {field.name: arrow_types.from_arrow(field.type) for field in file.schema_arrow}
-        yield RecordChunk.telling(types=types)
+        yield RecordChunk.without_records(types=types)
         first = 1
         try:
             for batch in file.iter_batches(CHUNK_ROWS, use_threads=False):
@@ -43,6 +44,7 @@ def chunks(source: RecordSource, spec: ReadSpec, op: str) -> Iterator[RecordChun
 
 
 def read_again(text: str, op: str) -> RecordChunk:
+    """Read a rejected row again, from the JSON that `as_json` made of it."""
     values = {name: [value] for name, value in json_text.loads(text).items()}
     return RecordChunk(values, pa.array([op]), [1], [1], lambda _: text, {"op": op})
 
@@ -54,4 +56,5 @@ def _plain(column: pa.Array) -> pa.Array:
 
 
 def as_json(values: dict[str, pa.Array], place: int) -> str:
+    """One row as a JSON object, which is its text if it is rejected."""
     return json_text.dumps({name: arrow_types.to_list(column.slice(place, 1))[0] for name, column in values.items()})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from firn.feeds.feed import Feed
-from firn.feeds.formats.messages import Interpreter
+from firn.feeds.formats.messages import JsonInterpreter
 from firn.feeds.records.chunks import Pieces, RecordSource
 from firn.feeds.records.findings import LoadVerdict, MessageTimes
 from firn.feeds.records.spec import ReadSpec
@@ -22,7 +22,7 @@ class FormatReader:
     """Every record of the source, in a chunk or rejected. Raises `Unreadable` if none may land."""
     read_again: Callable[[str, dict[str, Any], ReadSpec], Pieces]
     """A record that was rejected, from its text and context."""
-    interpreter: Interpreter | None = None
+    interpreter: JsonInterpreter | None = None
     """For JSON, whose messages can also come on a stream."""
     is_op_field: Callable[[str, ReadSpec], bool] | None = None
     """For Parquet, which Spark's own reader may take: whether a field holds the operation."""

@@ -15,7 +15,7 @@ from firn.feeds.landing.arrivals import Arrival
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.rows import tasks
 from firn.feeds.rows.builder import READ_COLUMNS, RecordOrigin
-from firn.feeds.transports.interfaces import Delivery, FileStore
+from firn.feeds.transports.interfaces import FileStore, StreamDelivery
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -49,7 +49,7 @@ def of_files(
     )
 
 
-def of_payloads(delivery: Delivery, spec: ReadSpec) -> DataFrame:
+def of_payloads(delivery: StreamDelivery, spec: ReadSpec) -> DataFrame:
     task = partial(tasks.read_payloads, reader_of(spec.feed), spec, delivery.schemas, delivery.completed)
     return _mapped(delivery.payloads, spec, task)
 

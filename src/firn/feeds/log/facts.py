@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from firn.feeds.feed import Feed
 from firn.feeds.records.findings import SourceSnapshot
-from firn.feeds.records.shapes import ShapeSpan, Sighting, TableShape
+from firn.feeds.records.shapes import ShapeSighting, ShapeSpan, TableShape
 from firn.lake.feed_log import Head
 from firn.lake.stored import known_fields
 
@@ -49,13 +49,13 @@ class Facts:
     """As messages have spelled them."""
     apart: dict[str, str] = field(default_factory=dict)
     epoch_units: dict[str, str] = field(default_factory=dict)
-    """These two are for `Spec`."""
+    """These two are for `ReadSpec`."""
     compressed_from: str = ""
     """The era and position of the first compressed MySQL transaction, from which `row` tells no order."""
     widened: dict[str, list[str]] = field(default_factory=dict)
     """For a column that followed the source: its declared type then, and the wider one."""
     folders_after: str | None = None
-    """For `names.place_of`. Folders that landed before it sorted them keep their order."""
+    """For `file_names.place_of`. Folders that landed before it sorted them keep their order."""
     offsets: dict[str, list[int]] = field(default_factory=dict)
     """As `offsets.Reached`."""
     gaps: list[list[Any]] = field(default_factory=list)
@@ -85,7 +85,7 @@ class Facts:
     def with_first_shape(self, head: Head, fields: list[str], table: str) -> Facts:
         """One that stands for all the changes that have landed, whose own shapes are not known."""
         shape = TableShape(tuple(fields), table, is_whole=True)
-        return replace(self, shapes=[ShapeSpan(shape, (Sighting("", 0, "", ""),))], unshaped_until=head.high or "")
+        return replace(self, shapes=[ShapeSpan(shape, (ShapeSighting("", 0, "", ""),))], unshaped_until=head.high or "")
 
     def is_by_table(self, feed: Feed) -> bool:
         """Whether the feed takes several tables."""

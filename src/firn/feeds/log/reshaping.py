@@ -20,7 +20,7 @@ from firn.feeds.log.defaults import Certainty
 from firn.feeds.log.facts import Facts
 from firn.feeds.log.history import History
 from firn.feeds.log.order import PLACE, era_at, era_sql, mark_sql
-from firn.feeds.records.shapes import ShapeSpan, Sighting, TableShape
+from firn.feeds.records.shapes import ShapeSighting, ShapeSpan, TableShape
 from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtKind
 
@@ -183,7 +183,7 @@ def _judged(history: History, is_whole: bool) -> DataFrame:
 
 
 def _alterations(spec: ReadSpec, facts: Facts, table: str) -> Iterator[Alteration]:
-    def rank(sighting: Sighting) -> str:
+    def rank(sighting: ShapeSighting) -> str:
         return era_at(facts, sighting.at) + sighting.position if sighting.position else ""
 
     def names(shape: TableShape) -> list[str]:

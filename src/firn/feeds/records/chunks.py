@@ -1,4 +1,4 @@
-"""What a format's reader is given, and what it gives back."""
+"""What a format's reader reads, and the pieces that it gives back: chunks of records, and rejected records."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ class RecordSource:
 
 @dataclass(frozen=True)
 class RejectedRecord:
+    """A record that cannot land, with its text and the reason. `row` and `number` are as in a chunk."""
+
     row: int
     number: int
     text: str
@@ -69,12 +71,13 @@ class RecordChunk:
     shapes: dict[TableShape, Values] = field(default_factory=dict)
     """For messages that name all their table's fields: the places of the records of each shape."""
     hashed: Sequence[str] = ()
+    """The masked fields that hold hashes already, as those of a rejected record do."""
     origins: Any = None
-    """Those of a stream's records, where they are known as an Arrow batch with the fields of `Origin`."""
+    """The origins of a stream's records, where they are known as an Arrow batch with the fields of `RecordOrigin`."""
 
     @classmethod
-    def telling(cls, **facts: Any) -> RecordChunk:
-        """A chunk of no records."""
+    def without_records(cls, **facts: Any) -> RecordChunk:
+        """A chunk that only carries facts, such as the types in a file's header."""
         return cls({}, [], [], [], str, **facts)
 
 

@@ -20,7 +20,7 @@ MessageTimes = dict[str, list[int]]
 
 
 class SourceSnapshot(NamedTuple):
-    """One reading of a whole table."""
+    """One reading of a whole source table by a connector."""
 
     table: str
     position: str
@@ -39,10 +39,10 @@ class TableChange(NamedTuple):
 
 
 class LoadVerdict(NamedTuple):
-    """What a format makes of the times of its messages."""
+    """What the times of a format's messages say about the table's full loads."""
 
     times: MessageTimes
-    """Those to remember."""
+    """The times to remember for the next batch."""
     restart: int | None
     """When the table was started again, if that is news."""
     doubts: DoubtChanges
@@ -50,6 +50,8 @@ class LoadVerdict(NamedTuple):
 
 @dataclass
 class ReadFindings:
+    """All that readers have learned besides rows, such as new columns, other tables and doubts."""
+
     columns: dict[str, str] = field(default_factory=dict)
     """The types of values that have no column, or no room in theirs."""
     announced: dict[str, str] = field(default_factory=dict)
@@ -63,9 +65,9 @@ class ReadFindings:
     snapshots: list[SourceSnapshot] = field(default_factory=list)
     shapes: list[ShapeSpan] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)
-    """As messages spell them."""
+    """The names of the fields seen, as messages spell them."""
     epoch_units: dict[str, list[str]] = field(default_factory=dict)
-    """`Epochs.shown`."""
+    """For each column of times with no settled unit, the units that its values point to."""
     has_later_rows: bool = False
     """Whether a change is any but the first row of its binlog event."""
     offsets: dict[str, int] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class ReadFindings:
     """For the first few files that are not Unicode, some of their bytes in hexadecimal."""
 
     def add(self, other: ReadFindings) -> None:
+        """Take in the findings of another chunk or task, and cut each list to its limit."""
         for mine, theirs in ((self.columns, other.columns), (self.announced, other.announced)):
             for name, text in theirs.items():
                 mine[name] = str(widening.unify(types.parse_type(mine.get(name, "void")), types.parse_type(text)))
@@ -97,10 +100,12 @@ class ReadFindings:
         self.has_later_rows |= other.has_later_rows
 
     def to_json(self) -> str:
+        """The findings as the `_detail` of the row that carries them to the driver."""
         return json.dumps(vars(self) | {"doubts": [each.to_dict() for each in sorted(self.doubts)]}, default=sorted)
 
     @classmethod
     def from_json(cls, text: str) -> ReadFindings:
+        """Read what `to_json` wrote."""
         given = json.loads(text)
         given |= {name: set(given[name]) for name in ("tables", "skipped")}
         given["doubts"] = set(map(Doubt.from_dict, given["doubts"]))
@@ -110,12 +115,16 @@ class ReadFindings:
 
 
 def merged_times(one: MessageTimes, other: MessageTimes) -> MessageTimes:
+    """The first and last time of each kind of message, over both."""
     both = {kind: [*one.get(kind, ()), *other.get(kind, ())] for kind in (*one, *other)}
     return {kind: [min(times), max(times)] for kind, times in both.items()}
 
 
 def merged_snapshots(snapshots: Iterable[SourceSnapshot]) -> list[SourceSnapshot]:
-    """Each once, at its earliest time, oldest first. Rows that do not name theirs belong to one that is named."""
+    """Each snapshot once, at its earliest time, oldest first.
+
+    Rows that do not name their snapshot belong to a named one at the same position.
+    """
     merged: dict[tuple[str, str, str], SourceSnapshot] = {}
     for each in sorted(snapshots, key=lambda snapshot: snapshot.at):
         merged.setdefault(each[:3], each)

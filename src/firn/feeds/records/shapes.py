@@ -25,8 +25,8 @@ class TableShape(NamedTuple):
     """Each field that has a default, with its part of the schema block as JSON."""
 
 
-class Sighting(NamedTuple):
-    """A record of some shape."""
+class ShapeSighting(NamedTuple):
+    """Where one record of some shape stands among the changes."""
 
     position: str
     at: int
@@ -36,19 +36,22 @@ class Sighting(NamedTuple):
 
 
 class ShapeSpan(NamedTuple):
+    """A shape, and the stretch of the changes in which it was seen."""
+
     shape: TableShape
-    sightings: tuple[Sighting, ...]
+    sightings: tuple[ShapeSighting, ...]
     """The first and last by position and by time. The two differ where positions have started again."""
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> ShapeSpan:
+        """Read a span from the nested lists that JSON makes of it."""
         shape, sightings = _frozen(stored)
-        return cls(TableShape(*shape), tuple(Sighting(*each) for each in sightings))
+        return cls(TableShape(*shape), tuple(ShapeSighting(*each) for each in sightings))
 
 
 def merged_spans(spans: Iterable[ShapeSpan]) -> list[ShapeSpan]:
-    """One for each shape. Of too many, a table keeps those that were seen last."""
-    seen: dict[TableShape, list[Sighting]] = {}
+    """Join the spans into one for each shape. A table with too many shapes keeps those that were seen last."""
+    seen: dict[TableShape, list[ShapeSighting]] = {}
     for shape, sightings in spans:
         seen.setdefault(shape, []).extend(sightings)
     merged = [ShapeSpan(shape, _ends(sightings)) for shape, sightings in seen.items() if sightings]
@@ -57,15 +60,15 @@ def merged_spans(spans: Iterable[ShapeSpan]) -> list[ShapeSpan]:
     return [span for span in merged if next(counts[span.shape.table]) < MAX_SHAPES][::-1]
 
 
-def _ends(sightings: list[Sighting]) -> tuple[Sighting, ...]:
+def _ends(sightings: list[ShapeSighting]) -> tuple[ShapeSighting, ...]:
     return tuple(sorted({end(sightings, key=way) for end in (min, max) for way in (_by_position, _by_time)}))
 
 
-def _by_position(sighting: Sighting) -> tuple[str, str]:
+def _by_position(sighting: ShapeSighting) -> tuple[str, str]:
     return sighting.position, sighting.place
 
 
-def _by_time(sighting: Sighting) -> tuple[int, str, str]:
+def _by_time(sighting: ShapeSighting) -> tuple[int, str, str]:
     return sighting.at, sighting.position, sighting.place
 
 

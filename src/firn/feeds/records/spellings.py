@@ -17,7 +17,10 @@ from firn.feeds.records.spec import ReadSpec
 
 
 def set_apart(spec: ReadSpec, known: Iterable[str], seen: Iterable[str]) -> ReadSpec:
-    """With a column of its own, or a refusal, for each field whose column belongs to another."""
+    """The spec, with a column of its own or a refusal for each field whose column belongs to another.
+
+    `known` are the fields of earlier batches, and `seen` those of this one.
+    """
     apart, refused, is_database = dict(spec.apart), dict(spec.refused), bool(spec.feed.traits.before_images)
     owners = {name: field for field, name in apart.items()}
     newest = sorted(seen, key=lambda field: (field != spec.name_for(field), field))

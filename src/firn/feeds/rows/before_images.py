@@ -24,7 +24,10 @@ def earlier_values(
     style: ValueStyle,
     faults: dict[int, str],
 ) -> dict[str, pa.Array]:
-    """What identified each record's row before the change, as far as a before image tells. Adds to `faults`."""
+    """The values that identified each record's row before the change, as far as its before image tells.
+
+    They are the key's, or with no key all the row's. A value that does not fit its column is added to `faults`.
+    """
     feed, is_update, old = spec.feed, pc.equal(ops, "U"), {}
     for name, values in chunk.before.items():
         column = spec.column_for(name)
@@ -42,7 +45,10 @@ def earlier_values(
 def split(
     columns: dict[str, Any], old: dict[str, pa.Array], spec: ReadSpec
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
-    """Which records are split, the columns of their deletes, and the columns of all records after that."""
+    """Split each update that changes what identifies its row into a delete and an insert.
+
+    Returns which records are split, the columns of their deletes, and the columns of all records after the split.
+    """
     feed, ops = spec.feed, columns["_op"]
     marks = columns.get("_detail") or [None] * len(ops)
     if feed.key:
@@ -60,7 +66,7 @@ def split(
 
 
 def _require_images(chunk: RecordChunk, ops: pa.Array, old: dict[str, pa.Array], spec: ReadSpec) -> None:
-    """A file has a field of the before image for every column, and a message has one image."""
+    """Stop the feed if an update lacks a whole before image: a field for every column, or a message's one image."""
     updates = pc.indices_nonzero(pc.equal(ops, "U")).to_pylist()
     if chunk.has_before is not None:
         lacking = [place for place in updates if not chunk.has_before[place]]

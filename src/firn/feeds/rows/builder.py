@@ -52,7 +52,7 @@ class RecordOrigin:
 
 
 class RowBuilder:
-    """Builds the batches of one task."""
+    """Builds the Arrow batches of rows that one task gives to Spark."""
 
     def __init__(self, spec: ReadSpec) -> None:
         self._spec = spec
@@ -64,7 +64,7 @@ class RowBuilder:
     def of(
         self, pieces: Pieces, style: ValueStyle, origin_of: Callable[[int], RecordOrigin]
     ) -> Iterator[pa.RecordBatch]:
-        """`origin_of` gives a record's origin from its number."""
+        """The rows of one source's pieces, rejected records included. `origin_of` takes a record's number."""
         rejects: list[RejectedRecord] = []
         style.epochs = self._epochs
         for piece in pieces:
@@ -79,9 +79,11 @@ class RowBuilder:
             yield self._of_rejects(rejects, style, origin_of)
 
     def fault(self, file: str, fault: str, stops_feed: bool) -> pa.RecordBatch:
+        """The row that tells the driver why a file cannot land."""
         return self._batch(1, {"_op": ["fault"], "_detail": [json.dumps([file, fault, stops_feed])]})
 
     def findings(self) -> Iterator[pa.RecordBatch]:
+        """The row that takes the task's findings to the driver, if there are any."""
         self.found.epoch_units = {name: sorted(units) for name, units in self._epochs.shown.items()}
         if self.found != ReadFindings():
             yield self._batch(1, {"_op": ["note"], "_detail": [self.found.to_json()]})
@@ -155,7 +157,7 @@ class RowBuilder:
             is_needed = column.name in (*key, *self._spec.feed.order_by) or not key
             reasons = {place: why for place, why in reasons.items() if is_needed or ops[place].as_py() != "D"}
             if reasons:
-                self._make_room(column, values, chunk)
+                self._ask_for_wider_type(column, values, chunk)
             faults = reasons | faults
         for name in key:
             is_null = pc.is_null(typed[name]) if name in typed else pa.repeat(True, len(ops))
@@ -171,7 +173,9 @@ class RowBuilder:
         for name, values in chunk.values.items():
             column = self._spec.column_for(name)
             if column is None:
-                self._see(Column(self._spec.name_for(name), types.VOID), chunk.types.get(name) or _type_of(values))
+                self._report_type(
+                    Column(self._spec.name_for(name), types.VOID), chunk.types.get(name) or _type_of(values)
+                )
             elif column not in fields:
                 fields[column], firsts[column] = values, name
             else:
@@ -179,9 +183,10 @@ class RowBuilder:
         return fields
 
     def _merged(self, one: str, other: str, values: Values, others: Values) -> Values:
-        """Two fields are one column only if one was renamed, or if plain JSON writes it in another case or with spaces.
+        """The values of two fields that fill one column, as one list.
 
-        Other messages are read again, or refused, once `spellings.set_apart` has seen their fields.
+        They may be merged only if one was renamed, or if plain JSON writes a name in another case or with spaces. Other
+        messages are read again, or refused, once `spellings.set_apart` has seen their fields.
         """
         spec, traits = self._spec, self._spec.feed.traits
         is_alike = traits.is_json and not traits.before_images and column_name(one) == column_name(other)
@@ -192,14 +197,14 @@ class RowBuilder:
             raise two_in_one(one, other, spec.name_for(one))
         return [b if a is None else a for a, b in zip(values, others, strict=True)]
 
-    def _make_room(self, column: Column, values: Values, chunk: RecordChunk) -> None:
+    def _ask_for_wider_type(self, column: Column, values: Values, chunk: RecordChunk) -> None:
         announced = [type for name, type in chunk.announced.items() if self._spec.column_for(name) == column]
         if announced and widening.widened(column.type, announced[0]) != column.type:
             self.found.add(ReadFindings(announced={column.name: str(announced[0])}))
         elif column.type.fields or column.name not in self._declared:
-            self._see(column, _type_of(values))
+            self._report_type(column, _type_of(values))
 
-    def _see(self, column: Column, type: SqlType) -> None:
+    def _report_type(self, column: Column, type: SqlType) -> None:
         if type != types.VOID:
             self.found.add(ReadFindings(columns={column.name: str(widening.with_plain_names(type, column.type))}))
 
@@ -302,7 +307,7 @@ def _type_of(values: Values) -> SqlType:
 
 
 def _printable(text: str) -> str:
-    """With each byte that was not valid text spelled as an escape."""
+    """The text, with each byte that was not valid in its encoding spelled as an escape."""
     try:
         return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     except UnicodeError:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from firn.feeds.records.chunks import RecordChunk
 from firn.feeds.records.findings import ReadFindings
-from firn.feeds.records.shapes import ShapeSpan, Sighting, TableShape
+from firn.feeds.records.shapes import ShapeSighting, ShapeSpan, TableShape
 from firn.feeds.records.spec import ReadSpec
 
 FIRST_ROW = "A0,"
@@ -19,7 +19,7 @@ _ORDERS = (("_position", "_firn_place", "_firn_number"), ("_changed_at", "_posit
 
 
 def findings_of(chunk: RecordChunk, columns: dict[str, Any], spec: ReadSpec) -> ReadFindings:
-    """`columns` has the records' operations and stamps."""
+    """Find where each of a chunk's shapes was first and last seen. `columns` has the operations and stamps."""
     traits, shapes = spec.feed.traits, chunk.shapes
     if not traits.is_json:
         # A delete may have only its key.
@@ -40,7 +40,7 @@ def findings_of(chunk: RecordChunk, columns: dict[str, Any], spec: ReadSpec) -> 
     )
 
 
-def _ends(stamps: pa.Table) -> tuple[Sighting, ...]:
+def _ends(stamps: pa.Table) -> tuple[ShapeSighting, ...]:
     # An empty position is a stand-in, which tells nothing of the record's place.
     stamps = stamps.filter(pc.not_equal(stamps["_position"], "").fill_null(True))
     if not stamps.num_rows:
@@ -50,6 +50,6 @@ def _ends(stamps: pa.Table) -> tuple[Sighting, ...]:
     sorts = (pc.sort_indices(stamps, [(name, "ascending") for name in order]) for order in _ORDERS)
     found = stamps.take([each[end].as_py() for each in sorts for end in (0, -1)])
     return tuple(
-        Sighting(position, at, f"{int(op != 'L')}{place}!{number:010X}", file)
+        ShapeSighting(position, at, f"{int(op != 'L')}{place}!{number:010X}", file)
         for op, position, at, place, number, file in zip(*found.to_pydict().values(), strict=True)
     )

@@ -17,7 +17,7 @@ from firn.feeds.formats import json_records, message_keys
 from firn.feeds.formats.decoding import avro, frames
 from firn.feeds.formats.decoding.json_items import JsonItem
 from firn.feeds.formats.decoding.text import NotUnicode
-from firn.feeds.formats.messages import Interpreter
+from firn.feeds.formats.messages import JsonInterpreter
 from firn.feeds.formats.parquet_records import as_json
 from firn.feeds.formats.reader import FormatReader
 from firn.feeds.records.chunks import RecordChunk, RecordSource
@@ -35,6 +35,8 @@ _ORIGIN = {"file": "origin", "place": "arrival", "changed_at": "at", "row": "row
 
 @dataclass(frozen=True)
 class FileToRead:
+    """A file, as a task is given it."""
+
     origin: RecordOrigin
     open: Callable[[], IO[bytes]]
     landed_lines: int = 0
@@ -42,7 +44,7 @@ class FileToRead:
 
 
 def read_files(reader: FormatReader, spec: ReadSpec, shares: list[list[FileToRead]], tasks: Batches) -> Batches:
-    """Each input row is the number of a share of the files."""
+    """Read files into rows. Each input row is the number of a share of the files."""
     rows = RowBuilder(spec)
     files = (file for batch in tasks for share in batch[0].to_pylist() for file in shares[share])
     yield from _merged(batch for file in files for batch in _of_file(reader, spec, file, rows))
@@ -56,6 +58,7 @@ def read_payloads(
     completed: Callable[[Batches], Batches],
     payloads: Batches,
 ) -> Batches:
+    """Read a stream's payloads into rows. `schemas` and `completed` are those of their `StreamDelivery`."""
     rows = RowBuilder(spec)
     for batch in completed(payloads):
         yield from _of_json(reader, spec, schemas, batch, rows)
@@ -63,7 +66,7 @@ def read_payloads(
 
 
 def read_rejected(reader: FormatReader, spec: ReadSpec, schemas: avro.Schemas, rejected: Batches) -> Batches:
-    """Each input row has a `reject` row's `_source_file`, `_row` and `_detail`."""
+    """Read rejected records again. Each input row has a `reject` row's `_source_file`, `_row` and `_detail`."""
     rows = RowBuilder(spec)
     records = (record for batch in rejected for record in batch.to_pylist())
     yield from _merged(batch for record in records for batch in _of_rejected(reader, spec, schemas, record, rows))
@@ -71,7 +74,7 @@ def read_rejected(reader: FormatReader, spec: ReadSpec, schemas: avro.Schemas, r
 
 
 def find_frames(rejected: Batches) -> Batches:
-    """Those that the rejected records start with."""
+    """Find the frames that rejected messages start with, so that the driver can fetch their schemas."""
     for batch in rejected:
         texts = (_text_of(json.loads(detail)) for detail in batch["_detail"].to_pylist())
         found = {frames.frame_of(text.encode(errors="surrogateescape")) for text in texts}
@@ -97,7 +100,7 @@ def find_erased(reader: FormatReader, spec: ReadSpec, texts: list[str], rejected
 
 
 def read_source_rows(spec: ReadSpec, batches: Batches) -> Batches:
-    """A database's rows, with each value as text or as bytes."""
+    """Type a database's rows as the feed's changes would be. Each value comes as text or as bytes."""
     rows, style = RowBuilder(spec), ValueStyle(spec.options)
     for batch in batches:
         values, numbers = dict(zip(batch.schema.names, batch.columns, strict=True)), range(batch.num_rows)
@@ -123,7 +126,10 @@ def _of_file(reader: FormatReader, spec: ReadSpec, file: FileToRead, rows: RowBu
 def _of_json(
     reader: FormatReader, spec: ReadSpec, schemas: avro.Schemas, batch: pa.RecordBatch, rows: RowBuilder
 ) -> Batches:
-    """A record's number is its payload's place in the batch; the further values of a payload lie past its end."""
+    """Read one batch of payloads.
+
+    A record's number is its payload's place in the batch. The further values of a payload are numbered past its end.
+    """
     size, interpreter = batch.num_rows, reader.interpreter
     assert interpreter, "a stream carries only JSON"
     if schemas:
@@ -160,7 +166,7 @@ def _of_json(
         yield rows.fault(origin_of(0).file, str(error), stops_feed=True)
 
 
-def _usual_among(batch: pa.RecordBatch, interpreter: Interpreter, spec: ReadSpec) -> RecordChunk | None:
+def _usual_among(batch: pa.RecordBatch, interpreter: JsonInterpreter, spec: ReadSpec) -> RecordChunk | None:
     interpret, payloads = interpreter.usual, batch["payload"]
     if interpret is None or spec.options.encoding or not batch.num_rows:
         return None
@@ -175,7 +181,7 @@ def _usual_among(batch: pa.RecordBatch, interpreter: Interpreter, spec: ReadSpec
 
 
 def _is_framed(payload: bytes, spec: ReadSpec) -> bool:
-    """Text in UTF-16 can also start with a zero."""
+    """Whether a payload still starts with a registry's frame. Text in UTF-16 can also start with a zero."""
     return bool(frames.frame_of(payload)) and not spec.options.encoding
 
 
@@ -227,7 +233,7 @@ def _of_rejected(
 
 
 def _in_folder(spec: ReadSpec, file: FileToRead) -> ReadSpec:
-    """A file without a header may lack the columns that its folders hold."""
+    """The spec for one file, which may lack the columns that its folders' names hold, even with no header."""
     held = frozenset(c.name for name in spec.folder_fields(file.origin.file) if (c := spec.column_for(name)))
     if not held:
         return spec

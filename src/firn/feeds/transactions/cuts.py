@@ -1,4 +1,4 @@
-"""What the formats' ways of finding the ends of transactions have in common."""
+"""What the two ways of finding the ends of transactions, by files and by records, have in common."""
 
 from __future__ import annotations
 

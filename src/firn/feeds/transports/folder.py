@@ -12,11 +12,14 @@ from firn.feeds.transports.interfaces import FileEntry
 
 
 class FolderStore:
+    """The files under a local path, as a `FileStore`."""
+
     def __init__(self, location: str) -> None:
         self._path = Path(location)
         self._root = self._path.parent if self._path.is_file() else self._path
 
     def entries(self) -> Iterator[FileEntry]:
+        """Every file, at any depth. Links are followed, but not round a circle."""
         try:
             if self._root != self._path:
                 yield _entry(self._path.name, self._path.stat())
@@ -26,24 +29,30 @@ class FolderStore:
             raise Failure(f"cannot list {error.filename}: {error.strerror}. Check its permissions.") from None
 
     def open(self, entry: FileEntry) -> IO[bytes]:
+        """Open a file in this process."""
         return (self._root / entry.name).open("rb")
 
     def tail(self, entry: FileEntry, size: int) -> bytes:
+        """A file's last bytes."""
         with self.open(entry) as file:
             file.seek(max(entry.size - size, 0))
             return file.read(size)
 
     def digest(self, entry: FileEntry) -> str:
+        """The SHA-256 of a file's content."""
         with (self._root / entry.name).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def opener(self, entry: FileEntry) -> Callable[[], IO[bytes]]:
+        """A function that opens the file on an executor, by the same path."""
         return partial(_open, str(self._root / entry.name))
 
     def spark_path(self, entry: FileEntry) -> str:
+        """The file's address for Spark's own readers."""
         return f"file://{self._root / entry.name}"
 
     def is_unchanged(self, entry: FileEntry) -> bool:
+        """Whether the file still has the size and times with which it was listed."""
         try:
             return _entry(entry.name, (self._root / entry.name).stat()) == entry
         except FileNotFoundError:

@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from firn.core.errors import Failure
+from firn.feeds.feed import Feed
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-    from firn.feeds.feed import Feed
-
 PAYLOAD_SCHEMA = "payload binary, origin string, row bigint, arrival string"
 
 
 class AbsentStream(Failure):
-    """A stream that has never been read is not there."""
+    """The failure to find a stream that the feed has never read. It may be yet to come."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class FileEntry:
 
 
 class FileStore(Protocol):
+    """A place that holds a feed's files."""
+
     def entries(self) -> Iterator[FileEntry]:
         """Every file, at any depth. A place that does not exist yet has none."""
 
@@ -57,7 +58,7 @@ class FileStore(Protocol):
 
 
 @dataclass(frozen=True)
-class Delivery:
+class StreamDelivery:
     """What a stream has after the positions that were last committed."""
 
     payloads: DataFrame
@@ -72,7 +73,7 @@ class Delivery:
     release: Callable[[], object] = lambda: None
     """Called when the payloads are no longer needed."""
     schemas: Mapping[bytes, tuple[str, ...]] = field(default_factory=dict)
-    """Those of a registry, by the frames that its payloads start with."""
+    """A registry's schemas, by the frames that the payloads start with."""
     completed: Callable[[Iterator[Any]], Iterator[Any]] = iter
     """Runs in each task, and adds to its Arrow batches of payloads the columns that they lack."""
     doubts: tuple[Doubt, ...] = ()
@@ -80,7 +81,9 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Backlog:
+class StreamBacklog:
+    """What a stream holds that its feed has not read yet."""
+
     records: int | None = None
     """None where the stream cannot count them."""
     since: float | None = None
@@ -88,16 +91,19 @@ class Backlog:
 
 
 class Stream(Protocol):
-    def pull(self, spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
+    """The functions of a module that reads one kind of stream."""
+
+    def pull(self, spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
         """The next records, or None when there is nothing to commit."""
 
     def sample(self, feed: Feed, limit: int) -> list[bytes]:
         """Some payloads to read the columns from."""
 
     def sample_keys(self, feed: Feed, limit: int) -> list[bytes]:
-        """Some message keys, where those are the table's."""
+        """Some messages' keys, on a stream whose keys are the table's."""
 
-    def backlog(self, feed: Feed, positions: dict[str, Any] | None) -> Backlog: ...
+    def backlog(self, feed: Feed, positions: dict[str, Any] | None) -> StreamBacklog:
+        """What the stream holds after these positions."""
 
     def siblings(self, feed: Feed) -> list[str]:
         """The streams whose names start with the last part of the feed's path."""

@@ -36,6 +36,7 @@ def listing(feed: Feed, store: FileStore) -> list[FileEntry]:
 
 
 def source_order(feed: Feed, name: str) -> tuple[bool, tuple[str, ...]]:
+    """The key by which a feed's files sort: full loads first, then by base name, then by folder."""
     return not feed.traits.is_load(name), name.rpartition("/")[::-1]
 
 

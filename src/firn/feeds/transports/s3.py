@@ -21,6 +21,8 @@ _MAKING_CLIENT = Lock()
 
 
 class S3Store:
+    """The objects under an S3 prefix, as a `FileStore`."""
+
     def __init__(self, location: str) -> None:
         self._location = location
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
@@ -28,6 +30,7 @@ class S3Store:
         self._client = _client()
 
     def entries(self) -> Iterator[FileEntry]:
+        """Every object under the prefix, but for the markers of folders."""
         with self._explained():
             for page in self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix
@@ -38,32 +41,38 @@ class S3Store:
                         yield FileEntry(item["Key"][len(self._prefix) :], item["Size"], item["ETag"], modified)
 
     def open(self, entry: FileEntry) -> IO[bytes]:
+        """Stream an object in this process."""
         return self._get(entry)
 
     def tail(self, entry: FileEntry, size: int) -> bytes:
+        """An object's last bytes."""
         with self._get(entry, Range=f"bytes={max(entry.size - size, 0)}-") as body:
             return body.read()
 
     def digest(self, entry: FileEntry) -> str:
+        """The SHA-256 of an object's content, or the ETag of a large one."""
         if entry.size > MAX_HASHED_BYTES:
             return entry.stamp
         return hashlib.sha256(self.tail(entry, entry.size)).hexdigest()
 
     def opener(self, entry: FileEntry) -> Callable[[], IO[bytes]]:
+        """A function that downloads the object on an executor, by a signed link."""
         link = self._signer.generate_presigned_url("get_object", self._address(entry), LINK_SECONDS)
         return partial(_download, link)
 
     def spark_path(self, entry: FileEntry) -> str:
+        """The object's address for Spark's own readers."""
         return f"s3://{self._bucket}/{self._prefix}{entry.name}"
 
     def is_unchanged(self, entry: FileEntry) -> bool:
+        """Whether the object still has the ETag with which it was listed."""
         with self._explained():
             page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + entry.name, MaxKeys=1)
         return [item["ETag"] for item in page.get("Contents", ())] == [entry.stamp]
 
     @cached_property
     def _signer(self) -> Any:
-        """A link is signed for one region, and by default boto3 gives it the host of another."""
+        """The client that signs links. A link holds for one region, and by default boto3 gives it another's host."""
         if ".amazonaws.com" not in self._client.meta.endpoint_url:
             return self._client
         with self._explained():

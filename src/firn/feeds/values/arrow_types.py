@@ -1,4 +1,4 @@
-"""Between column types and the types of Arrow and Python values."""
+"""Converts between column types and the types of Arrow and Python values."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from firn.feeds.values.times import Moment
 
 
 def to_arrow(type: SqlType) -> pa.DataType:
+    """The Arrow type in which a column's values go to Spark."""
     parts = [to_arrow(field.type) for field in type.fields]
     match type.name:
         case "decimal":
@@ -34,16 +35,17 @@ def to_arrow(type: SqlType) -> pa.DataType:
 
 
 def from_arrow(found: pa.DataType) -> SqlType:
+    """The column type that holds the values of an Arrow type. It is a string where there is no other."""
     kinds = pa.types
     if kinds.is_dictionary(found):
         return from_arrow(found.value_type)
     if kinds.is_integer(found):
         bits = found.bit_width + kinds.is_unsigned_integer(found)
-        return types.INT if bits <= 32 else types.BIGINT if bits <= 64 else SqlType("decimal", 20)
-    if kinds.is_decimal(found) and 0 <= found.scale <= found.precision <= types.MAX_PRECISION:
-        return SqlType("decimal", found.precision, found.scale)
+        return types.INT if bits <= 32 else types.BIGINT if bits <= 64 else types.decimal(20)
+    if kinds.is_decimal(found):
+        return widening.decimal_or_string(found.precision, found.scale)
     if kinds.is_timestamp(found):
-        return types.TIMESTAMP if found.tz else SqlType("timestamp_ntz")
+        return types.TIMESTAMP if found.tz else types.TIMESTAMP_NTZ
     if kinds.is_map(found):
         return types.map_of(from_arrow(found.key_type), from_arrow(found.item_type))
     if kinds.is_list(found) or kinds.is_large_list(found) or kinds.is_fixed_size_list(found):
@@ -64,13 +66,14 @@ def from_arrow(found: pa.DataType) -> SqlType:
 
 
 def is_text(found: pa.DataType) -> bool:
+    """Whether an Arrow type is one of its kinds of string, or a dictionary of one."""
     if pa.types.is_dictionary(found):
         return is_text(found.value_type)
     return bool(pa.types.is_string(found) or pa.types.is_large_string(found) or pa.types.is_string_view(found))
 
 
 def to_list(values: pa.Array) -> list[Any]:
-    """Python values, keeping the nanoseconds and the far years that a datetime cannot."""
+    """An Arrow array as Python values, keeping the nanoseconds and the far years that a datetime cannot."""
     if pa.types.is_timestamp(values.type):
         unit, offset = values.type.unit, 0 if values.type.tz else None
         return [None if n is None else Moment.counted(n, unit, offset) for n in values.cast(pa.int64()).to_pylist()]
@@ -80,6 +83,7 @@ def to_list(values: pa.Array) -> list[Any]:
 
 
 def type_of_all(values: Iterable[Any]) -> SqlType:
+    """The narrowest column type that holds all these Python values."""
     found = types.VOID
     for each in dict.fromkeys(map(_type_of, values)):
         found = widening.unify(found, each)
@@ -95,13 +99,7 @@ def _type_of(value: Any) -> SqlType:
         case bool():
             return types.BOOLEAN
         case int():
-            return (
-                types.BIGINT
-                if abs(value) < 1 << 63
-                else SqlType("decimal", 38)
-                if abs(value) < 10**38
-                else types.STRING
-            )
+            return types.BIGINT if abs(value) < 1 << 63 else types.decimal(38) if abs(value) < 10**38 else types.STRING
         case Decimal():
             is_kept = not value.is_finite() or Decimal(repr(float(value))) == value
             return types.DOUBLE if is_kept else types.STRING

@@ -47,6 +47,7 @@ _NULL_WORDS = ("", "null", "\\n")
 
 
 def canonical_pattern(type: SqlType, options: FeedOptions) -> str | None:
+    """The pattern of the texts that a plain cast in Arrow or Spark reads just as `convert` does, if there is one."""
     if type.name == "timestamp" and options.timezone:
         return None
     if type.name == "decimal":
@@ -56,7 +57,10 @@ def canonical_pattern(type: SqlType, options: FeedOptions) -> str | None:
 
 
 def convert(values: Values, column: Column, style: ValueStyle) -> tuple[pa.Array, dict[int, str]]:
-    """The typed values, and for each that is null because it did not fit, the reason."""
+    """Give one field's values their column's type.
+
+    Returns the typed array, and by its place the reason for each value that is null there because it did not fit.
+    """
     target = arrow_types.to_arrow(column.type)
     if isinstance(values, list):
         if set(map(type, values)) <= {NoneType, *_KEPT_AS_IT_IS.get(column.type.name, ())}:
@@ -79,6 +83,7 @@ def convert(values: Values, column: Column, style: ValueStyle) -> tuple[pa.Array
 
 
 def _all_at_once(values: pa.Array, column: Column, target: pa.DataType, style: ValueStyle) -> pa.Array | None:
+    """Convert with one Arrow cast where that surely gives what converting one by one would. Else give None."""
     found, type = arrow_types.from_arrow(values.type), column.type
     if values.null_count == len(values):
         return pa.nulls(len(values), target)
@@ -93,7 +98,7 @@ def _all_at_once(values: pa.Array, column: Column, target: pa.DataType, style: V
         is_point_in_doubt = style.decimal_mark == "," or not (style.decimal_mark or style.is_point_usual)
         if pattern is None or (type.name in ("decimal", "double") and is_point_in_doubt):
             return None
-        is_digits = type.name in ("int", "bigint") and pc.all(pc.ascii_is_decimal(values)).as_py()
+        is_digits = type.is_integer and pc.all(pc.ascii_is_decimal(values)).as_py()
         if not (is_digits or _all_match(values, pattern)):
             return None
         return values.cast(pa.timestamp("us")).cast(target) if type.is_timestamp else values.cast(target)
@@ -115,7 +120,7 @@ def _may_be_base64(values: pa.Array, style: ValueStyle) -> bool:
 
 
 def _counted(counts: pa.Array, column: Column, target: pa.DataType, style: ValueStyle) -> pa.Array | None:
-    """Where the least and the greatest can be read in one unit, so can those between."""
+    """Convert whole numbers to dates or times. Where the least and the greatest share a unit, so do those between."""
     ends = [end.as_py() for end in pc.min_max(counts).values()]
     with suppress(ValueError):
         typed = [_scalar(column, style)(end) for end in ends]
@@ -217,7 +222,7 @@ def _to_binary(value: Any, style: ValueStyle) -> bytes:
 
 
 def _is_hex(text: str, style: ValueStyle) -> bool:
-    """Debezium writes hexadecimal in lower case."""
+    """Whether Debezium's text for a binary value is hexadecimal, which it writes in lower case, and not base64."""
     if isinstance(text, StatedBytes) or style.options.binary_handling:
         return style.options.binary_handling == "hex" and not isinstance(text, StatedBytes)
     if not re.fullmatch("(?:[0-9a-f]{2})++", text):

@@ -17,7 +17,7 @@ _SECONDS_AHEAD = 15 * 365 * 86_400
 
 @dataclass
 class EpochUnits:
-    """Of one task."""
+    """Tells the unit of each column of bare times during one task, and notes what unsettled columns' values show."""
 
     settled: Mapping[str, str] = field(default_factory=dict)
     shown: dict[str, set[str]] = field(default_factory=dict)
@@ -25,7 +25,11 @@ class EpochUnits:
     latest: int = field(default_factory=lambda: int(time.time()) + _SECONDS_AHEAD)
 
     def unit_of(self, column: str, count: int | Decimal, is_connect: bool) -> str:
-        """Raises ValueError if nothing tells. Kafka Connect never counts seconds, and never mixes units."""
+        """The unit of one value: its column's, or else the one in which it is a likely time.
+
+        So 1,900,000,000 counts seconds, and 1,900,000,000,000 milliseconds. Raises ValueError if nothing tells, or if
+        the value looks like another unit than its column's. Kafka Connect never counts seconds, and never mixes units.
+        """
         own, unit = self._shown_by(int(count), is_connect), self.settled.get(column)
         if unit is None:
             self.shown.setdefault(column, set()).add(unit := own)

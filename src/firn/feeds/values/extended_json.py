@@ -17,7 +17,7 @@ _UUID_SUBTYPE = 4
 
 
 def loads(given: Any) -> Any:
-    """Of a text, or of parsed JSON. A type that no column has, such as $regex, stays an object."""
+    """Read extended JSON, as text or already parsed. A type that no column has, such as $regex, stays an object."""
     parsed = json_text.loads(given) if isinstance(given, str) else given
     try:
         return _value(parsed)

@@ -1,4 +1,4 @@
-"""JSON text with exact numbers, and the values in a file of it however they are laid out."""
+"""Reads and writes JSON without losing a digit of any number."""
 
 from __future__ import annotations
 
@@ -16,10 +16,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def exact_decoder() -> json.JSONDecoder:
+    """A decoder that reads fractions as decimals, and refuses an object that has a key twice."""
     return json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_object)
 
 
 def loads(text: str) -> Any:
+    """Read one JSON value. Raises ValueError with the reason for rejecting it."""
     try:
         return exact_decoder().decode(text)
     except (ValueError, ArithmeticError, RecursionError):
@@ -27,6 +29,7 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: Any) -> str:
+    """Write a value as compact JSON. A decimal stays a number, and what JSON has no type for becomes a string."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{dumps(scalar_text(key))}:{dumps(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -37,7 +40,7 @@ def dumps(value: Any) -> str:
 
 
 def scalar_text(value: Any) -> str:
-    """What a string column holds of a value of any other type."""
+    """The text that a string column holds for a value of another type: JSON if nested, and base64 for bytes."""
     if isinstance(value, dict | list | bool):
         return dumps(value)
     if isinstance(value, Decimal) and value.is_finite() and -60 < value.adjusted() < 60:

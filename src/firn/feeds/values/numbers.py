@@ -23,6 +23,7 @@ _BITS = {"int": 31, "bigint": 63}
 
 
 def to_number(value: Any, type: SqlType, style: ValueStyle) -> int | float | Decimal:
+    """Read a value as a number of this type."""
     if isinstance(value, str):
         if style.is_connect and type.name == "decimal" and _is_encoded(value, type, style):
             return _fit(unscaled(value, type.scale), type)
@@ -39,7 +40,7 @@ def to_number(value: Any, type: SqlType, style: ValueStyle) -> int | float | Dec
 
 
 def unscaled(encoded: Any, scale: Any) -> Decimal:
-    """Kafka Connect's decimal: the digits as a big-endian integer, in base64."""
+    """Read a decimal as Kafka Connect sends it: the digits as a big-endian integer, in base64."""
     if not isinstance(encoded, str) or not 0 < len(encoded) < 400 or not _BASE64.fullmatch(encoded):
         raise ValueError("is not a decimal in base64")
     if not re.fullmatch(r"-?\d{1,4}", str(scale)):
@@ -94,6 +95,7 @@ def _from_text(text: str, type: SqlType, style: ValueStyle) -> int | float | Dec
 
 
 def _is_encoded(text: str, type: SqlType, style: ValueStyle) -> bool:
+    """Whether Kafka Connect's text for a decimal is base64, and not the number written out."""
     if isinstance(text, StatedText | StatedBytes):
         return isinstance(text, StatedBytes)
     if style.options.decimal_handling:
@@ -110,6 +112,7 @@ def _is_encoded(text: str, type: SqlType, style: ValueStyle) -> bool:
 
 
 def _from_local(text: str, type: SqlType, style: ValueStyle) -> int | float | Decimal:
+    """Read a number as people write it, such as `1.234,5` or `(12)`. Raises Unreadable if its mark is in doubt."""
     plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     plain = re.sub(r"^\((.+)\)$|^([^-]+)-$", lambda match: f"-{match[1] or match[2]}", plain)
     readings = {mark: number for mark in ".," if (number := _with_mark(plain, mark)) is not None}
@@ -131,6 +134,7 @@ def _from_local(text: str, type: SqlType, style: ValueStyle) -> int | float | De
 
 
 def _with_mark(text: str, mark: str) -> Decimal | None:
+    """The number that the text is if this is its decimal mark, or None if it cannot be."""
     whole, _, fraction = text.partition(mark)
     group = re.search(r"[ .,'\u2019]", whole)
     if group and not re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({re.escape(group[0])}\d{{3}})+", whole):

@@ -11,21 +11,23 @@ _LONGEST_PADDED = 1 << 20
 
 
 class StatedText(str):
-    """Sent as a string: a number in it is written out, and bytes are in the connector's binary mode."""
+    """A value sent as a string: a number in it is written out, and bytes are in the connector's binary mode."""
 
 
 class StatedBytes(str):
-    """Sent as bytes."""
+    """A value sent as bytes, so its text is base64."""
 
 
 @dataclass(frozen=True)
 class BitString:
+    """The value of a bit column. It can land as a number, a truth value, bytes or a string of digits."""
+
     number: int
     length: int
 
     @classmethod
     def of(cls, encoded: str, length: Any) -> BitString:
-        """Debezium sends the low byte first, and may leave high bytes of zero out."""
+        """Read Debezium's base64, which has the low byte first and may leave high bytes of zero out."""
         number = int.from_bytes(base64.b64decode(encoded, validate=True), "little")
         stated = int(length) if str(length).isdecimal() and int(length) <= _LONGEST_PADDED else 0
         return cls(number, max(stated, number.bit_length()))

@@ -41,6 +41,8 @@ _STAMP = re.compile(
 
 @dataclass(frozen=True)
 class Moment:
+    """A time as a source gave it, with the nanoseconds and the far years that a datetime cannot hold."""
+
     nanos: int
     """The wall clock since 1970."""
     offset: int | None = None
@@ -48,18 +50,20 @@ class Moment:
 
     @classmethod
     def counted(cls, count: int, unit: str, offset: int | None = None) -> Moment:
+        """The moment that is a count of this unit after 1970. Debezium's infinities become the years 1 and 9999."""
         if bound := (_INFINITE_DAYS.get(count) if unit == "day" else _INFINITIES.get(count)):
             return cls(bound * 1000, 0)
         return cls(count * NANOS_IN[unit], offset)
 
     @classmethod
     def of(cls, value: datetime) -> Moment:
+        """The moment of a datetime. One with a zone is moved to UTC."""
         wall = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
         return cls(_nanos(wall) + getattr(value, "nanosecond", 0), 0 if value.tzinfo else None)
 
     def __str__(self) -> str:
         seconds, nanos = divmod(self.nanos, 10**9)
-        return f"{EPOCH + timedelta(seconds=seconds)}{f'.{nanos:09}'.rstrip('0').rstrip('.')}"
+        return f"{EPOCH + timedelta(seconds=seconds)}{fraction_text(nanos)}"
 
 
 WRAPPED = (
@@ -68,13 +72,22 @@ WRAPPED = (
 )
 
 
+def fraction_text(nanos: int) -> str:
+    """The part of a time after its seconds, with no trailing zero: `.25`, or nothing for a whole second."""
+    return f".{nanos:09}".rstrip("0").rstrip(".")
+
+
 def has_wrapped(nanos: int) -> bool:
+    """Whether a count of nanoseconds is the start of the year 1 or the last day of 9999, overflowed in 64 bits."""
     first, end = _WRAPPED_BOUNDS
     return nanos == first or end - NANOS_IN["day"] <= nanos < end
 
 
 def unwrapped(nanos: int) -> int:
-    """A time of SQL Server, which counts in steps of 100 ns. Its remainder tells how often it has wrapped."""
+    """Restore a time of SQL Server whose nanoseconds may have overflowed 64 bits.
+
+    SQL Server counts in steps of 100 ns, so the remainder tells how often the count has wrapped.
+    """
     for wraps in range(-3, 15):
         if (whole := nanos + wraps * _WRAP) % 100 == 0:
             return whole
@@ -82,6 +95,7 @@ def unwrapped(nanos: int) -> int:
 
 
 def to_date(value: Any, column: Column, style: ValueStyle) -> int:
+    """Read a value as a date, in days since 1970."""
     is_days = style.is_connect and value.__class__ is int
     moment = Moment.counted(value, "day") if is_days else _moment(value, column, style)
     days, rest = divmod(_in_range(moment.nanos // 1000) * 1000 + moment.nanos % 1000, NANOS_IN["day"])
@@ -91,6 +105,7 @@ def to_date(value: Any, column: Column, style: ValueStyle) -> int:
 
 
 def to_timestamp(value: Any, column: Column, style: ValueStyle) -> int:
+    """Read a value as a timestamp, in microseconds since 1970. One with no offset is in the option `timezone`."""
     moment = _moment(value, column, style)
     micros, rest = divmod(moment.nanos, 1000)
     if rest and not style.options.cut_nanoseconds:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container
 from dataclasses import replace
 
+from firn.core import types
 from firn.core.types import (
     BIGINT,
     DATE,
@@ -21,6 +22,11 @@ from firn.core.types import (
 )
 
 
+def decimal_or_string(precision: int, scale: int) -> SqlType:
+    """The decimal of this size if Spark has one, or else a string, which loses no digit."""
+    return types.decimal(precision, scale) if 0 <= scale <= precision <= MAX_PRECISION and precision else STRING
+
+
 def unify(one: SqlType, other: SqlType) -> SqlType:
     """The narrowest type that holds the values of both."""
     if one == other or VOID in (one, other):
@@ -31,7 +37,7 @@ def unify(one: SqlType, other: SqlType) -> SqlType:
     if one.is_exact_number and other.is_exact_number:
         scale = max(one.scale, other.scale)
         whole = max({"int": 10, "bigint": 19}.get(each.name, each.precision - each.scale) for each in (one, other))
-        return SqlType("decimal", whole + scale, scale) if whole + scale <= MAX_PRECISION else STRING
+        return decimal_or_string(whole + scale, scale)
     if one.is_number and other.is_number and "decimal" not in names:
         return DOUBLE
     if names <= {"date", "timestamp", "timestamp_ntz"}:
@@ -45,7 +51,7 @@ def unify(one: SqlType, other: SqlType) -> SqlType:
 
 
 def with_new_fields(declared: SqlType, seen: SqlType) -> SqlType:
-    """The declared type, with the struct fields that only the other has."""
+    """The declared type, with the struct fields added that only the seen type has."""
     if declared.name != seen.name or not declared.fields:
         return declared
     others = {field.name.lower(): field for field in seen.fields}
@@ -55,12 +61,18 @@ def with_new_fields(declared: SqlType, seen: SqlType) -> SqlType:
 
 
 def field_name(key: str, known: Container[str] = ()) -> str:
-    """The name of an object's key as a struct's field. Spark's Thrift server cannot describe one such as `og:type`."""
+    """The name that an object's key gets as a struct's field: `og:type` gets `og_type`, unless it is `known`.
+
+    Spark's Thrift server cannot describe a field whose name has such punctuation.
+    """
     return key.lower() if key.lower() in known else re.sub(r"\W+", "_", key.lower())
 
 
 def with_plain_names(seen: SqlType, present: SqlType = VOID) -> SqlType:
-    """With `field_name` for each struct field that the present type lacks."""
+    """The seen type, with `field_name` for each struct field that the present type lacks.
+
+    A struct in which two names then clash becomes a string.
+    """
     known = {field.name.lower(): field.type for field in present.fields}
     names = [field_name(field.name, known) for field in seen.fields]
     if len(set(names)) < len(names):
@@ -70,7 +82,7 @@ def with_plain_names(seen: SqlType, present: SqlType = VOID) -> SqlType:
 
 
 def widened(old: SqlType, announced: SqlType) -> SqlType:
-    """The type that holds the values of both, where no value changes on the way to it; else the old one."""
+    """The type that holds the values of both, if no value changes on the way to it. Else it is the old type."""
     if old.is_exact_number and announced.is_exact_number:
         return wider if (wider := unify(old, announced)).is_exact_number else old
     is_lossless = (old, announced) == (FLOAT, DOUBLE) or (old == DATE and announced.is_timestamp)
@@ -78,5 +90,8 @@ def widened(old: SqlType, announced: SqlType) -> SqlType:
 
 
 def for_undeclared(seen: SqlType) -> SqlType:
-    """A value too deep or too varied to make a useful column, such as an object keyed by ids, is kept as JSON."""
+    """The type that a column which nobody declared gets, from the type of its values.
+
+    A value too deep or too varied to make a useful column, such as an object keyed by ids, is kept as JSON.
+    """
     return STRING if seen.depth > 16 or seen.size > 256 else storable(seen)

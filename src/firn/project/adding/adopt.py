@@ -1,6 +1,5 @@
 """Makes a feed of a source table that the project already declares."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,20 +9,23 @@ from firn.core.errors import FirnError
 from firn.core.types import parse_type
 from firn.feeds.feed import Feed, fold
 from firn.lake.feed_log import LOG_COLUMNS
+from firn.project.adding.columns import Columns
 from firn.project.adding.declarations import SourceEntry, inert
 from firn.project.adding.yaml_entry import edited
 
-Columns = Sequence[tuple[str, str]]
-
 
 def typed_columns(declaration: SourceEntry) -> list[tuple[str, str]]:
-    """The declared columns, if each has a type."""
+    """The columns that the entry declares, if each has a usable type. Else there are none."""
     columns = [(name, _usable_type(column)) for name, column in _documented(declaration.entry).items()]
     return [(name, type) for name, type in columns if type] if all(type for _, type in columns) else []
 
 
 def merged_columns(declaration: SourceEntry, found: Columns, is_given: bool) -> list[tuple[str, str]]:
-    """In the feed's order, since a file may have no header. A declared type stands unless --columns gave another."""
+    """The feed's columns, with the names and types that the entry already declares for them.
+
+    They stay in the feed's order, since a file may have no header. A declared type stands unless --columns gave
+    another.
+    """
     documented, columns = _documented(declaration.entry), []
     for name, type in found:
         alike = [each for each in documented if each.lower() == name.lower()]
@@ -71,7 +73,7 @@ def _documented(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _usable_type(column: dict[str, Any]) -> str | None:
-    """A type written for another warehouse may not be one of Firn's."""
+    """A column's declared type as Firn spells it, or None. One written for another warehouse may not be Firn's."""
     with suppress(FirnError):
         return str(parse_type(str(column["data_type"]))) if column.get("data_type") else None
     return None

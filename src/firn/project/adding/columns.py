@@ -11,6 +11,8 @@ from firn.feeds.values.extended_json import ID
 from firn.project.adding.export import ExportedColumn
 from firn.project.adding.sampling import InferredColumns
 
+Columns = Sequence[tuple[str, str]]
+"""Names with their declared types."""
 BASE64 = re.compile(r"(?:[\w+/-]{4})*(?:[\w+/-]{2}==|[\w+/-]{3}=)?", re.ASCII)
 UNITS_IN_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS_FROM_1990_TO_2100 = range(631_152_000, 4_102_444_800)
@@ -19,13 +21,15 @@ KEEP_SCHEMAS = "Set value.converter.schemas.enable=true"
 
 @dataclass(frozen=True)
 class SettledColumns:
+    """A table's columns, with what to warn the user of and the options that they need."""
+
     columns: list[tuple[str, str]]
     warnings: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
 
 
 def as_dms_writes(described: Sequence[ExportedColumn]) -> SettledColumns:
-    """Arrays, and all that has no type of its own, come as text."""
+    """Settle the columns of a DMS feed from an export. Arrays, and all that has no type of its own, come as text."""
 
     def lake_type(column: ExportedColumn) -> str:
         if column.kind == "bit" and not column.is_array:
@@ -43,6 +47,7 @@ def as_dms_writes(described: Sequence[ExportedColumn]) -> SettledColumns:
 def as_debezium_sends(
     sample: InferredColumns, described: Sequence[ExportedColumn], options: FeedOptions
 ) -> SettledColumns:
+    """Settle the columns of a Debezium feed, and find the options that records with no schema block need."""
     sampled, ignored = dict(sample.columns), {column_name(name) for name in options.ignore_columns or ()}
     described = [column for column in described if column.name not in ignored]
     # Where the records state their types, they also tell which of the table's columns the connector leaves out.
@@ -51,7 +56,7 @@ def as_debezium_sends(
     guessed = {name: values for name, values in sample.samples.items() if name in sampled and name not in exported}
     columns = sampled | exported if sample.stated else exported | {name: sampled[name] for name in guessed}
     # MongoDB's extended JSON tells dates and bytes from numbers and text.
-    warnings = [*_doubts_of_export(unstated, sample), *_doubts_of_sample({} if sample.key == (ID,) else guessed)]
+    warnings = [*_warnings_of_export(unstated, sample), *_warnings_of_sample({} if sample.key == (ID,) else guessed)]
     found: dict[str, Any] = {}
     if not options.epoch_unit and (units := _epoch_units(unstated, sample)):
         found["epoch_unit"] = units
@@ -78,7 +83,7 @@ def _sent_type(column: ExportedColumn, sampled: str | None) -> str:
     return f"array<{one}>" if column.is_array else one
 
 
-def _doubts_of_export(described: Sequence[ExportedColumn], sample: InferredColumns) -> Iterator[str]:
+def _warnings_of_export(described: Sequence[ExportedColumn], sample: InferredColumns) -> Iterator[str]:
     def having(*kinds: str) -> list[ExportedColumn]:
         return [column for column in described if column.kind.startswith(kinds)]
 
@@ -93,7 +98,7 @@ def _doubts_of_export(described: Sequence[ExportedColumn], sample: InferredColum
         yield f"no decimal can hold {_listed(wide)}, which will be base64. Set decimal.handling.mode=string."
 
 
-def _doubts_of_sample(samples: dict[str, list[Any]]) -> Iterator[str]:
+def _warnings_of_sample(samples: dict[str, list[Any]]) -> Iterator[str]:
     fix = f"{KEEP_SCHEMAS}, give --information-schema, or correct data_type."
     if coded := [name for name, values in samples.items() if _is_base64(values)]:
         yield f"with no schema block, {_listed(coded)} may be a decimal or binary in base64, but will be text. {fix}"
@@ -105,7 +110,10 @@ def _doubts_of_sample(samples: dict[str, list[Any]]) -> Iterator[str]:
 
 
 def _epoch_units(described: Sequence[ExportedColumn], sample: InferredColumns) -> dict[str, str]:
-    """By default Debezium counts in the column's precision. Nothing is said where a value points to another mode."""
+    """The unit of each timestamp column, which by default follows its precision.
+
+    None are given if any value points to another time.precision.mode.
+    """
     units = {}
     for column in described:
         counts = [value for value in _leaves(sample.samples.get(column.name, [])) if type(value) is int]

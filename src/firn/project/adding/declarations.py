@@ -17,6 +17,8 @@ from firn.project.sources import sources_of
 
 @dataclass(frozen=True)
 class SourceEntry:
+    """One table under `sources` in a YAML file of the project, whether it is a feed or not."""
+
     file: Path
     at: tuple[str | int, ...]
     """The keys that lead to the table's entry in the file."""
@@ -25,17 +27,20 @@ class SourceEntry:
     """As written, so possibly Jinja."""
     entry: dict[str, Any]
     meta: dict[str, Any]
-    """With what the source shares."""
+    """The table's own meta, over that which its source gives to all its tables."""
 
     @property
     def name(self) -> str:
+        """The table's name in dbt."""
         return str(self.entry.get("name"))
 
     @property
     def is_feed(self) -> bool:
+        """Whether it has a format and a path."""
         return "format" in self.meta and "path" in self.meta
 
     def is_named(self, source: str, name: str) -> bool:
+        """Whether it is in this dbt source, and has this name or identifier."""
         spellings = (self.name, str(self.entry.get("identifier", self.name)))
         return self.source == source and name.lower() in map(str.lower, spellings)
 
@@ -53,21 +58,24 @@ class SourceEntry:
 
 
 def declarations_in(root: Path) -> list[SourceEntry]:
+    """Every source table that the YAML in a project's model folders declares."""
     folders = read_yaml(root / "dbt_project.yml").get("model-paths", ["models"])
     files = sorted(path for folder in folders for path in (root / folder).rglob("*.y*ml"))
     return [declaration for file in files if b"sources" in file.read_bytes() for declaration in _in_file(file)]
 
 
 def own_meta(entry: dict[str, Any]) -> dict[str, Any]:
+    """The meta of a source or a table, which dbt takes both at the top and under `config`."""
     return {**(entry.get("meta") or {}), **((entry.get("config") or {}).get("meta") or {})}
 
 
 def has_jinja(text: str) -> bool:
+    """Whether dbt would render a part of this text."""
     return re.search(r"{[{%#]", text) is not None
 
 
 def inert(value: Any) -> Any:
-    """dbt renders YAML strings as Jinja, so an opening brace in a user's text is written as an expression."""
+    """Escape the strings in a value so that dbt, which renders YAML strings as Jinja, gives them back unchanged."""
     if isinstance(value, dict):
         return {key: inert(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -15,12 +15,15 @@ INNER_FOLDER = re.compile(r"[\d_-]+|\w+=.*")
 
 @dataclass(frozen=True)
 class TablePlace:
+    """The folder or topic that holds one table's records."""
+
     folder: PurePosixPath
     parts: tuple[str, ...]
     """The table's name in full, such as a topic's prefix, schema and table."""
 
     @classmethod
     def of(cls, folder: PurePosixPath, format: str) -> "TablePlace":
+        """The place of a folder. Debezium's is named as its topic, so the dots in it part the table's name."""
         own = folder.name.split(".") if format == "debezium" else [folder.name]
         return cls(folder, (*folder.parent.parts, *own))
 
@@ -39,16 +42,17 @@ class TablePlace:
 
 
 def topics_under(feed: Feed) -> list[TablePlace]:
-    """The feed's path ends in what their names start with."""
+    """The topics whose names start with the last part of the feed's path."""
     return [TablePlace(PurePosixPath(name), tuple(name.split("."))) for name in stream_at(feed.location).siblings(feed)]
 
 
 def server_of(path: str) -> str:
+    """A stream's path without its topic, such as `kafka://broker:9092`."""
     return "/".join(path.split("/")[:3])
 
 
 def places_under(location: str, format: str) -> list[TablePlace]:
-    """A table's folder is the shallowest one that holds data, inner folders apart."""
+    """The tables' folders under a location. A table's is the shallowest that holds data, inner folders apart."""
     folders = set()
     for entry in store_at(location).entries():
         parts = list(PurePosixPath(entry.name).parent.parts)

@@ -28,7 +28,7 @@ LAKE_TYPES = {
 
 @dataclass(frozen=True)
 class ExportedColumn:
-    """One column. Sizes are None where the export does not give them."""
+    """One column of a source table, as the export describes it. Sizes are None where it does not give them."""
 
     name: str
     kind: str
@@ -48,10 +48,13 @@ class ExportedColumn:
 
     @property
     def is_exact_number(self) -> bool:
+        """Whether the source's type is a decimal or money."""
         return re.match(r"numeric|decimal|number|(small)?money", self.kind) is not None
 
 
 class SchemaExport:
+    """A CSV export of `information_schema.columns`, by table."""
+
     def __init__(self, path: Path) -> None:
         header, rows = read_small_table(path)
         names = [column_name(name) for name in header]
@@ -63,7 +66,11 @@ class SchemaExport:
             self._tables.setdefault((_plain(row.get("table_schema", "")), _plain(row["table_name"])), []).append(row)
 
     def columns(self, parts: Sequence[str], name: str, wanted: Sequence[str] = ()) -> list[ExportedColumn]:
-        """Of the table that the option `table` names, or else the last parts of a path, or else the feed's name."""
+        """One table's columns, in their order.
+
+        It is the table that the option `table` names (`wanted`), or else the last `parts` of a path, or else the feed's
+        `name`.
+        """
         schema, table = map(_plain, ("", "", *parts)[-2:])
         # The export has no database to match the front of `db.schema.table`.
         found = [each for each in self._tables if is_among(each, (".".join(w.split(".")[-2:]) for w in wanted))]

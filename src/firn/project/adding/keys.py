@@ -17,7 +17,10 @@ FILES, KEYS_IN_A_FILE = 20, 100
 
 
 def key_in_files(feed: Feed, folders: tuple[str, ...]) -> list[str]:
-    """The fields of the newest key in those folders. A truncate's key is null, as in a table without one."""
+    """The fields of the newest key in these folders that is not null.
+
+    The key of a truncate is null, as are all those of a table without a key.
+    """
     store = store_at(feed.location)
     entries = [entry for entry in store.entries() if KEY_FILE.search(entry.name) and entry.name.startswith(folders)]
     for entry in sorted(entries, key=lambda entry: (entry.modified, entry.name), reverse=True)[:FILES]:

@@ -43,7 +43,7 @@ class ModelChoices:
 
 
 def plan_files(project: Project, feed: Feed, shape: ModelChoices) -> dict[Path, str]:
-    """The files of one feed. Raises if any of them, or a model of the same name, is there already."""
+    """The text of each file of a new feed. Raises if any of them, or a model of the same name, is there already."""
     key = list(feed.key) or [RECORD_ID]
     for name in (feed.name, shape.source, feed.schema):
         if not PLAIN_NAME.fullmatch(name):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -20,15 +20,13 @@ from firn.feeds.feed import Feed, column_name
 from firn.feeds.formats import message_keys
 from firn.feeds.formats.decoding.text import NotUnicode, encoding_hint
 from firn.feeds.formats.registry import reader_of
+from firn.feeds.host import Host
 from firn.feeds.records.chunks import RecordChunk, RecordSource
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.transports import listing, store_at, stream_at
 from firn.feeds.values import arrow_types, widening
 from firn.feeds.values.conversion import convert
 from firn.feeds.values.style import ValueStyle
-
-if TYPE_CHECKING:
-    from firn.feeds.host import Host
 
 SAMPLE_FILES = 6
 NAME_COLUMNS = ("key", "order_by", "renamed", "op_column", "mask", "retain")
@@ -39,11 +37,13 @@ SAMPLE_KEYS = 20
 
 
 class NoRecords(FirnError):
-    """There is nothing to read the columns from yet."""
+    """The error that there is nothing to read the columns from yet."""
 
 
 @dataclass(frozen=True)
 class InferredColumns:
+    """The columns and the key that a sample of a feed's records shows."""
+
     columns: tuple[tuple[str, str], ...]
     key: tuple[str, ...]
     """Empty unless the files tell."""
@@ -56,6 +56,7 @@ class InferredColumns:
 
 
 def infer(host: Host, format: str, path: str, options: Mapping[str, Any] | None = None) -> InferredColumns:
+    """Read a sample at a path, and give each field the type that the records state or that its values suggest."""
     given = {name: value for name, value in (options or {}).items() if name not in NAME_COLUMNS}
     op_column = (options or {}).get("op_column")
     feed = Feed.declare("sample", {**given, "format": format, "path": path}, root=host.root)
@@ -139,7 +140,7 @@ def _sources(feed: Feed) -> Iterator[RecordSource]:
 
 
 def _guessed(values: list[Any], style: ValueStyle) -> SqlType:
-    """A type with room to spare, since later files will hold values that the sample did not."""
+    """Guess a type from values. It has room to spare, since later files will hold values that the sample did not."""
     present = [value for value in values if value is not None]
     if not present or not all(isinstance(value, str) for value in present):
         return arrow_types.type_of_all(present)
@@ -152,13 +153,13 @@ def _guessed(values: list[Any], style: ValueStyle) -> SqlType:
     # Leading zeros and plus signs make a code, not a number, and so does a letter without a fraction.
     if style.is_text and not any(re.match(r"\s*(0\d|\+|\d+[eE]\d|[a-zA-Z]|\d+ \d)", text) for text in present):
         has_fraction = any(re.search(r"\.\d|,(\d\d?|\d{4,})\b", text) for text in present)
-        decimals = [SqlType("decimal", types.MAX_PRECISION, scale) for scale in (2, 3, 4, 6, 9, 18)]
-        candidates += [*decimals, types.DOUBLE] if has_fraction else [types.BIGINT, SqlType("decimal", 38), *decimals]
+        decimals = [types.decimal(types.MAX_PRECISION, scale) for scale in (2, 3, 4, 6, 9, 18)]
+        candidates += [*decimals, types.DOUBLE] if has_fraction else [types.BIGINT, types.decimal(38), *decimals]
     if not any(re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", text) for text in present):
         candidates.append(types.TIMESTAMP if any(":" in text for text in present) else types.DATE)
     for type in candidates:
         trial = ValueStyle(style.options, style.is_by_hand, is_point_usual=style.is_point_usual)
-        trial.learn(pa.array(present, pa.string()), type)
+        trial.learn_from(pa.array(present, pa.string()), type)
         try:
             if not convert(present, Column("sample", type), trial)[1]:
                 return type

@@ -1,7 +1,6 @@
 """Works out one table's declaration from what the user gave, an export, and its files."""
 
 import glob
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -9,18 +8,18 @@ from typing import Any
 from firn.core.names import is_among
 from firn.feeds.feed import Feed
 from firn.feeds.values.extended_json import ID
-from firn.project.adding.columns import SettledColumns, as_debezium_sends, as_dms_writes
+from firn.project.adding.columns import Columns, SettledColumns, as_debezium_sends, as_dms_writes
 from firn.project.adding.discover import TablePlace, places_under
 from firn.project.adding.export import SchemaExport
 from firn.project.adding.keys import key_in_files
 from firn.project.adding.sampling import NAME_COLUMNS, InferredColumns, NoRecords, infer
 from firn.project.context import Project
 
-Columns = Sequence[tuple[str, str]]
-
 
 @dataclass(frozen=True)
 class DescribedTable:
+    """All that a table's declaration will hold, and what to warn the user of."""
+
     meta: dict[str, Any]
     columns: list[tuple[str, str]]
     warnings: list[str]
@@ -29,21 +28,21 @@ class DescribedTable:
 def describe(
     project: Project, name: str, meta: dict[str, Any], given: Columns, export: SchemaExport | None
 ) -> DescribedTable:
-    """Raises NoRecords if nothing tells the columns."""
+    """Work out a table's columns, key and options. Raises NoRecords if nothing tells the columns."""
     feed = Feed.declare(name, {k: v for k, v in meta.items() if k not in NAME_COLUMNS}, root=project.root)
     place = TablePlace.of(PurePosixPath(meta["path"]), feed.format)
     described = export.columns(place.parts, name, feed.options.table or ()) if export else []
     key = [column.name for column in described if column.is_key]
-    has_topics = feed.format == "debezium" and not feed.is_stream
+    has_topics = feed.traits.is_connect and not feed.is_stream
     topics = _topics_of_table(feed) if has_topics else ()
 
     if given:
         settled = SettledColumns(list(given))
-    elif described and feed.format != "debezium":
+    elif described and not feed.traits.is_connect:
         settled = as_dms_writes(described)
     else:
         try:
-            meta = _routed(project, meta, place) | meta if feed.format == "debezium" else meta
+            meta = _routed(project, meta, place) | meta if feed.traits.is_connect else meta
             sample = _sample(project, meta, topics)
         except NoRecords:
             if not described:
@@ -51,7 +50,7 @@ def describe(
             sample = InferredColumns((), ())
         key = list(sample.key) or key
         settled = SettledColumns(list(sample.columns))
-        if feed.format == "debezium":
+        if feed.traits.is_connect:
             settled = as_debezium_sends(sample, described, feed.options)
         settled.warnings.extend(sample.warnings)
     if has_topics and "key" not in meta:

@@ -15,7 +15,10 @@ Keys = Sequence[str | int]
 
 
 def edited(text: str, at: Keys, change: Callable[[CommentedMap], None]) -> str:
-    """An entry with anchors is rewritten with its whole file. Raises ValueError if the change would reach others."""
+    """A file's text, with `change` made to the mapping that the keys `at` lead to.
+
+    An entry with anchors is rewritten with its whole file. Raises ValueError if the change would reach other entries.
+    """
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n")
     node: Any = reduce(_child, at, yaml.compose(text, yaml.SafeLoader))
@@ -35,7 +38,7 @@ def edited(text: str, at: Keys, change: Callable[[CommentedMap], None]) -> str:
 
 
 def rewritten(text: str, change: Callable[[CommentedMap], None]) -> str:
-    """For a change to the whole file."""
+    """A file's text, with `change` made to the whole document."""
     plain = text.replace("\r\n", "\n")
     return _rewritten(plain, (), change, plain).replace("\n", "\r\n" if "\r\n" in text else "\n")
 
@@ -45,7 +48,7 @@ def _child(node: Any, key: str | int) -> Any:
 
 
 def _rewritten(text: str, at: Keys, change: Callable[[CommentedMap], None], model: str) -> str:
-    """Lists are indented as the first one in the model is."""
+    """Load, change and write YAML. Lists are indented as the first one in the text `model` is."""
     first_list = re.search(r"(?m)^( *)\w+: *(?:#.*)?\n(?: *(?:#.*)?\n)*( *)- ", model)
     offset = len(first_list[2]) - len(first_list[1]) if first_list else 2
     writer, result = YAML(), io.StringIO()

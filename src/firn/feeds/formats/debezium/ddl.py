@@ -22,7 +22,10 @@ _STATEMENTS = (
 
 
 def described(value: dict[str, Any]) -> TableDescription | None:
-    """A snapshot's own statements drop and create every table, and change nothing."""
+    """Read which tables a statement renames or takes rows from, or give None if it does neither.
+
+    A snapshot's own statements drop and create every table, and change nothing.
+    """
     source, ddl = value.get("source"), value.get("ddl")
     if not (isinstance(source, dict) and isinstance(ddl, str)):
         return None

@@ -40,10 +40,10 @@ def chunk_of(
     marks_of: Callable[..., dict[str, Any]],
     placeholders: list[str],
 ) -> RecordChunk | None:
-    """Of those that are usual, numbered by their place among the texts."""
+    """Read the usual envelopes among the texts into a chunk, numbered by their places. None if there are too few."""
     if not spec.feed.key or spec.feed.hides_columns or spec.options.bits or spec.column_for(SOURCE_TABLE):
         return None
-    events = json_columns.objects_in(texts, partial(_shape_of, spec))
+    events = json_columns.objects_in(texts, partial(_envelope_type, spec))
     if events is None:
         return None
     source = fields_of(events.values.field("source"))
@@ -56,7 +56,7 @@ def chunk_of(
         return None
 
 
-def _shape_of(spec: ReadSpec, samples: list[dict[str, Any]]) -> pa.StructType:
+def _envelope_type(spec: ReadSpec, samples: list[dict[str, Any]]) -> pa.StructType:
     def sent_as(name: str) -> pa.DataType:
         return _SENT_AS.get(column.type.name if (column := spec.column_for(name)) else "", pa.string())
 
@@ -143,7 +143,7 @@ def _chunk(
 def _marks(
     parts: dict[str, pa.Array], kinds: pa.Array, marks: Callable[..., str | None], spec: ReadSpec
 ) -> list[str | None]:
-    """Worked out once for each combination of the fields that they come from."""
+    """Each event's `_detail`, worked out once for each combination of the fields that it comes from."""
     source = positions.marked_among(fields_of(parts["source"]), pc.equal(parts["op"], "u"))
     transaction = fields_of(parts["transaction"]) if spec.options.transactions and "transaction" in parts else {}
     firsts, numbers = kinds_of([kinds, *source.values(), *transaction.values()])

@@ -15,7 +15,7 @@ from firn.feeds.formats import connect, json_records
 from firn.feeds.formats.connect import UNSIGNED_BIGINT, decoded, shape_of, types_of
 from firn.feeds.formats.debezium import ddl, envelopes, mongodb, positions
 from firn.feeds.formats.message_keys import DELETED
-from firn.feeds.formats.messages import ChangeMessage, Interpreter, OtherTable, TableDescription, object_at
+from firn.feeds.formats.messages import ChangeMessage, JsonInterpreter, OtherTable, TableDescription, object_at
 from firn.feeds.records.chunks import RecordChunk
 from firn.feeds.records.findings import SourceSnapshot
 from firn.feeds.records.shapes import TableShape
@@ -32,6 +32,7 @@ _OPS = {"c": "I", "r": "L", "u": "U", "d": "D", "t": "truncate"}
 
 
 def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | TableDescription | OtherTable | None:
+    """The meaning of one event: None to skip it, or a ValueError with the reason to reject it."""
     schema: dict[str, Any] = {}
     if isinstance(value, dict) and value.keys() in ({"schema", "payload"}, {"payload"}):
         schema, value = object_at(value, "schema"), value["payload"]
@@ -63,7 +64,7 @@ def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | TableDescription | 
     if message.op not in ("truncate", "D") or (message.op == "D" and message.types and is_envelope):
         message.shape = _shape(message, value if is_envelope else {}, source, row_schema)
     if source.get("file") or spec.options.unsigned:
-        _unwrap(message, spec)
+        _restore_unsigned(message, spec)
     if spec.options.bits:
         _take_bits(message, spec)
     _place(message, source)
@@ -95,7 +96,10 @@ def _of_document(value: dict[str, Any], spec: ReadSpec) -> ChangeMessage | Other
 def _shape(
     message: ChangeMessage, envelope: dict[str, Any], source: dict[str, Any], row_schema: dict[str, Any]
 ) -> TableShape | None:
-    """A flattened document has none. With no schema block, only a null in the envelope shows that nulls are sent."""
+    """The table's shape as an event tells it. A flattened MongoDB document tells none.
+
+    With no schema block, only a null in the envelope shows that nulls are sent, and so that no field is missing.
+    """
     if ID in message.row and not envelope:
         return None
     if message.types:
@@ -107,7 +111,10 @@ def _shape(
 
 
 def interpret_usual(texts: pa.Array, spec: ReadSpec) -> RecordChunk | None:
-    placeholders = [each for each in _spellings(spec.options.unchanged_value or PLACEHOLDER) if isinstance(each, str)]
+    """Interpret the usual envelopes among many texts at once, and leave the others to `interpret`."""
+    placeholders = [
+        each for each in _placeholder_spellings(spec.options.unchanged_value or PLACEHOLDER) if isinstance(each, str)
+    ]
     return envelopes.chunk_of(texts, spec, interpret, _marks, placeholders)
 
 
@@ -132,7 +139,7 @@ def _is_flat(value: dict[str, Any], spec: ReadSpec) -> bool:
 
 
 def _is_about_no_row(value: dict[str, Any]) -> bool:
-    """Logical messages, schema changes, transaction marks and heartbeats."""
+    """Whether it is a logical message, a schema change, a transaction's mark or a heartbeat."""
     if isinstance(value.get("source"), dict) and (value.get("op") == "m" or "ddl" in value):
         return True
     if value.get("status") in ("BEGIN", "END") and "event_count" in value:
@@ -145,8 +152,8 @@ def _is_image(name: str, item: Any, spec: ReadSpec) -> bool:
     return len(spec.columns) == len(spec.key) or (item is not None and name.lower() not in spec.key)
 
 
-def _unwrap(message: ChangeMessage, spec: ReadSpec) -> None:
-    """MySQL's unsigned bigint arrives as a signed one."""
+def _restore_unsigned(message: ChangeMessage, spec: ReadSpec) -> None:
+    """Restore the values of MySQL's unsigned bigint, which arrives as a signed one."""
     for row in (message.row, message.before or {}):
         for name, item in row.items():
             if item.__class__ is int and item < 0 and (column := spec.column_for(name)):
@@ -201,8 +208,11 @@ def _op(code: Any) -> str:
     return _OPS[code]
 
 
-def _spellings(marker: str) -> tuple[Any, ...]:
-    """Each type has its own: text, bytes in every binary mode, arrays of these, of numbers and of UUIDs, and hstore."""
+def _placeholder_spellings(marker: str) -> tuple[Any, ...]:
+    """Every form in which Debezium sends the marker of an unchanged value.
+
+    Each type has its own: text, bytes in every binary mode, arrays of these, of numbers and of UUIDs, and hstore.
+    """
     raw = marker.encode()
     uuid = str(UUID(bytes=hashlib.md5(raw, usedforsecurity=False).digest(), version=3))
     texts = (marker, base64.b64encode(raw).decode(), base64.urlsafe_b64encode(raw).decode(), raw.hex())
@@ -211,7 +221,8 @@ def _spellings(marker: str) -> tuple[Any, ...]:
 
 
 def _take_unchanged(message: ChangeMessage, marker: str) -> tuple[str, ...]:
-    spellings = _SPELLINGS.get(marker) or _SPELLINGS.setdefault(marker, _spellings(marker))
+    """Replace each marker of an unchanged value from the before image. Give the fields that stay unknown."""
+    spellings = _SPELLINGS.get(marker) or _SPELLINGS.setdefault(marker, _placeholder_spellings(marker))
     names = [name for name, item in message.row.items() if isinstance(item, _SPELT_AS) and item in spellings]
     for name in names:
         earlier = (message.before or {}).get(name)
@@ -220,6 +231,7 @@ def _take_unchanged(message: ChangeMessage, marker: str) -> tuple[str, ...]:
 
 
 def _place(message: ChangeMessage, source: dict[str, Any]) -> None:
+    """Give a message its position and time, and a snapshot's row its snapshot."""
     position, message.changed_at = positions.position_of(source), positions.commit_time(source)
     if message.op == "L":
         message.position = position or None
@@ -244,4 +256,4 @@ def _place(message: ChangeMessage, source: dict[str, Any]) -> None:
             message.event += f" {source.get('ts_ms')} {source.get('row')}"
 
 
-READER = json_records.json_reader(Interpreter(interpret, interpret_usual))
+READER = json_records.json_reader(JsonInterpreter(interpret, interpret_usual))

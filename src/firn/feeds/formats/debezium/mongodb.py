@@ -14,11 +14,13 @@ _WITH_PRE_IMAGES = "set the connector's capture.mode to change_streams_update_fu
 
 
 def is_event(value: dict[str, Any]) -> bool:
+    """Whether an envelope comes from the MongoDB connector."""
     source = value.get("source")
     return isinstance(source, dict) and (source.get("connector") == "mongodb" or {"collection", "ord"} <= source.keys())
 
 
 def message_of(op: str, value: dict[str, Any], spec: ReadSpec) -> ChangeMessage:
+    """The change that an event makes to its document. An update with no `after` is worked out from its description."""
     before, after = (_document(value, side) for side in ("before", "after"))
     if op == "D":
         message = ChangeMessage(op, before or _document(value, "filter"))
@@ -45,7 +47,7 @@ def _document(parent: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _in_part(changes: dict[str, Any], spec: ReadSpec) -> ChangeMessage:
-    """With no image of the document, the fields that an update does not name keep their values."""
+    """An update with no image of the document. The fields that it does not name keep their values."""
     row = dict.fromkeys(map(str, changes.get("removedFields") or ())) | _document(changes, "updatedFields")
     if changes.get("truncatedArrays") or any("." in path for path in row):
         raise ValueError(f"changes a part of a field, and has no image of the document: {_WITH_PRE_IMAGES}")

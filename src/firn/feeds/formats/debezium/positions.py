@@ -17,7 +17,7 @@ UNPLACED = ""
 """The position of a change whose LSN is a stand-in. Its commit time places it among its key's changes."""
 
 IN_SNAPSHOT = ("true", "first", "last", "first_in_data_collection", "last_in_data_collection")
-"""The values of `snapshot` in a row of one that is not incremental."""
+"""The values that `source.snapshot` has in the rows of a snapshot that is not incremental."""
 _PAST_ANY_OFFSET = 1 << 62
 _GTID = re.compile(r"(.+):(\d{1,18})|(\d+)-\d+-(\d{1,18})")
 _WHOLE = re.compile(r"-?[0-9]{1,30}")
@@ -25,7 +25,7 @@ _USUAL_SEQUENCE = re.compile(r'\["([0-9]{1,30})","([0-9]{1,30})"\]')
 
 
 def position_of(source: dict[str, Any]) -> str | None:
-    """The place in the database's log, as text that sorts. The fields tell the connector."""
+    """An event's place in the database's log, as text that sorts. The fields that it has tell the connector."""
     if source.get("commit_lsn") or source.get("change_lsn"):
         commit, change = (_lsn(source, name) for name in ("commit_lsn", "change_lsn"))
         return _joined(commit or change, change, _whole(source, "event_serial_no"))
@@ -51,9 +51,10 @@ def position_of(source: dict[str, Any]) -> str | None:
 
 
 def lacks_offset(source: dict[str, Any]) -> bool:
-    """MariaDB 11.4 gives the events inside a transaction no offset in their binlog file, unless it is told to.
+    """Whether an event names a binlog file, but no offset in it.
 
-    They follow a snapshot in that file, and go by their GTIDs and then by the order in which they were sent.
+    MariaDB 11.4 gives none to the events inside a transaction, unless it is told to. They follow a snapshot in that
+    file, and go by their GTIDs and then by the order in which they were sent.
     """
     return bool(source.get("file")) and source.get("pos") is not None and not _whole(source, "pos")
 
@@ -90,7 +91,7 @@ def places_of(source: dict[str, pa.Array], size: int) -> pa.StructArray:
 
 
 def changes_at(places: pa.StructArray) -> pa.Array:
-    """`of_change` of each place, with its numbers as `_joined` writes them."""
+    """The position of a change at each of the places that `places_of` gave, as `of_change` would write it."""
     parts, lengths = [], pa.array([chr(64 + length) for length in range(17)])
     for numbers in places.flatten()[:-1]:
         digits = in_hex(numbers, 1)
@@ -99,24 +100,29 @@ def changes_at(places: pa.StructArray) -> pa.Array:
 
 
 def of_change(position: str) -> str:
-    """A snapshot's row holds what was there before any change at the same position."""
+    """The position of a change. It sorts after a snapshot's row at the same place, which holds the earlier values."""
     return f"{position},"
 
 
 def transaction_of(id: str) -> tuple[str, str | None]:
-    """Its name and, in PostgreSQL, its place: there the id is a number and the LSN of the record that carries it."""
+    """Split a transaction's id into its name and, in PostgreSQL, its position.
+
+    There the id is a number and the LSN of the record that carries it, such as `571:53195528`.
+    """
     found = re.fullmatch(r"(\d+):(\d+)", id)
     return (found[1], _joined(int(found[2]))) if found else (id, None)
 
 
 def is_postgres(source: dict[str, Any]) -> bool:
+    """Whether an event's `source` has PostgreSQL's fields."""
     return source.get("lsn") is not None or bool(source.get("sequence"))
 
 
 def marks_of(op: str, source: dict[str, Any]) -> dict[str, Any]:
-    """Which server wrote a MySQL or MariaDB change, and its number in the series that replicas share.
+    """The marks that a change's `source` gives it.
 
-    Elsewhere, the transaction of what may be half of a key change.
+    In MySQL and MariaDB they say which server wrote it, and its number in the series that replicas share. Elsewhere an
+    insert or a delete is marked with its transaction, since it may be half of a key change.
     """
     if not source.get("file"):
         return {"tx": str(source["txId"])} if op in ("I", "D") and source.get("txId") is not None else {}
@@ -130,7 +136,7 @@ def _gtid(source: dict[str, Any]) -> dict[str, Any]:
 
 
 def marked_among(source: dict[str, pa.Array], is_update: pa.Array) -> dict[str, pa.Array]:
-    """Of many events, the values that `marks_of` reads."""
+    """The fields that `marks_of` reads, from the sources of many events."""
     read = {name: source[name] for name in ("file", "server_id", "gtid") if name in source}
     return read | ({"txId": pc.if_else(is_update, None, source["txId"])} if "txId" in source else {})
 
@@ -166,11 +172,12 @@ def _lsn(source: dict[str, Any], name: str) -> int:
 
 
 def _joined(*numbers: int) -> str:
-    """Each number after its length, so that a longer one sorts later."""
+    """Write numbers as text that sorts as they do. Each follows its length, so that a longer one sorts later."""
     return "".join([chr(64 + len(digits)) + digits for digits in map("{:x}".format, numbers)])
 
 
 def commit_time(source: dict[str, Any]) -> Moment | None:
+    """When the source committed a change, if the event says."""
     for name, unit in (("ts_us", "us"), ("ts_ms", "ms")):
         if source.get(name).__class__ is int and 0 < source[name] < 10**18:
             return Moment.counted(source[name], unit, 0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from firn.feeds.formats import json_records
 from firn.feeds.formats.debezium import positions
-from firn.feeds.formats.messages import ChangeMessage, Interpreter
+from firn.feeds.formats.messages import ChangeMessage, JsonInterpreter
 from firn.feeds.records.spec import ReadSpec
 
 if TYPE_CHECKING:
@@ -30,4 +30,4 @@ def _interpret(value: Any, spec: ReadSpec) -> ChangeMessage | None:
     return ChangeMessage("I", {"id": id, "lsn": lsn, "counts": counts}, changed_at=positions.commit_time(value))
 
 
-READER = json_records.json_reader(Interpreter(_interpret))
+READER = json_records.json_reader(JsonInterpreter(_interpret))

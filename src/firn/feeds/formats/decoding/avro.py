@@ -30,11 +30,11 @@ _LOGICAL = {
     "time-micros": "MicroTime",
 }
 _PARSED: dict[tuple[str, ...], tuple[Any, str]] = {}
-"""A function under `lru_cache` would reach the executors by its name alone, and they need not have Firn."""
+"""The results of `parsed`. Under `lru_cache` it would reach the executors by its name alone, and they lack Firn."""
 
 
 def unframed(payload: bytes, schemas: Schemas) -> bytes:
-    """What cannot be decoded stays as it is, and is rejected whole."""
+    """Decode a payload that starts with a frame into JSON. One that cannot be stays as it is, and is rejected whole."""
     if (texts := schemas.get(frames.frame_of(payload))) is None:
         return payload
     with suppress(ValueError, EOFError, IndexError, OverflowError, MemoryError, zlib.error):
@@ -54,6 +54,7 @@ def _decoded(body: bytes, texts: tuple[str, ...]) -> bytes:
 
 
 def lines_of(file: IO[bytes], magic: bytes) -> Iterator[str]:
+    """Each record of a sink's Avro or Parquet file as a line of JSON. `magic` is the file's first four bytes."""
     try:
         yield from _of_avro(file) if magic == AVRO else _of_parquet(file)
     except Unreadable:
@@ -108,7 +109,7 @@ def _message(block: str, value: Any) -> str:
 
 
 def parsed(texts: tuple[str, ...]) -> tuple[Any, str]:
-    """The last of the schemas for fastavro, and as Connect's schema block. A ValueError says why it is not valid."""
+    """Parse the last of the schemas, for fastavro and as Connect's schema block. A ValueError says why not."""
     from fastavro.read import LOGICAL_READERS
 
     LOGICAL_READERS["bytes-any-decimal"] = LOGICAL_READERS["fixed-any-decimal"] = _decimal

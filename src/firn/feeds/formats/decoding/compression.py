@@ -27,7 +27,7 @@ def _zstd(raw: IO[bytes]) -> tuple[Any, tuple[type[Exception], ...]]:
 
 
 def _snappy(raw: IO[bytes]) -> tuple[Any, tuple[type[Exception], ...]]:
-    """In Snappy's own frames, or in snappy-java's blocks, which Kafka's sinks write."""
+    """Unpack Snappy's own frames, or snappy-java's blocks, which Kafka's sinks write."""
     import cramjam
 
     data, whole = raw.read(), io.BytesIO()
@@ -54,6 +54,7 @@ _CODECS: dict[bytes, Callable[[IO[bytes]], tuple[Any, tuple[type[Exception], ...
 
 @contextmanager
 def unpacked(raw: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Give a file's content, unpacked if it is gzip, Zstandard or Snappy. Damage raises `Unreadable`."""
     head = raw.read(8)
     raw.seek(0)
     codec = next((codec for magic, codec in _CODECS.items() if head.startswith(magic)), None)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from firn.feeds.faults import MAX_RECORD_CHARS, Unreadable
+from firn.feeds.formats.decoding.text import BAD_BYTES, has_bad_bytes
 
 DELIMITERS = ",;\t|"
 BLOCK_CHARS = 8 << 20
@@ -20,36 +21,44 @@ _INSIDE_QUOTES = '(?:[^"]++|"")*+'
 
 @dataclass(frozen=True)
 class CsvDialect:
+    """How a file's text is split into records and fields."""
+
     delimiter: str = ","
     line_end: str = "\n"
     has_quotes: bool = True
     trims: bool = False
+    """Whether spaces round a field are dropped, and empty and padded rows are passed over."""
     null_value: str | None = None
+
+
+class SplitFault(Enum):
+    """Why a record could not be split into fields. The value is the reason for rejecting it."""
+
+    QUOTE = "a quoted value is not closed, or has text after its closing quote"
+    ENCODING = BAD_BYTES
 
 
 @dataclass
 class CsvBlock:
-    """Some consecutive records."""
+    """Some consecutive records of a file, each with its line, its text and its fields."""
 
     lines: list[int] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     fields: pa.Array = None
     """Each record's fields. One that is empty and has no quotes is null."""
-    broken: list[tuple[int, str, str]] = field(default_factory=list)
+    broken: list[tuple[int, str, SplitFault]] = field(default_factory=list)
     """The line, text and fault of each record that could not be split."""
     open_line: int | None = None
     """The line of the file's last record, if nothing ends it."""
 
 
 def line_end_of(sample: str) -> str:
+    """What ends the lines of a sample: a carriage return if it has no line feed outside quotes, else a line feed."""
     return "\r" if "\r" in sample and "\n" not in re.sub('"[^"]*"', "", sample).rstrip("\n") + sample[-1] else "\n"
 
 
-def first_records(sample: str, dialect: CsvDialect) -> CsvBlock:
-    return next(blocks(io.StringIO(sample, newline=""), dialect))
-
-
 def blocks(file: IO[str], dialect: CsvDialect) -> Iterator[CsvBlock]:
+    """Split a file into blocks of records, some megabytes at a time. Even an empty file gives one block."""
     splitter, carried, line = _Splitter(dialect), "", 1
     while True:
         more = file.read(BLOCK_CHARS)
@@ -88,7 +97,7 @@ class _Splitter:
     def split(self, text: str, lines: list[str], first_line: int, is_final: bool) -> tuple[CsvBlock, int]:
         """The records in these lines, and how many of the lines they take."""
         has_quotes = self._dialect.has_quotes and '"' in text
-        has_bad_bytes = not text.isascii() and re.search("[\ud800-\udfff]", text) is not None
+        is_damaged = has_bad_bytes(text)
         block, at = CsvBlock(), 0
         while at < len(lines):
             # Files that were joined each bring their byte order mark.
@@ -99,11 +108,11 @@ class _Splitter:
                 if last == len(lines):
                     break
                 if last is None:
-                    fault = "a quoted value is not closed, or has text after its closing quote"
+                    fault = SplitFault.QUOTE
                 else:
                     record, end = self._dialect.line_end.join(lines[at : last + 1]), last + 1
-            if has_bad_bytes and re.search("[\ud800-\udfff]", record):
-                fault = "not valid UTF-8: if the file has another encoding, set the option encoding"
+            if is_damaged and has_bad_bytes(record):
+                fault = SplitFault.ENCODING
             record = record.removesuffix("\r")
             if fault:
                 block.broken.append((first_line + at, record, fault))

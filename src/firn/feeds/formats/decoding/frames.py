@@ -5,7 +5,7 @@ from enum import Enum
 
 
 class Framing(Enum):
-    """By the bytes that it starts with, and the size of the id that follows them."""
+    """A kind of frame, known by the bytes that it starts with and the size of the id that follows them."""
 
     CONFLUENT_ID = b"\0", 4
     CONFLUENT_GUID = b"\1", 16
@@ -14,10 +14,12 @@ class Framing(Enum):
 
     @property
     def start(self) -> bytes:
+        """The bytes that such a frame starts with."""
         return self.value[0]
 
     @property
     def size(self) -> int:
+        """The length of the whole frame."""
         return len(self.start) + self.value[1]
 
 
@@ -29,17 +31,19 @@ UNDECODED = "names a schema, and was not decoded: check the option schema_regist
 
 
 def framing_of(payload: bytes) -> Framing | None:
+    """The kind of frame that a payload starts with, if any."""
     if payload[:1] > b"\3":
         return None
     return next((each for each in Framing if payload.startswith(each.start) and len(payload) >= each.size), None)
 
 
 def frame_of(payload: bytes) -> bytes:
+    """The frame that a payload starts with, or `NO_FRAME`."""
     return payload[: framing.size] if (framing := framing_of(payload)) else NO_FRAME
 
 
 def frame_sql(column: str) -> str:
-    """`frame_of` in Spark. Null stays null."""
+    """SQL that does what `frame_of` does. Null stays null."""
     cases = (
         f"when startswith({column}, X'{each.start.hex()}') and length({column}) >= {each.size} then {each.size}"
         for each in Framing
@@ -48,5 +52,6 @@ def frame_sql(column: str) -> str:
 
 
 def body_of(payload: bytes) -> bytes:
+    """What follows a payload's frame, unpacked if the frame says that it is compressed."""
     body = payload[len(frame_of(payload)) :]
     return zlib.decompress(body) if framing_of(payload) is Framing.GLUE_COMPRESSED else body

@@ -1,4 +1,4 @@
-"""Many JSON objects at once, by Arrow's reader. It takes only those that it reads just as `json_text` would."""
+"""Reads many JSON objects at once with Arrow. It takes only those that Arrow reads just as `json_text` would."""
 
 from __future__ import annotations
 
@@ -24,23 +24,27 @@ _SCALARS = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), Decimal: pa.flo
 
 @dataclass(frozen=True)
 class JsonObjects:
-    """Of the texts that have the same keys and the same schema block."""
+    """JSON objects that have the same keys and the same schema block, as columns."""
 
     places: pa.Array
-    """Among all the texts."""
+    """Where each stands among all the texts that were given."""
     texts: pa.Array
     values: pa.StructArray
     schema: dict[str, Any]
     """Kafka Connect's schema block, or nothing."""
 
     def where(self, mask: pa.Array) -> JsonObjects:
+        """Only the objects for which the mask is true."""
         if pc.all(mask, skip_nulls=False).as_py():
             return self
         return JsonObjects(self.places.filter(mask), self.texts.filter(mask), self.values.filter(mask), self.schema)
 
 
-def objects_in(texts: pa.Array, shape_of: Callable[[list[dict[str, Any]]], pa.StructType]) -> JsonObjects | None:
-    """`shape_of` gives the objects' type from a few of them, or raises ValueError."""
+def objects_in(texts: pa.Array, type_of: Callable[[list[dict[str, Any]]], pa.StructType]) -> JsonObjects | None:
+    """Read those of the texts that are alike, or give None if they must be read one by one.
+
+    `type_of` gives the objects' Arrow type from a few of them, or raises ValueError.
+    """
     from pyarrow import json
 
     first = texts[max(pc.index(pc.starts_with(texts, "{"), True).as_py(), 0)].as_py() or ""
@@ -57,7 +61,7 @@ def objects_in(texts: pa.Array, shape_of: Callable[[list[dict[str, Any]]], pa.St
         table = json.read_json(
             pa.BufferReader(joined),
             json.ReadOptions(use_threads=False, block_size=len(joined) + 1),
-            json.ParseOptions(pa.schema(shape_of(samples)), unexpected_field_behavior="error"),
+            json.ParseOptions(pa.schema(type_of(samples)), unexpected_field_behavior="error"),
         )
         table.validate(full=True)
         # No object can go on from one text to the next, so with as many of both, each text has one.
@@ -72,7 +76,7 @@ def objects_in(texts: pa.Array, shape_of: Callable[[list[dict[str, Any]]], pa.St
 
 
 def flat_type(objects: Sequence[Any], guess: Callable[[str], pa.DataType] = lambda _: pa.null()) -> pa.DataType:
-    """Of objects that hold only scalars. `guess` is asked for a key that is null in all of them."""
+    """The Arrow type of objects that hold only scalars. `guess` is asked about a key that is null in all of them."""
     present = [each for each in objects if each is not None]
     if not all(isinstance(each, dict) for each in present):
         raise ValueError("not an object")
@@ -86,13 +90,14 @@ def flat_type(objects: Sequence[Any], guess: Callable[[str], pa.DataType] = lamb
 
 
 def fields_of(objects: pa.Array) -> dict[str, pa.Array]:
+    """The values of each field of an array of objects. There are none if all the objects are null."""
     if pa.types.is_null(objects.type):
         return {}
     return {field.name: values for field, values in zip(objects.type, objects.flatten(), strict=True)}
 
 
 def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], pa.Array]:
-    """The first row with each combination of values, and for every row the number of its combination."""
+    """Group rows by their values: give the first row of each group, and for every row the number of its group."""
     codes = (pc.dictionary_encode(each.cast(pa.string()), null_encoding="encode").indices for each in columns)
     joined = pc.binary_join_element_wise(*(each.cast(pa.string()) for each in codes), " ")
     kinds = joined.dictionary_encode()
@@ -100,7 +105,7 @@ def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], pa.Array]:
 
 
 def _keys_in(text: bytes) -> int:
-    """Arrow gives null for a key that is missing, and only their number tells the two apart."""
+    """Count the keys in JSON text. Arrow gives null for a missing key, and only their number tells the two apart."""
     return text.count(b'":') - (text.count(b'\\":') if b"\\" in text else 0)
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from firn.core.types import MAX_DEPTH
 from firn.feeds.faults import MAX_RECORD_CHARS, Unreadable, half_written
+from firn.feeds.formats.decoding.text import BAD_BYTES, has_bad_bytes
 from firn.feeds.values.json_text import exact_decoder
 
 BLOCK_CHARS = 1 << 18
@@ -21,20 +22,23 @@ _MAY_FOLLOW = re.compile(r"[ \t,]*+(?:[\r\n\x1e{\[\]]|null|//|\Z)")
 
 @dataclass(slots=True)
 class JsonItem:
+    """One JSON value of a source, with where it stands and its text. A broken one has a `fault` and no value."""
+
     line: int
     number: int
     text: str
     value: Any
     fault: str | None = None
     key: bytes | None = None
-    """Of the message that it came in."""
+    """The key of the stream message that it came in."""
     is_tombstone: bool = False
 
 
 def items(text: str, is_whole: bool, file: IO[str] | None = None, line: int = 1, number: int = 0) -> Iterator[JsonItem]:
-    """Values one to a line, over several lines, side by side, or in one outer array. A broken one has a fault.
+    """Give the values of a text: one to a line, over several lines, side by side, or in one outer array.
 
-    The text starts at `line`, after `number` values, and goes on in `file`.
+    The text starts at `line`, after `number` values, and goes on in `file`. Unless it `is_whole`, an end inside a value
+    means that the file is half-written.
     """
     decode, start = exact_decoder().raw_decode, 0
     is_final, is_in_array, needs_comma = file is None, False, False
@@ -76,8 +80,8 @@ def items(text: str, is_whole: bool, file: IO[str] | None = None, line: int = 1,
 
 
 def _fault_in(text: str, value: Any) -> str | None:
-    if not text.isascii() and re.search("[\ud800-\udfff]", text):
-        return "not valid UTF-8: if the file has another encoding, set the option encoding"
+    if has_bad_bytes(text):
+        return BAD_BYTES
     if text.count("{") + text.count("[") > MAX_DEPTH:
         level = [value]
         for _ in range(MAX_DEPTH):

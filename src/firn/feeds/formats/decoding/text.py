@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -16,6 +17,8 @@ from firn.feeds.records.spec import ReadSpec
 
 SAMPLE_BYTES = 4096
 SHOWN_CHARS = 120
+BAD_BYTES = "not valid UTF-8: if the file has another encoding, set the option encoding"
+"""The reason for rejecting a record that `has_bad_bytes`."""
 _NOT_TEXT = {
     b"PAR1": "Parquet. Change the feed's format, or leave the file out with the option pattern",
     b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save it as CSV",
@@ -27,6 +30,8 @@ _NOT_TEXT = {
 
 
 class NotUnicode(Unreadable):
+    """The fault of a file that is not Unicode, in a feed that declares no encoding."""
+
     def __init__(self, error: UnicodeDecodeError) -> None:
         super().__init__(
             "it is not Unicode text, or is cut off. Save it as UTF-8, or set the option encoding, which then holds "
@@ -35,18 +40,22 @@ class NotUnicode(Unreadable):
         line_start = max(error.object.rfind(end, 0, error.start) for end in (b"\n", b"\r")) + 1
         start = max(line_start, error.start - SHOWN_CHARS // 2)
         self.sample = bytes(error.object[start : start + SAMPLE_BYTES])
-        """From the first line that is not."""
+        """Some bytes from the first line that is not Unicode."""
 
 
 @contextmanager
 def open_bytes(source: RecordSource) -> Iterator[IO[bytes]]:
+    """Open a source, and unpack it if it is compressed."""
     with source.open() as raw, unpacked(raw) as file:
         yield file
 
 
 @contextmanager
 def open_text(source: RecordSource) -> Iterator[IO[str]]:
-    """Bytes that are not valid in a declared encoding come through as lone surrogates, and cost only their record."""
+    """Open a source as text.
+
+    Bytes that are not valid in a declared encoding come through as lone surrogates, and cost only their record.
+    """
     with open_bytes(source) as raw:
         head = raw.read(8)
         raw.seek(0)
@@ -62,8 +71,16 @@ def open_text(source: RecordSource) -> Iterator[IO[str]]:
             raise Unreadable(f"it is cut off or not valid {encoding} ({error}). Replace the file.") from None
 
 
+def has_bad_bytes(text: str) -> bool:
+    """Whether a text from `open_text` stands for bytes that were not valid in its encoding."""
+    return not text.isascii() and re.search("[\ud800-\udfff]", text) is not None
+
+
 def with_encoding_hint(file: str, fault: str, found: ReadFindings, spec: ReadSpec) -> str:
-    """A reader's fault as it is told. A line is not shown where it may hold what is masked or erased."""
+    """A file's fault, with the `encoding_hint` if it is not Unicode.
+
+    The hint shows no line of a feed in which one may hold what is masked or erased.
+    """
     if file not in found.undecoded:
         return fault
     shows_text = not (spec.feed.hides_columns or spec.erased)

@@ -28,6 +28,7 @@ _TRANSACTION_FIELDS = (fields.OP_FIELD, "_firn_table", "_firn_schema")
 
 
 def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
+    """Read a full-load, change or transaction file. One with no header is matched to a layout by its width."""
     options = spec.options
     dialect = CsvDialect(
         options.delimiter or ",", options.row_delimiter or "\n", options.rfc4180, False, options.null_value
@@ -44,6 +45,7 @@ def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
 
 
 def read_again(text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
+    """Read a rejected record again."""
     own = [name for name in context["names"] if name in (*_TRANSACTION_FIELDS, *_stamp_field(spec))]
     return _with_fields(csv_records.read_again(text, context, spec, len(own)), spec)
 
@@ -57,7 +59,7 @@ def _with_fields(pieces: Pieces, spec: ReadSpec) -> Pieces:
 
 
 def _stamp_field(spec: ReadSpec) -> list[str]:
-    """DMS puts its timestamp before the table's columns; it has no field of its own if it is one of them."""
+    """The field of DMS's timestamp, which comes before the table's columns. There is none if it is one of them."""
     name = spec.options.timestamp_column
     return [name] if name and not spec.column_for(name) else []
 
@@ -116,7 +118,10 @@ def _own_fields(has_op: bool, op: str, stamp: list[str], spec: ReadSpec, count: 
 
 
 def _of_transactions(found: Iterator[CsvBlock], dialect: CsvDialect, source: RecordSource, spec: ReadSpec) -> Pieces:
-    """Each record is the operation, the table, the schema and the values. A table may change width in a file."""
+    """Read the feed's records from a transaction file, in which a table may change its width.
+
+    Each record is the operation, the table, the schema and the values.
+    """
     own = [*_TRANSACTION_FIELDS, *_stamp_field(spec)]
     layouts = {len(own) + len(names): CsvLayout(dialect, [*own, *names]) for names in reversed(spec.layouts)}
     mine = spec if spec.tables else replace(spec, tables=(spec.feed.name,))
@@ -124,7 +129,7 @@ def _of_transactions(found: Iterator[CsvBlock], dialect: CsvDialect, source: Rec
         heads = pc.list_slice(block.fields, 1, 3).to_pylist()
         is_mine = {head: len(head) < 2 or mine.takes_table(*reversed(head)) for head in set(map(tuple, heads))}
         others = {f"{head[1]}.{head[0]}" for head in is_mine if not is_mine[head]}
-        yield RecordChunk.telling(found=ReadFindings(skipped=others))
+        yield RecordChunk.without_records(found=ReadFindings(skipped=others))
         by_width: dict[int, list[int]] = {}
         for place, width in enumerate(pc.list_value_length(block.fields).to_pylist()):
             if is_mine[tuple(heads[place])] and block.texts[place].strip():

@@ -1,4 +1,4 @@
-"""What DMS's formats share: the names of its files, and the fields that it adds to a table's own."""
+"""The fields that DMS adds to a table's own: the operation, a timestamp and before images."""
 
 from __future__ import annotations
 
@@ -18,17 +18,21 @@ OP_FIELD = "Op"
 
 
 def is_op_field(name: str, spec: ReadSpec) -> bool:
-    """A table may have a column `op` of its own; DMS spells its field with one capital."""
+    """Whether a field holds the operation. A table may have a column `op`, but DMS spells its field `Op`."""
     return name == OP_FIELD or (name.lower() == "op" and not spec.column_for(name))
 
 
 def before_image_of(name: str, fields: Container[str], spec: ReadSpec) -> str | None:
-    """DMS writes the prefix as it was given, so a name in another case is the table's own."""
+    """The field whose earlier value this field holds, such as `id` for `BI_id`, or None.
+
+    DMS writes the prefix as it was given, so a name in another case is the table's own.
+    """
     own = name.removeprefix(spec.options.before_prefix)
     return own if own != name and (own in fields or spec.column_for(own)) else None
 
 
 def not_a_before_image(name: str) -> StopFeed:
+    """The fault of a field that is named as a before image, but that a new row fills."""
     return StopFeed(
         f"{name} is named like a before image, but a new row has a value of its own in it. If it is a column of the "
         "table, set the option before_prefix to the prefix that DMS uses, or to '' for none."
@@ -36,6 +40,7 @@ def not_a_before_image(name: str) -> StopFeed:
 
 
 def with_dms_fields(pieces: Pieces, spec: ReadSpec) -> Pieces:
+    """Move DMS's own fields out of each chunk's values, into its operations, times and before images."""
     for piece in pieces:
         if isinstance(piece, RecordChunk):
             _take_op(piece, spec)
@@ -64,7 +69,7 @@ def _take_fields(chunk: RecordChunk, spec: ReadSpec) -> None:
             chunk.changed_at = values
         else:
             if prefix and name.lower().startswith(prefix.lower()) and name[len(prefix) :].lower() in spec.key:
-                _ask_about(chunk, name, name[: len(prefix)], spec.feed)
+                _doubt_other_prefix(chunk, name, name[: len(prefix)], spec.feed)
             _mark_unchanged(chunk, name, spec.options.unchanged_value)
             continue
         if not spec.column_for(name):
@@ -79,8 +84,11 @@ def _in_new_rows(chunk: RecordChunk, values: Values, beside: Values) -> list[tup
     return list(zip(values.filter(has_value).to_pylist(), beside.filter(has_value).to_pylist(), strict=True))
 
 
-def _ask_about(chunk: RecordChunk, name: str, prefix: str, feed: Feed) -> None:
-    """The batch drops this doubt if a new row of any other file has a value there."""
+def _doubt_other_prefix(chunk: RecordChunk, name: str, prefix: str, feed: Feed) -> None:
+    """Raise a doubt about a field that looks like a before image whose prefix is in another case.
+
+    The batch drops this doubt if a new row of any other file has a value there.
+    """
     values = chunk.values[name]
     if isinstance(values, list) or "before_prefix" in feed.meta:
         return

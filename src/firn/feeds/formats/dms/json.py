@@ -10,21 +10,27 @@ from firn.core import types
 from firn.core.types import Column, SqlType
 from firn.feeds.formats import json_records
 from firn.feeds.formats.dms import fields
-from firn.feeds.formats.dms.loads import Sent, loads_of
-from firn.feeds.formats.messages import ChangeMessage, Interpreter, OtherTable, TableDescription, object_at
+from firn.feeds.formats.dms.loads import MessageKind, loads_of
+from firn.feeds.formats.messages import ChangeMessage, JsonInterpreter, OtherTable, TableDescription, object_at
 from firn.feeds.records.findings import ReadFindings, TableChange
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.values.style import ValueStyle
 from firn.feeds.values.times import FIRST_MICROS, Moment, to_timestamp
+from firn.feeds.values.widening import decimal_or_string
 from firn.lake.feed_doubts import Doubt, DoubtKind
 
 _OPS = {"load": "L", "insert": "I", "update": "U", "delete": "D"}
-_SENT = {"L": Sent.LOAD, "truncate": Sent.TRUNCATE, "drop-table": Sent.DROP, "create-table": Sent.CREATE}
+_SENT = {
+    "L": MessageKind.LOAD,
+    "truncate": MessageKind.TRUNCATE,
+    "drop-table": MessageKind.DROP,
+    "create-table": MessageKind.CREATE,
+}
 _TYPES = {
     **dict.fromkeys(("INT8", "INT16", "INT32", "UINT8", "UINT16"), types.INT),
     **dict.fromkeys(("INT64", "UINT32"), types.BIGINT),
     **dict.fromkeys(("REAL4", "REAL8"), types.DOUBLE),
-    "UINT64": SqlType("decimal", 20),
+    "UINT64": types.decimal(20),
     "BOOLEAN": types.BOOLEAN,
     "DATE": types.DATE,
     "DATETIME": types.TIMESTAMP,
@@ -34,6 +40,7 @@ _MYSQL = re.compile(r"[^:]+\.(\d{1,9}):(\d{1,12}):(-?\d{1,9}):.*")
 
 
 def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | TableDescription | OtherTable | None:
+    """The meaning of one message: None to skip it, or a ValueError with the reason to reject it."""
     metadata = object_at(value, "metadata") if isinstance(value, dict) else {}
     if not metadata:
         raise ValueError("is not a DMS message: it has no metadata")
@@ -61,7 +68,7 @@ def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | TableDescription | 
 
 
 def _of_row(op: str, value: dict[str, Any], spec: ReadSpec) -> ChangeMessage:
-    """The before image is an object beside the data, or fields in it."""
+    """The change in a data message. Its before image is an object beside the data, or fields in it."""
     row, before = dict(value["data"]), _before_image(value, spec)
     for name, earlier in value["data"].items():
         if column := fields.before_image_of(name, value["data"], spec):
@@ -81,12 +88,15 @@ def _before_image(value: dict[str, Any], spec: ReadSpec) -> dict[str, Any] | Non
 
 
 def _place(message: ChangeMessage, metadata: dict[str, Any], built: int | None, spec: ReadSpec) -> None:
-    """By commit time and log position. When the message was built only breaks ties, as a resent one is newer."""
+    """Place a change by its commit time and log position.
+
+    When the message was built only breaks ties, since one that is sent again is newer.
+    """
     committed = _micros(metadata, "commit-timestamp", spec) or built
     if committed is None:
         return
     record, transaction = metadata.get("transaction-record-id"), metadata.get("transaction-id")
-    message.time = (_SENT.get(message.op, Sent.CHANGE).of(message.table, spec.feed), built or committed)
+    message.time = (_SENT.get(message.op, MessageKind.CHANGE).of(message.table, spec.feed), built or committed)
     if transaction is not None and message.op != "L":
         message.marks = {"tx": str(transaction)}
         if record is not None:
@@ -137,8 +147,8 @@ def _described(
 def _type_of(column: dict[str, Any]) -> SqlType:
     precision, scale = column.get("precision"), column.get("scale") or 0
     if column.get("type") == "NUMERIC" and isinstance(precision, int) and isinstance(scale, int):
-        return SqlType("decimal", precision, scale) if 0 <= scale <= precision <= 38 and precision else types.STRING
+        return decimal_or_string(precision, scale)
     return _TYPES.get(str(column.get("type")), types.STRING)
 
 
-READER = replace(json_records.json_reader(Interpreter(interpret)), loads_of=loads_of)
+READER = replace(json_records.json_reader(JsonInterpreter(interpret)), loads_of=loads_of)

@@ -15,7 +15,9 @@ _LOAD_OVERLAP = 10**6
 """Microseconds by which the threads that load a table may end after its first change."""
 
 
-class Sent(StrEnum):
+class MessageKind(StrEnum):
+    """The kinds of message whose first and last times are kept."""
+
     LOAD = "load"
     CHANGE = "change"
     TRUNCATE = "truncate"
@@ -23,11 +25,12 @@ class Sent(StrEnum):
     CREATE = "create"
 
     def of(self, table: str, feed: Feed) -> str:
-        """Its key in `Times`."""
+        """The key of this kind's times in `MessageTimes`."""
         return f"{self} {table}" if feed.takes_several_tables else str(self)
 
 
 def loads_of(feed: Feed, earlier: MessageTimes, new: MessageTimes) -> LoadVerdict:
+    """Find whether DMS started the table again, or raise a doubt if it dropped or loaded it with no clean start."""
     times, doubts, restart = merged_times(earlier, new), DoubtChanges(), None
     # A truncate has no place in order_by, and one table's era would outrank the rows of the others.
     if not (feed.order_by or feed.takes_several_tables) and (restart := _restart_in(times)):
@@ -45,15 +48,19 @@ def loads_of(feed: Feed, earlier: MessageTimes, new: MessageTimes) -> LoadVerdic
 
 def _restart_in(times: MessageTimes) -> int | None:
     """The last truncate that a load has followed, or the last drop with rows on both sides."""
-    truncated, dropped = (_last(times, kind) for kind in (Sent.TRUNCATE, Sent.DROP))
-    found = [truncated] if 0 < truncated < _last(times, Sent.LOAD) else []
-    if _first(times, Sent.LOAD, Sent.CHANGE) < dropped < _last(times, Sent.LOAD, Sent.CHANGE):
+    truncated, dropped = (_last(times, kind) for kind in (MessageKind.TRUNCATE, MessageKind.DROP))
+    found = [truncated] if 0 < truncated < _last(times, MessageKind.LOAD) else []
+    if (
+        _first(times, MessageKind.LOAD, MessageKind.CHANGE)
+        < dropped
+        < _last(times, MessageKind.LOAD, MessageKind.CHANGE)
+    ):
         found.append(dropped)
     return max(found, default=None)
 
 
 def _after(times: MessageTimes, restart: int) -> MessageTimes:
-    """Of a span across the restart, only the end is known to lie after it."""
+    """The times after a restart. Of a span across it, only the end is known to lie after it."""
     return {kind: [first if first > restart else last, last] for kind, (first, last) in times.items() if last > restart}
 
 
@@ -61,25 +68,25 @@ def _doubts_of(feed: Feed, table: str, times: MessageTimes, earlier: MessageTime
     fix = f"Run `firn reload {feed.name}`, and then reload the table in DMS."
     if not feed.is_stream:
         fix = f"Reload the table in DMS, and run `firn reload {feed.name} --since TIME` with the time that it began."
-    first_row, dropped = _first(times, Sent.LOAD, Sent.CHANGE), _last(times, Sent.DROP)
-    if Sent.DROP in new and max(first_row, _last(times, Sent.TRUNCATE)) < dropped:
+    first_row, dropped = _first(times, MessageKind.LOAD, MessageKind.CHANGE), _last(times, MessageKind.DROP)
+    if MessageKind.DROP in new and max(first_row, _last(times, MessageKind.TRUNCATE)) < dropped:
         cause = f"DMS dropped {table or 'the table'}, and its rows stay here."
         return [Doubt(DoubtKind.DROPPED_TABLE, cause, fix, table)]
-    if Sent.LOAD not in new or _last(times, Sent.TRUNCATE) > _last(times, Sent.LOAD):
+    if MessageKind.LOAD not in new or _last(times, MessageKind.TRUNCATE) > _last(times, MessageKind.LOAD):
         return []
-    began, ended = new[Sent.LOAD]
-    is_after_changes = _first(times, Sent.CHANGE) < ended - _LOAD_OVERLAP
-    is_after_pause = 0 < _last(earlier, Sent.LOAD) < began - _LONGEST_PAUSE
-    is_outranked = _first(times, Sent.TRUNCATE) < ended
-    if is_after_changes or is_after_pause or is_outranked or first_row < _last(times, Sent.CREATE) < ended:
+    began, ended = new[MessageKind.LOAD]
+    is_after_changes = _first(times, MessageKind.CHANGE) < ended - _LOAD_OVERLAP
+    is_after_pause = 0 < _last(earlier, MessageKind.LOAD) < began - _LONGEST_PAUSE
+    is_outranked = _first(times, MessageKind.TRUNCATE) < ended
+    if is_after_changes or is_after_pause or is_outranked or first_row < _last(times, MessageKind.CREATE) < ended:
         cause = f"A second full load of {table or 'the table'} has arrived. Earlier changes outrank it, and rows that "
         return [Doubt(DoubtKind.SECOND_LOAD, f"{cause}it lacks stay.", fix, table)]
     return []
 
 
-def _first(times: MessageTimes, *kinds: Sent) -> float:
+def _first(times: MessageTimes, *kinds: MessageKind) -> float:
     return min((times[kind][0] for kind in kinds if kind in times), default=math.inf)
 
 
-def _last(times: MessageTimes, *kinds: Sent) -> int:
+def _last(times: MessageTimes, *kinds: MessageKind) -> int:
     return max((times[kind][-1] for kind in kinds if kind in times), default=0)

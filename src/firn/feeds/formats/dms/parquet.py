@@ -11,6 +11,7 @@ from firn.feeds.values.style import ValueStyle
 
 
 def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
+    """Read a full-load file or a change file."""
     for chunk in parquet_records.chunks(source, spec, "L" if spec.feed.traits.is_load(source.name) else "I"):
         # DMS gives a decimal its column's precision and scale. Other types say less about the source's.
         chunk.announced = {name: type for name, type in chunk.types.items() if type.name == "decimal"}
@@ -18,6 +19,7 @@ def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
 
 
 def read_again(text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
+    """Read a rejected row again."""
     return fields.with_dms_fields(iter([parquet_records.read_again(text, context["op"])]), spec)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from firn.feeds.faults import StopFeed, half_written
 from firn.feeds.formats import csv_records
 from firn.feeds.formats.csv_records import CsvLayout
-from firn.feeds.formats.decoding.delimited import DELIMITERS, CsvDialect, blocks, first_records, line_end_of
+from firn.feeds.formats.decoding.delimited import DELIMITERS, CsvDialect, blocks, line_end_of
 from firn.feeds.formats.decoding.text import open_text
 from firn.feeds.formats.plain.ops import with_op_column
 from firn.feeds.formats.reader import FormatReader
@@ -34,6 +35,7 @@ class _Record:
 
 
 def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
+    """Find a file's dialect and header from its start, and then read its records."""
     with open_text(source) as file:
         sample = file.read(SAMPLE_CHARS).removeprefix("\ufeff")
     readings = {dialect: _records(sample, dialect) for dialect in _dialects(sample, spec)}
@@ -50,6 +52,7 @@ def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
 
 
 def read_again(text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
+    """Read a rejected record again."""
     return with_op_column(csv_records.read_again(text, context, spec), spec)
 
 
@@ -62,12 +65,14 @@ def _dialects(sample: str, spec: ReadSpec) -> list[CsvDialect]:
 
 
 def _records(sample: str, dialect: CsvDialect) -> list[_Record]:
-    block = first_records(dialect.line_end.join(sample.split(dialect.line_end)[: 10 * SAMPLE_RECORDS]), dialect)
+    start = dialect.line_end.join(sample.split(dialect.line_end)[: 10 * SAMPLE_RECORDS])
+    block = next(blocks(io.StringIO(start, newline=""), dialect))
     records = map(_Record, block.lines, block.texts, block.fields[:SAMPLE_RECORDS].to_pylist())
     return [record for record in records if record.filled and not re.match(r'"?sep=.{0,2}$|```', record.text)]
 
 
 def _by_header(readings: dict[CsvDialect, list[_Record]], spec: ReadSpec) -> CsvLayout | None:
+    """The layout that a header gives, in the dialect in which it names most columns. None if there is no header."""
     if spec.options.header is False:
         return None
     own = [spec.options.op_column] if spec.options.op_column else []
@@ -99,6 +104,7 @@ def _by_header(readings: dict[CsvDialect, list[_Record]], spec: ReadSpec) -> Csv
 
 
 def _by_position(readings: dict[CsvDialect, list[_Record]], sample: str, spec: ReadSpec) -> CsvLayout:
+    """The declared layout that most records fit, for a file with no header."""
     fits = [
         (sum(_fits(record, len(names)) for record in records), dialect, names)
         for dialect, records in readings.items()

@@ -6,12 +6,13 @@ from firn.feeds.feed import fold
 from firn.feeds.formats import json_records
 from firn.feeds.formats.connect import decoded, types_of
 from firn.feeds.formats.message_keys import DELETED
-from firn.feeds.formats.messages import ChangeMessage, Interpreter
+from firn.feeds.formats.messages import ChangeMessage, JsonInterpreter
 from firn.feeds.formats.plain.ops import op_of
 from firn.feeds.records.spec import ReadSpec
 
 
 def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | None:
+    """The change that one object stands for: None to skip it, or a ValueError with the reason to reject it."""
     schema = None
     if _has_schema_block(value, spec):
         schema, value = value["schema"], value["payload"]
@@ -26,7 +27,7 @@ def interpret(value: Any, spec: ReadSpec) -> ChangeMessage | None:
 
 
 def _has_schema_block(value: Any, spec: ReadSpec) -> bool:
-    """As Kafka Connect writes it. A feed that has a column `payload` takes the message as it is."""
+    """Whether Kafka Connect wrapped the row. A feed that has a column `payload` takes the message as it is."""
     is_alike = isinstance(value, dict) and value.keys() == {"schema", "payload"} and isinstance(value["schema"], dict)
     return is_alike and value["schema"].get("type") == "struct" and not spec.column_for("payload")
 
@@ -41,4 +42,4 @@ def _take_op(row: dict[str, Any], spec: ReadSpec) -> str:
     return "I"
 
 
-READER = json_records.json_reader(Interpreter(interpret))
+READER = json_records.json_reader(JsonInterpreter(interpret))

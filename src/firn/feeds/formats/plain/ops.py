@@ -14,6 +14,7 @@ _OPS = {
 
 
 def with_op_column(pieces: Pieces, spec: ReadSpec) -> Pieces:
+    """Take each chunk's operations from the field that the option `op_column` names."""
     wanted = spec.options.op_column
     for piece in pieces:
         if wanted and isinstance(piece, RecordChunk):
@@ -25,5 +26,6 @@ def with_op_column(pieces: Pieces, spec: ReadSpec) -> Pieces:
 
 
 def op_of(value: Any) -> str:
+    """The operation that a value such as `delete` or `true` means. An unknown word gives text that is no operation."""
     word = "" if value is None else str(value).strip().lower()
     return _OPS.get(word) or ascii(word[:40].replace("truncate", "TRUNCATE"))[1:-1]

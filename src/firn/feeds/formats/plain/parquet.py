@@ -11,10 +11,12 @@ from firn.feeds.values.style import ValueStyle
 
 
 def read(source: RecordSource, spec: ReadSpec, style: ValueStyle) -> Pieces:
+    """Read a file's rows."""
     return with_op_column(parquet_records.chunks(source, spec, "I"), spec)
 
 
 def read_again(text: str, context: dict[str, Any], spec: ReadSpec) -> Pieces:
+    """Read a rejected row again."""
     return with_op_column(iter([parquet_records.read_again(text, "I")]), spec)
 
 

@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import literal
+from firn.feeds.feed import Feed
 from firn.feeds.formats.decoding import avro, frames
 from firn.feeds.transports.gaps import gap
-from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, AbsentStream, Backlog, Delivery
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, AbsentStream, StreamBacklog, StreamDelivery
 from firn.feeds.transports.kafka import arrivals, headers, registry, settings
-from firn.feeds.transports.kafka.broker import Broker, Topic
+from firn.feeds.transports.kafka.broker import KafkaBroker, KafkaTopic
 from firn.feeds.transports.kafka.positions import KafkaPositions, bounded, is_due_a_commit, lost_tombstones, resumed
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-    from firn.feeds.feed import Feed
 
 PULL_RECORDS = 250_000
 TASK_RECORDS = 65_000
@@ -31,7 +30,7 @@ MOST_LOSSES_NAMED = 3
 
 @dataclass(frozen=True)
 class _Goal:
-    """The pulls of one ingest go as far as the topic did when it began, however fast messages keep coming."""
+    """Where the pulls of one ingest stop: at the topic's end when it began, however fast messages keep coming."""
 
     at: int
     offsets: dict[int, int]
@@ -41,8 +40,9 @@ class _Goal:
 _GOALS: dict[tuple[str, str], _Goal] = {}
 
 
-def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
-    broker, now = Broker(feed), _now()
+def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
+    """The next messages after the stored offsets, or None when there is nothing to commit."""
+    broker, now = KafkaBroker(feed), _now()
     topic, before, losses = _resumed(broker, feed, positions)
     goal = _GOALS.pop((feed.schema, feed.table), None)
     if goal is None or goal.stopped_at != positions:
@@ -55,7 +55,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
         if is_stored and not (feed.key and is_due_a_commit(topic, before, now)):
             return None
         nothing = spark.createDataFrame([], PAYLOAD_SCHEMA)
-        return Delivery(nothing, after.to_dict(), doubts=_doubts(feed, before, losses))
+        return StreamDelivery(nothing, after.to_dict(), doubts=_doubts(feed, before, losses))
 
     messages = _messages(spark, feed, broker, before, end).persist()
     try:
@@ -81,31 +81,35 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     )
     placed = partial(arrivals.with_arrivals, starts)
     doubts = _doubts(feed, before, losses)
-    return Delivery(payloads, after.to_dict(), end != wanted, messages.unpersist, schemas, placed, doubts)
+    return StreamDelivery(payloads, after.to_dict(), end != wanted, messages.unpersist, schemas, placed, doubts)
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
+    """Some of the oldest and the newest values, as JSON."""
     return _as_json(feed, "value", limit)
 
 
 def sample_keys(feed: Feed, limit: int) -> list[bytes]:
+    """Some of the oldest and the newest keys, as JSON."""
     return _as_json(feed, "key", limit)
 
 
-def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
-    broker = Broker(feed)
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> StreamBacklog:
+    """How many offsets are unread, and when the oldest message among them was written."""
+    broker = KafkaBroker(feed)
     topic, before, _ = _resumed(broker, feed, positions)
     spans = {partition: (offset, topic.high[partition]) for partition, offset in before.offsets.items()}
     # The marker of a producer's commit takes an offset, and is no message.
     firsts = list(broker.messages(spans, 1))
     records = sum(topic.high[message.partition()] - message.offset() for message in firsts)
-    return Backlog(
+    return StreamBacklog(
         records, min((each.timestamp()[1] / 1000 for each in firsts if each.timestamp()[1] > 0), default=None)
     )
 
 
 def siblings(feed: Feed) -> list[str]:
-    broker = Broker(feed)
+    """The topics whose names start with the last part of the feed's path."""
+    broker = KafkaBroker(feed)
     return [name for name in broker.topics() if name.startswith(broker.topic) and not name.startswith("_")]
 
 
@@ -117,7 +121,9 @@ def _doubts(feed: Feed, before: KafkaPositions, losses: list[str]) -> tuple[Doub
     return (gap(feed.name, " ".join(losses[-MOST_LOSSES_NAMED:]), before.level_at),) if losses else ()
 
 
-def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tuple[Topic, KafkaPositions, list[str]]:
+def _resumed(
+    broker: KafkaBroker, feed: Feed, positions: dict[str, Any] | None
+) -> tuple[KafkaTopic, KafkaPositions, list[str]]:
     try:
         topic = broker.describe()
     except AbsentStream as absent:
@@ -128,7 +134,7 @@ def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tu
 
 
 def _messages(
-    spark: SparkSession, feed: Feed, broker: Broker, before: KafkaPositions, end: dict[int, int]
+    spark: SparkSession, feed: Feed, broker: KafkaBroker, before: KafkaPositions, end: dict[int, int]
 ) -> DataFrame:
     due = [partition for partition, offset in before.offsets.items() if offset < end[partition]]
     own = {
@@ -144,7 +150,7 @@ def _messages(
         options[name] = json.dumps({broker.topic: {partition: offsets[partition] for partition in due}})
     read = spark.read.format("kafka").options(**options, includeHeaders="true").load()
     return read.selectExpr(
-        *(f"{headers.framed_sql(part, feed.options)} as {part}" for part in ("key", "value")),
+        *(f"{headers.framed_sql(part, feed.options)} as {part}" for part in headers.PARTS),
         *("partition", "offset", "unix_millis(timestamp) as millis", "spark_partition_id() as piece"),
     )
 
@@ -153,13 +159,13 @@ def _survey(messages: DataFrame) -> list[Any]:
     from pyspark.sql.functions import expr
 
     measures = ["count(*) as records", "min(offset) as first_offset", "max(millis) as latest"]
-    measures += [f"slice(collect_set({frames.frame_sql(p)}), 1, {MOST_SCHEMAS}) as `{p}s`" for p in ("key", "value")]
+    measures += [f"slice(collect_set({frames.frame_sql(p)}), 1, {MOST_SCHEMAS}) as `{p}s`" for p in headers.PARTS]
     return list(messages.groupBy("partition", "piece").agg(*map(expr, measures)).collect())
 
 
-def _some(feed: Feed, limit: int) -> list[Any]:
-    """The oldest and the newest of each partition."""
-    broker = Broker(feed)
+def _sample_messages(feed: Feed, limit: int) -> list[Any]:
+    """The oldest and the newest messages of each partition."""
+    broker = KafkaBroker(feed)
     try:
         topic = broker.describe()
     except AbsentStream:
@@ -170,7 +176,9 @@ def _some(feed: Feed, limit: int) -> list[Any]:
     return [message for spans in (oldest, newest) for message in broker.messages(spans, each)]
 
 
-def _as_json(feed: Feed, part: str, limit: int) -> list[bytes]:
-    present = list(filter(None, (headers.framed(message, part, feed.options) for message in _some(feed, limit))))
+def _as_json(feed: Feed, part: headers.MessagePart, limit: int) -> list[bytes]:
+    present = list(
+        filter(None, (headers.framed(message, part, feed.options) for message in _sample_messages(feed, limit)))
+    )
     schemas = registry.schemas_for(feed.options, set(), set(map(frames.frame_of, present)))
     return [avro.unframed(payload, schemas) for payload in present]

@@ -16,6 +16,8 @@ from firn.feeds.values.hexadecimal import in_hex
 
 @dataclass(frozen=True, order=True)
 class PartitionPiece:
+    """The run of one partition's messages that one Spark task reads, with the latest time among them."""
+
     partition: int
     first_offset: int
     number: int
@@ -34,6 +36,7 @@ def stamps_around(
 
 
 def with_arrivals(starts: Mapping[int, int], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Add the column `arrival` to batches of messages: the latest time so far, the partition and the offset."""
     latest = dict(starts)
     for batch in (each for each in batches if each.num_rows):
         runs, stamps = pc.run_end_encode(batch["piece"]), []

@@ -39,7 +39,9 @@ def _is_electing(failure: BaseException) -> bool:
 
 
 @dataclass(frozen=True)
-class Topic:
+class KafkaTopic:
+    """A topic as the cluster described it at one moment."""
+
     name: str
     id: str
     """Another one when the topic is made again."""
@@ -50,7 +52,9 @@ class Topic:
     """The milliseconds for which a tombstone is sure to stay. None if the topic is not compacted."""
 
 
-class Broker:
+class KafkaBroker:
+    """The cluster that a feed's path names. Its errors become failures that say what to check."""
+
     def __init__(self, feed: Feed) -> None:
         self.servers, _, self.topic = feed.location.removeprefix("kafka://").partition("/")
         if not re.fullmatch(r"[\w.-]*", self.topic, re.ASCII) or "@" in self.servers:
@@ -65,10 +69,12 @@ class Broker:
             self._admin, self._errors = _admin(frozenset(self._settings.items()))
 
     def topics(self) -> list[str]:
+        """The names of all the cluster's topics."""
         with self._explained():
             return sorted(self._admin.list_topics(timeout=SECONDS).topics)
 
-    def describe(self) -> Topic:
+    def describe(self) -> KafkaTopic:
+        """Ask for the feed's topic. Raises `AbsentStream` if it does not exist."""
         if not self.topic:
             raise Failure("its path names no topic. Write kafka://HOST:PORT/TOPIC.")
         with self._explained():
@@ -76,10 +82,10 @@ class Broker:
             found = asked[self.topic].result()
         partitions = [each.id for each in found.partitions]
         low, high = (self._offsets(partitions, spec) for spec in (_OFFSET.earliest(), _OFFSET.latest()))
-        return Topic(self.topic, str(found.topic_id), low, high, self._tombstone_life())
+        return KafkaTopic(self.topic, str(found.topic_id), low, high, self._tombstone_life())
 
     def _tombstone_life(self) -> int | None:
-        """A topic whose settings this client may not read is taken to be compacted."""
+        """How long tombstones stay. A topic whose settings this client may not read is taken to be compacted."""
         try:
             [asked] = self._admin.describe_configs(
                 [ConfigResource(ResourceType.TOPIC, self.topic)], request_timeout=SECONDS
@@ -95,12 +101,13 @@ class Broker:
         )
         return max(int(kept), int(uncompacted))
 
-    def offsets_at(self, topic: Topic, millis: int) -> dict[int, int]:
+    def offsets_at(self, topic: KafkaTopic, millis: int) -> dict[int, int]:
+        """For each partition, the offset of the first message at or after a time, or else its end."""
         found = self._offsets(topic.high, _OFFSET.for_timestamp(millis))
         return {partition: topic.high[partition] if at < 0 else at for partition, at in found.items()}
 
     def messages(self, spans: Mapping[int, tuple[int, int]], each: int) -> Iterator[Any]:
-        """The first few of each partition, from one offset and before another."""
+        """The first `each` messages of every partition in `spans`, from one offset and before another."""
         left = {partition: each for partition, (start, end) in spans.items() if start < end}
         if not left:
             return
@@ -156,7 +163,7 @@ class Broker:
 
 @lru_cache(maxsize=8)
 def _admin(chosen: frozenset[tuple[str, str]]) -> tuple[Any, deque[str]]:
-    """With its last error: a request only times out, and the cause comes apart from it."""
+    """A shared client, and a queue with its last error. A request only times out, and the cause comes apart from it."""
     errors: deque[str] = deque(maxlen=1)
 
     def keep(error: KafkaError) -> None:

@@ -1,16 +1,20 @@
-"""A registry's client may name a key's or a value's schema in a header. Put in front, that is the usual frame.
+"""Moves a schema's id from a message's header to the front of its key or value, where it is the usual frame.
 
-So a rejected message, of which only the value is kept, can be decoded later.
+A registry's client may put the id in either place. Only a rejected message's value is kept, so with the id in front it
+can be decoded later.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from firn.feeds.formats.decoding.frames import APICURIO
 from firn.feeds.options import FeedOptions
 
+MessagePart = Literal["key", "value"]
+PARTS: tuple[MessagePart, ...] = ("key", "value")
 
-def framed(message: Any, part: str, options: FeedOptions) -> bytes | None:
-    """The key or the value, as `part` says, of one of librdkafka's messages."""
+
+def framed(message: Any, part: MessagePart, options: FeedOptions) -> bytes | None:
+    """The key or the value of one of librdkafka's messages, with its frame in front."""
     payload: bytes | None = message.key() if part == "key" else message.value()
     if payload is None or (part == "key" and not options.schema_registry):
         return payload
@@ -20,8 +24,8 @@ def framed(message: Any, part: str, options: FeedOptions) -> bytes | None:
     return APICURIO + payload if not is_json and headers.keys() & _apicurio(part) else payload
 
 
-def framed_sql(part: str, options: FeedOptions) -> str:
-    """`framed` in Spark. With no registry, keys and JSON are read as they are."""
+def framed_sql(part: MessagePart, options: FeedOptions) -> str:
+    """SQL that does what `framed` does. With no registry, keys and JSON are read as they are."""
     if part == "key" and not options.schema_registry:
         return part
     frame = f"try_element_at(filter(headers, header -> header.key = '{_confluent(part)}'), -1).value"
@@ -34,9 +38,9 @@ def framed_sql(part: str, options: FeedOptions) -> str:
         else {part} end"""
 
 
-def _confluent(part: str) -> str:
+def _confluent(part: MessagePart) -> str:
     return f"__{part}_schema_id"
 
 
-def _apicurio(part: str) -> list[str]:
+def _apicurio(part: MessagePart) -> list[str]:
     return [f"apicurio.{part}.{id}" for id in ("globalId", "contentId")]

@@ -9,7 +9,7 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.feeds.feed import Feed
 from firn.feeds.transports.gaps import how_to_accept, is_accepted, millis_of, shown
-from firn.feeds.transports.kafka.broker import Topic
+from firn.feeds.transports.kafka.broker import KafkaTopic
 from firn.lake.stored import FORMAT, require_known
 
 IDLE_COMMITS = 4
@@ -18,6 +18,8 @@ IDLE_COMMITS = 4
 
 @dataclass(frozen=True)
 class KafkaPositions:
+    """How far a feed has read each partition of its topic."""
+
     topic: str
     topic_id: str
     at: int
@@ -30,20 +32,22 @@ class KafkaPositions:
     """When the topic last had nothing beyond these offsets, or else when the feed began."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The positions as they are stored."""
         listed = {name: [list(each) for each in sorted(getattr(self, name).items())] for name in ("offsets", "stamps")}
         return {"format": FORMAT, **asdict(self), **listed}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> KafkaPositions:
+        """Read stored positions, and refuse those of a newer Firn."""
         require_known("its positions", stored)
         offsets, stamps, at = dict(stored["offsets"]), dict(stored["stamps"]), stored["at"]
         return cls(stored["topic"], stored["topic_id"], at, offsets, stamps, stored.get("level_at", at))
 
 
 def resumed(
-    topic: Topic, stored: dict[str, Any] | None, feed: Feed, offsets_at: Callable[[int], dict[int, int]], now: int
+    topic: KafkaTopic, stored: dict[str, Any] | None, feed: Feed, offsets_at: Callable[[int], dict[int, int]], now: int
 ) -> tuple[KafkaPositions, list[str]]:
-    """Where to read from, with an offset for each partition; and what is lost before there."""
+    """Where to read from, with an offset for each partition, and a sentence for each loss before there."""
     if stored is None:
         offsets = _start(topic, feed.options.start, offsets_at)
         return KafkaPositions(topic.name, topic.id, now, offsets, {}, now), _lost_before_the_first_read(topic, feed)
@@ -80,18 +84,21 @@ def resumed(
     return replace(last, offsets={p: min(max(n, topic.low[p]), topic.high[p]) for p, n in offsets.items()}), losses
 
 
-def _lost_before_the_first_read(topic: Topic, feed: Feed) -> list[str]:
-    """A table is the sum of all its changes, so a feed of a database's changes needs the topic from its beginning."""
+def _lost_before_the_first_read(topic: KafkaTopic, feed: Feed) -> list[str]:
+    """The loss, if any, of a topic's beginning. A table is the sum of all its changes, so its feed needs that."""
     if feed.options.start != "earliest" or not feed.traits.before_images or topic.tombstone_life is not None:
         return []
     gone = sum(topic.low.values())
     return [f"The first {gone:,} offsets of {topic.name} were gone before the feed first read it."] if gone else []
 
 
-def lost_tombstones(topic: Topic, before: KafkaPositions, end: dict[int, int], messages: int, now: int) -> list[str]:
-    """Compaction drops a deleted key's messages, and later its tombstone. A feed that was away so long keeps the row.
+def lost_tombstones(
+    topic: KafkaTopic, before: KafkaPositions, end: dict[int, int], messages: int, now: int
+) -> list[str]:
+    """The loss, if any, of deletes that compaction may have dropped while the feed was away.
 
-    Only where some offsets up to `end` had no message can that have happened.
+    Compaction drops a deleted key's messages, and later its tombstone, so the feed would keep the row. That can have
+    happened only where some offsets up to `end` had no message.
     """
     empty = sum(end[partition] - offset for partition, offset in before.offsets.items()) - messages
     if topic.tombstone_life is None or now - before.level_at <= topic.tombstone_life or not empty:
@@ -103,18 +110,21 @@ def lost_tombstones(topic: Topic, before: KafkaPositions, end: dict[int, int], m
     ]
 
 
-def is_due_a_commit(topic: Topic, before: KafkaPositions, now: int) -> bool:
+def is_due_a_commit(topic: KafkaTopic, before: KafkaPositions, now: int) -> bool:
     """Whether a feed that found nothing new should store that it looked."""
     return topic.tombstone_life is not None and now - before.level_at > topic.tombstone_life // IDLE_COMMITS
 
 
 def bounded(start: dict[int, int], end: dict[int, int], most: int) -> dict[int, int]:
-    """Each partition goes the same share of its way, so that they stay level in time."""
+    """The offsets at which a pull of about `most` messages stops.
+
+    Each partition goes the same share of its way, so that they stay level in time.
+    """
     total = max(sum(end[partition] - offset for partition, offset in start.items()), most)
     return {partition: offset - (offset - end[partition]) * most // total for partition, offset in start.items()}
 
 
-def _start(topic: Topic, start: str, offsets_at: Callable[[int], dict[int, int]]) -> dict[int, int]:
+def _start(topic: KafkaTopic, start: str, offsets_at: Callable[[int], dict[int, int]]) -> dict[int, int]:
     if start in ("earliest", "latest"):
         return topic.low if start == "earliest" else topic.high
     offsets = offsets_at(millis_of(start))

@@ -21,7 +21,10 @@ _OF_GLUE = (Framing.GLUE, Framing.GLUE_COMPRESSED)
 
 
 def schemas_for(options: FeedOptions, key_frames: set[bytes], value_frames: set[bytes]) -> avro.Schemas:
-    """A stray message is rejected, and can be retried. Where no value at all can be read, the feed stops."""
+    """Fetch the schemas that a pull's frames name, and stop the feed if no value at all can be read.
+
+    A stray message is only rejected, and can be retried.
+    """
     schemas = schemas_of(options, key_frames | value_frames)
     if value_frames and value_frames.isdisjoint({NO_FRAME, *schemas}):
         raise Failure(_why_unknown(options.schema_registry, min(value_frames)))
@@ -29,7 +32,7 @@ def schemas_for(options: FeedOptions, key_frames: set[bytes], value_frames: set[
 
 
 def schemas_of(options: FeedOptions, frames: Iterable[bytes]) -> avro.Schemas:
-    """Of those that the feed's registry knows."""
+    """Fetch the schemas of those frames that the feed's registry knows."""
     address, found = options.schema_registry, {}
     for frame in sorted(set(frames) - {NO_FRAME, APICURIO}):
         if not address or address.startswith(GLUE) != (framing_of(frame) in _OF_GLUE):
@@ -81,7 +84,7 @@ def _from_confluent(address: str, login: str | None, frame: bytes) -> tuple[str,
 
 
 def _texts(address: str, login: str | None, reply: dict[str, Any]) -> tuple[str, ...]:
-    """A schema, after those that it refers to. Old messages may need some that have been deleted."""
+    """The texts of a schema and, before it, of those that it refers to. Old messages may need deleted ones."""
     before: list[str] = []
     for each in reply.get("references") or ():
         try:
@@ -99,7 +102,7 @@ def _texts(address: str, login: str | None, reply: dict[str, Any]) -> tuple[str,
 
 @lru_cache(maxsize=4096)
 def _get(address: str, login: str | None, path: str) -> dict[str, Any]:
-    """What is not found raises, and so is not remembered."""
+    """Ask the registry, and remember the answer. What is not found raises, and so is not remembered."""
     user, _, password = with_secrets(login or "").partition(":")
     try:
         reply = requests.get(f"{address.rstrip('/')}/{path}", auth=(user, password) if login else None, timeout=SECONDS)

@@ -17,10 +17,12 @@ JAVA_ONLY = "spark."
 
 
 def for_python(given: Mapping[str, str]) -> dict[str, str]:
+    """The settings for librdkafka, with their secrets filled in."""
     return {name: with_secrets(value) for name, value in given.items() if not name.startswith(JAVA_ONLY)}
 
 
 def for_java(given: Mapping[str, str]) -> dict[str, str]:
+    """The same settings under the names of Java's client, and those that start with `spark.` on top."""
     settings = for_python(given)
     for name, (kind, content) in _PEM.items():
         if path := settings.pop(name, None):

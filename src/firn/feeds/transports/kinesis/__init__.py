@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
 from firn.feeds.executors import checkpointed, shipped
+from firn.feeds.feed import Feed
 from firn.feeds.transports.gaps import gap
-from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, Backlog, Delivery
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, StreamBacklog, StreamDelivery
 from firn.feeds.transports.kinesis import shards
 from firn.feeds.transports.kinesis.api import KinesisApi, StreamDescription
 from firn.feeds.transports.kinesis.positions import KinesisPositions, ShardCursor
-from firn.feeds.transports.kinesis.resuming import PROBE_SECONDS, resumed, start_of
+from firn.feeds.transports.kinesis.resuming import next_record, resumed, start_of
 from firn.feeds.transports.kinesis.shards import ShardReader, ShardShare
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-    from firn.feeds.feed import Feed
 
 PULL_RECORDS = 500_000
 PULL_BYTES = 128 << 20
@@ -34,7 +33,7 @@ IDLE_COMMITS = 24
 
 @dataclass(frozen=True)
 class _Round:
-    """The pulls of one ingest. They go as far as the moment it began, however fast records keep coming."""
+    """The pulls of one ingest. They go as far as the moment at which it began, however fast records keep coming."""
 
     began: int
     level: frozenset[str] = frozenset()
@@ -45,7 +44,8 @@ class _Round:
 _UNFINISHED: dict[tuple[str, str], _Round] = {}
 
 
-def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
+def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
+    """The next records after the stored positions, or None when there is nothing to commit."""
     api = KinesisApi.of(feed)
     stream = api.describe()
     current = _UNFINISHED.pop((feed.schema, feed.table), None)
@@ -65,10 +65,11 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     if has_more:
         _UNFINISHED[feed.schema, feed.table] = _Round(current.began, level, after.to_dict())
     doubts = (gap(feed.name, " ".join(losses), stored.at),) if stored and losses else ()
-    return Delivery(payloads, after.to_dict(), has_more, doubts=doubts)
+    return StreamDelivery(payloads, after.to_dict(), has_more, doubts=doubts)
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
+    """Some of the oldest payloads, from several shards."""
     api = KinesisApi.of(feed)
     stream = api.describe()
     since = None if feed.options.start == "latest" else start_of(feed.options, stream)
@@ -87,24 +88,22 @@ def sample(feed: Feed, limit: int) -> list[bytes]:
 
 
 def sample_keys(feed: Feed, limit: int) -> list[bytes]:
-    """A partition key is whatever the producer likes."""
+    """No keys: a partition key is whatever the producer likes."""
     return []
 
 
-def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> StreamBacklog:
+    """When the oldest unread record arrived. Kinesis cannot count the unread ones."""
     api = KinesisApi.of(feed)
     stream = api.describe()
     before, _ = resumed(api, stream, KinesisPositions.from_dict(positions) if positions else None, feed.options)
-    stamps = []
-    for name, cursor in before.unfinished.items():
-        share = ShardShare(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
-        reader = ShardReader(api, share)
-        if list(reader.pages()):
-            stamps.append(reader.cursor.stamp / 1000)
-    return Backlog(None if stamps else 0, min(stamps, default=None))
+    unread = (next_record(api, stream, shard, cursor, before.since) for shard, cursor in before.unfinished.items())
+    stamps = [cursor.stamp / 1000 for cursor in unread if cursor]
+    return StreamBacklog(None if stamps else 0, min(stamps, default=None))
 
 
 def siblings(feed: Feed) -> list[str]:
+    """Refuse, since one stream may hold many tables and does not list them."""
     raise FirnError("A Kinesis stream does not list its tables. Add each by its name, with --option table=NAME.")
 
 

@@ -9,12 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firn.core.errors import Failure
-
-if TYPE_CHECKING:
-    from firn.feeds.feed import Feed
+from firn.feeds.feed import Feed
 
 THROTTLES = ("ProvisionedThroughputExceededException", "LimitExceededException", "KMSThrottlingException")
 WAITS = (1, 1, 2, 5, 5, 10, 10, 20)
@@ -23,18 +21,22 @@ CLOCK_STEP = 1000
 
 
 class ExpiredIterator(Failure):
-    """An iterator or a paging token is too old, and a new one will do."""
+    """The failure of an iterator or a paging token that is too old. A new one will do."""
 
 
 @dataclass(frozen=True)
 class StreamAddress:
+    """What an executor needs to reach a stream."""
+
     stream: str
     region: str | None
     endpoint_url: str | None
 
 
 @dataclass(frozen=True)
-class Shard:
+class KinesisShard:
+    """One shard of a stream. A closed one gets no more records, which go to its children."""
+
     id: str
     parents: tuple[str, ...]
     is_closed: bool
@@ -42,27 +44,33 @@ class Shard:
 
 @dataclass(frozen=True)
 class StreamDescription:
+    """A stream and its shards, as Kinesis described them at the time `now`."""
+
     arn: str
     created: int
     retention: int
     now: int
-    shards: dict[str, Shard]
+    shards: dict[str, KinesisShard]
 
     @property
     def horizon(self) -> int:
-        """Records that arrived before this may have expired."""
+        """The time before which records may have expired."""
         return self.now - self.retention
 
 
 def millis(moment: datetime) -> int:
+    """A datetime as milliseconds since 1970."""
     return round(moment.timestamp() * 1000)
 
 
 def moment_of(millis: int) -> datetime:
+    """Milliseconds since 1970, as a datetime."""
     return datetime.fromtimestamp(millis / 1000, UTC)
 
 
 class KinesisApi:
+    """A client for one stream. It waits when throttled, and its errors become failures that say what to check."""
+
     def __init__(self, address: StreamAddress, client: Any = None) -> None:
         self._client = client or _connect(address)
         self.stream = address.stream
@@ -71,12 +79,14 @@ class KinesisApi:
 
     @classmethod
     def of(cls, feed: Feed) -> KinesisApi:
+        """The client for the stream that a feed's path names."""
         name = feed.location.removeprefix("kinesis://")
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", name):
             raise Failure(f"{feed.location} does not name a stream. Write kinesis://NAME, with no ARN or further path.")
         return cls(StreamAddress(name, feed.options.region, feed.options.endpoint_url))
 
     def describe(self) -> StreamDescription:
+        """Ask for the stream's identity, its retention and all its shards."""
         reply = self._call(self._client.describe_stream_summary, StreamName=self.stream)
         now, summary = _time_of(reply), reply["StreamDescriptionSummary"]
         if summary["StreamStatus"] in ("CREATING", "DELETING"):
@@ -85,13 +95,15 @@ class KinesisApi:
         return StreamDescription(summary["StreamARN"], created, retention, now, self._shards())
 
     def iterator(self, shard: str, kind: str, **position: Any) -> str:
+        """Ask for an iterator over a shard. `kind` and `position` are as GetShardIterator takes them."""
         request = {"StreamName": self.stream, "ShardId": shard, "ShardIteratorType": kind, **position}
         return str(self._call(self._client.get_shard_iterator, **request)["ShardIterator"])
 
     def records(self, iterator: str, limit: int) -> dict[str, Any]:
+        """Ask for the next page of an iterator, and give Kinesis's whole reply."""
         return self._call(self._client.get_records, ShardIterator=iterator, Limit=limit)
 
-    def _shards(self, attempts: int = LISTINGS) -> dict[str, Shard]:
+    def _shards(self, attempts: int = LISTINGS) -> dict[str, KinesisShard]:
         page = self._call(self._client.list_shards, StreamName=self.stream)
         listed = list(page["Shards"])
         try:
@@ -103,7 +115,7 @@ class KinesisApi:
                 raise
             return self._shards(attempts - 1)
         return {
-            each["ShardId"]: Shard(
+            each["ShardId"]: KinesisShard(
                 each["ShardId"],
                 tuple(each[name] for name in ("ParentShardId", "AdjacentParentShardId") if each.get(name)),
                 bool(each["SequenceNumberRange"].get("EndingSequenceNumber")),

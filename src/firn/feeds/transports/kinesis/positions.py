@@ -13,6 +13,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class ShardCursor:
+    """How far one shard has been read."""
+
     sequence: str | None = None
     """The last record that was read."""
     stamp: int = 0
@@ -24,6 +26,8 @@ class ShardCursor:
 
 @dataclass(frozen=True)
 class KinesisPositions:
+    """How far a feed has read each shard of its stream."""
+
     arn: str
     created: int
     retention: int
@@ -38,19 +42,24 @@ class KinesisPositions:
 
     @property
     def unfinished(self) -> dict[str, ShardCursor]:
+        """The cursors of the shards that may have more to read."""
         return {shard: cursor for shard, cursor in self.cursors.items() if not cursor.is_finished}
 
     @property
     def progress(self) -> object:
-        """All that does not change with time alone."""
+        """A value to compare positions by, without what changes with time alone."""
         shards = {shard: (cursor.sequence, cursor.is_finished) for shard, cursor in self.cursors.items()}
         return self.arn, self.created, self.retention, shards
 
     def is_of(self, stream: StreamDescription) -> bool:
+        """Whether they belong to this stream, and not to another or to an earlier one of the same name."""
         return (self.arn, self.created) == (stream.arn, stream.created)
 
     def with_ready_shards(self, stream: StreamDescription, seen: int | None) -> KinesisPositions:
-        """Gives a cursor to each shard whose parents are finished or have expired. `seen` is for those with none."""
+        """Add a cursor for each shard whose parents are finished or have expired.
+
+        A shard with no finished parent starts with `seen`.
+        """
         cursors = dict(self.cursors)
         for shard in stream.shards.values():
             parents = [self.cursors.get(each) for each in shard.parents if each in stream.shards or each in cursors]
@@ -63,15 +72,18 @@ class KinesisPositions:
         return replace(self, cursors=cursors)
 
     def moved(self, cursors: dict[str, ShardCursor], stream: StreamDescription) -> KinesisPositions:
+        """The positions after a pull that left these cursors. Shards that have expired are forgotten."""
         ready = replace(self, cursors=self.cursors | cursors).with_ready_shards(stream, self.at)
         listed = {shard: cursor for shard, cursor in ready.cursors.items() if shard in stream.shards}
         return replace(self, cursors=listed, at=stream.now, retention=stream.retention)
 
     def to_dict(self) -> dict[str, Any]:
+        """The positions as they are stored."""
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> KinesisPositions:
+        """Read stored positions, and refuse those of a newer Firn."""
         if stored["format"] > FORMAT:
             raise FirnError(
                 f"its stream positions have format {stored['format']}, from a newer Firn. Upgrade dbt-firn."

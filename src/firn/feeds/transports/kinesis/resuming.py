@@ -15,6 +15,7 @@ PROBE_SECONDS = 5
 
 
 def start_of(options: FeedOptions, stream: StreamDescription) -> int | None:
+    """The option `start` as a time, or None for the oldest record."""
     if options.start == "earliest":
         return None
     return stream.now if options.start == "latest" else millis_of(options.start)
@@ -54,6 +55,15 @@ def resumed(
     return replace(stored, cursors=stored.cursors | waived).with_ready_shards(stream, None), losses
 
 
+def next_record(
+    api: KinesisApi, stream: StreamDescription, shard: str, cursor: ShardCursor, since: int | None
+) -> ShardCursor | None:
+    """The cursor at a shard's first record after `cursor` and `since`, or None if a short look finds none."""
+    share = ShardShare(stream.shards[shard], cursor, stream.now, stream.horizon, since, 1, 1, PROBE_SECONDS)
+    reader = ShardReader(api, share)
+    return reader.cursor if list(reader.pages()) else None
+
+
 def _begun(stream: StreamDescription, since: int | None) -> KinesisPositions:
     seen = min(since, stream.now) if since is not None and since > stream.horizon else None
     return KinesisPositions(stream.arn, stream.created, stream.retention, stream.now, since, {}).with_ready_shards(
@@ -77,11 +87,8 @@ def _has_gap(api: KinesisApi, stream: StreamDescription, positions: KinesisPosit
     ):
         return False
     # Records expire in order, so nothing is missing while the shard still holds one that was read.
-    probe = ShardReader(
-        api, ShardShare(stream.shards[shard], ShardCursor(), stream.now, stream.horizon, None, 1, 1, PROBE_SECONDS)
-    )
-    list(probe.pages())
-    oldest = probe.cursor.sequence
+    first = next_record(api, stream, shard, ShardCursor(), None)
+    oldest = first and first.sequence
     return not (oldest and cursor.sequence and int(oldest) <= int(cursor.sequence))
 
 

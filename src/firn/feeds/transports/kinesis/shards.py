@@ -16,7 +16,7 @@ from firn.feeds.transports.kinesis.api import (
     CLOCK_STEP,
     ExpiredIterator,
     KinesisApi,
-    Shard,
+    KinesisShard,
     StreamAddress,
     millis,
     moment_of,
@@ -36,7 +36,7 @@ SKIP_MARGIN = 15 * 60_000
 class ShardShare:
     """One shard's part of a pull."""
 
-    shard: Shard
+    shard: KinesisShard
     cursor: ShardCursor
     now: int
     horizon: int
@@ -47,6 +47,8 @@ class ShardShare:
 
 
 class ShardRecord(NamedTuple):
+    """One payload, with the columns of `PAYLOAD_SCHEMA`."""
+
     payload: bytes
     origin: str
     row: int
@@ -55,13 +57,18 @@ class ShardRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class ShardOutcome:
+    """Where a pull left one shard, and whether it read all that had arrived when it began."""
+
     shard: str
     cursor: ShardCursor
     is_level: bool
 
 
 def read(address: StreamAddress, shares: list[ShardShare], tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Each input row is the number of a share. Gives its records, and then a row with its outcome or its fault."""
+    """Read shares of shards on an executor. Each input row is the number of a share.
+
+    Gives the share's records, and then a row with its outcome or its fault.
+    """
     for share in (shares[number] for batch in tasks for number in batch[0].to_pylist()):
         try:
             reader = ShardReader(KinesisApi(address), share)
@@ -74,7 +81,7 @@ def read(address: StreamAddress, shares: list[ShardShare], tasks: Iterator[pa.Re
 
 
 def outcomes_of(texts: list[str]) -> list[ShardOutcome]:
-    """What `read` reported. A fault in any shard fails the pull."""
+    """Parse the outcomes that `read` gave. A fault in any shard fails the pull."""
     found = [json.loads(text) for text in texts]
     if faults := [each["fault"] for each in found if "fault" in each]:
         raise Failure(f"on Spark's executors, {faults[0]}")
@@ -88,7 +95,7 @@ def _batch(rows: list[tuple[Any, ...]]) -> pa.RecordBatch:
 
 
 class ShardReader:
-    """Once `pages` has run out, `cursor` stands for exactly the records that it gave."""
+    """Reads one share of a shard. Once `pages` has run out, `cursor` stands for exactly the records that it gave."""
 
     def __init__(self, api: KinesisApi, share: ShardShare) -> None:
         self._api, self._share = api, share
@@ -99,6 +106,7 @@ class ShardReader:
         self._started, self._called = time.monotonic(), -CALL_SECONDS
 
     def pages(self) -> Iterator[list[ShardRecord]]:
+        """Give the records page by page, until the shard is read up to now or the share is used up."""
         share, iterator = self._share, self._open()
         ahead = max((share.cursor.seen or 0) - SKIP_MARGIN, min(share.since or 0, share.now - CLOCK_STEP))
         may_skip, calls_at_end = True, 0
@@ -183,6 +191,9 @@ class ShardReader:
 
 
 def _place(stamp: int, shard: str, sequence: int) -> str:
-    """Sorts by sequence number within a shard, and by time across shards. A child's id is above its parents'."""
+    """A record's place, as text that sorts by sequence number within a shard and by time across shards.
+
+    A child's id is above its parents'.
+    """
     digits = f"{sequence:x}"
     return f"{stamp:012x}{shard.removeprefix('shardId-')}{len(digits):02x}{digits}"

@@ -7,10 +7,10 @@ from unit.feeds.reading import declare
 
 from firn.core.errors import Failure, FirnError
 from firn.feeds.transports.kafka import settings
-from firn.feeds.transports.kafka.broker import Topic
+from firn.feeds.transports.kafka.broker import KafkaTopic
 from firn.feeds.transports.kafka.positions import bounded, is_due_a_commit, lost_tombstones, resumed
 
-TOPIC = Topic("t", "id", {0: 5, 1: 0}, {0: 50, 1: 8})
+TOPIC = KafkaTopic("t", "id", {0: 5, 1: 0}, {0: 50, 1: 8})
 TIME = "2031-03-07T14:00:00+00:00"
 HOUR = 3_600_000
 STORED = {"format": 1, "topic": "t", "topic_id": "id", "at": HOUR, "offsets": [[0, 40], [1, 8]], "stamps": []}

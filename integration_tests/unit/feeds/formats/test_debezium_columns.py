@@ -11,7 +11,7 @@ from unit.feeds.reading import declare, lines, read
 from firn.feeds.formats.debezium import events as debezium
 from firn.feeds.formats.decoding import json_columns
 from firn.feeds.formats.json_records import json_blocks, json_reader
-from firn.feeds.formats.messages import Interpreter
+from firn.feeds.formats.messages import JsonInterpreter
 from firn.feeds.formats.registry import READERS, reader_of
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.rows import tasks
@@ -103,7 +103,7 @@ def both_ways(monkeypatch):
 
         results = []
         for usual in (counting, None):
-            monkeypatch.setitem(READERS, "debezium", json_reader(Interpreter(debezium.interpret, usual)))
+            monkeypatch.setitem(READERS, "debezium", json_reader(JsonInterpreter(debezium.interpret, usual)))
             results.append(work())
         return *results, len(taken)
 
