@@ -106,8 +106,9 @@ class Firn:
             self.project,
             "report",
             "ws_sold_date_sk",
-            """select ws_sold_date_sk, sum(_weight) as sales, coalesce(sum(ws_quantity * _weight), 0) as units
-            from {{ firn.deltas(ref('sales'), count='sales', derived={'units': 'units'}) }} group by 1""",
+            """{{ config(meta={'firn_refresh': 'incremental'}) }}
+            select ws_sold_date_sk, count(*) as sales, coalesce(sum(ws_quantity), 0) as units
+            from {{ ref('sales') }} group by 1""",
         )
         self.cycle()
         return figures

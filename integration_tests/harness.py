@@ -81,12 +81,16 @@ class Lake:
         profiles.write_text(re.sub(r"( +)method: thrift", rf"\g<0>\n\1{listed}", profiles.read_text(), count=1))
 
     def model(self, name, sql, folder="marts", **config):
-        """With a unique_key it is an incremental merge model."""
+        """With a unique_key it is an incremental merge model, which has dbt's semantics unless `meta` says more."""
         if "unique_key" in config:
             config = {"materialized": "incremental", "incremental_strategy": "merge", **config}
         settings = ", ".join(f"{key}={value!r}" for key, value in config.items())
         header = f"{{{{ config({settings}) }}}}\n" if config else ""
         self.write(f"models/{folder}/{name}.sql", header + textwrap.dedent(sql))
+
+    def followed(self, name, sql, **config):
+        """A model that follows changes whatever the cost."""
+        self.model(name, sql, **{"meta": {"firn_refresh": "incremental"}, **config})
 
     def add(self, name, arguments):
         """`firn add` for the folder landing/NAME."""

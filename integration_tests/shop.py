@@ -48,9 +48,9 @@ def every_snapshot(lake):
 def sales(lake):
     """The feed `sale`, a one-hop mart of it with a test against negative amounts, and a report."""
     lake.add("sale", "--format dms_csv --key id --columns 'id int, store string, amount int' --one-hop")
-    lake.model(
+    lake.followed(
         "rpt_store",
-        "select store, sum(amount) as total from {{ firn.changed(ref('sale'), by=['store']) }} group by store",
+        "select store, sum(amount) as total from {{ ref('sale') }} group by store",
         unique_key="store",
     )
     lake.write("tests/no_negative_amounts.sql", "select * from {{ ref('sale') }} where amount < 0")

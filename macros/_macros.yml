@@ -11,28 +11,6 @@ macros:
       For type 2 history.
     arguments: [*feed, *key_map]
 
-  - name: changed
-    description: A model's rows, with any dimensions. A plain ref() follows changes as well.
-    arguments:
-      - &input {name: input, type: relation, description: "The model, as ref(...)."}
-      - {name: by, type: any, description: "Columns, or {output column: expression}. Only these may be null in the key."}
-      - &join {name: join, type: any, description: "A list of firn.dimension(...), to left-join."}
-
-  - name: deltas
-    description: A model's rows with a _weight of 1. Plain counts and sums follow changes as well.
-    arguments:
-      - *input
-      - {name: count, type: string, description: "Accepted, and not needed."}
-      - {name: derived, type: any, description: "Columns computed from the SELECT's: {name: expression}."}
-      - *join
-
-  - name: dimension
-    description: A table to join in `changed` or `deltas`.
-    arguments:
-      - {name: table, type: relation, description: "The dimension, as ref(...)."}
-      - {name: "on", type: any, description: "{input column: dimension column}."}
-      - {name: columns, type: any, description: "The columns to add: a list, or {name: expression}."}
-
   - name: as_of
     description: A table as it was published at a time, at a snapshot or in a release. Give one of the three.
     arguments:

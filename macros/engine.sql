@@ -10,6 +10,10 @@
 {% endmacro %}
 
 
+{# The adapter refuses a project whose macros lack the version that it expects. #}
+{% macro macros_version_2() %}{% endmacro %}
+
+
 {# These two run in every project that installs the package, and do nothing where Firn manages no table. #}
 {% macro before_run() %}
     {{ return(firn.engine().before_run(context)) }}

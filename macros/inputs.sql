@@ -1,27 +1,12 @@
 {# What models call. _macros.yml describes each. #}
 
 {% macro latest(feed, by=none) %}
-    {{ return(firn.engine().input(context, 'feed', 'latest', feed, by)) }}
+    {{ return(firn.engine().input(context, 'feed', 'latest', feed)) }}
 {% endmacro %}
 
 
 {% macro versions(feed, by=none) %}
-    {{ return(firn.engine().input(context, 'feed', 'versions', feed, by)) }}
-{% endmacro %}
-
-
-{% macro changed(input, by=none, join=[]) %}
-    {{ return(firn.engine().input(context, 'changed', input, by, join)) }}
-{% endmacro %}
-
-
-{% macro deltas(input, count=none, derived={}, join=[]) %}
-    {{ return(firn.engine().input(context, 'deltas', input, count, derived, join)) }}
-{% endmacro %}
-
-
-{% macro dimension(table, on, columns) %}
-    {{ return(firn.engine().input(context, 'dimension', table, on, columns)) }}
+    {{ return(firn.engine().input(context, 'feed', 'versions', feed)) }}
 {% endmacro %}
 
 

@@ -8,7 +8,7 @@ from shop import build, outcomes
 KEYS = ["it's", "${env:HOME}", "back\\", "*/ -- ;", "two\nlines", "😀", "%s", ""]
 COLUMNS = "name string, batch int, `size` int, seen timestamp, note string"
 WIDE = ", ".join(f"'field {number}', batch" for number in range(30))
-CHANGED = "{{ firn.changed(ref('thing')) }}"
+THING = "{{ ref('thing') }}"
 
 
 def change(lsn, op, name=None, batch=None):
@@ -21,12 +21,12 @@ def change(lsn, op, name=None, batch=None):
 def lake(module_project):
     lake = module_project
     lake.add("thing", f"--format debezium --key name --columns '{COLUMNS}' --one-hop --history")
-    nested = f"select name, named_struct({WIDE}) as wide, map(name, array(batch)) as result from {CHANGED}"
-    lake.model("nested", nested, unique_key="name", location_root=str(lake.root / "elsewhere"))
-    by_time = "select seen, count(*) as n from {{ firn.changed(ref('thing'), by='seen') }} group by seen -- why not"
-    lake.model("by_time", by_time, unique_key="seen")
+    nested = f"select name, named_struct({WIDE}) as wide, map(name, array(batch)) as result from {THING}"
+    lake.followed("nested", nested, unique_key="name", location_root=str(lake.root / "elsewhere"))
+    by_time = "select seen, count(*) as n from {{ ref('thing') }} group by seen -- why not"
+    lake.followed("by_time", by_time, unique_key="seen")
     lake.model("int_thing", "select * from {{ ref('thing') }}", materialized="ephemeral")
-    lake.model("by_ephemeral", by_time.replace("'thing'", "'int_thing'"), unique_key="seen")
+    lake.followed("by_ephemeral", by_time.replace("'thing'", "'int_thing'"), unique_key="seen")
     lake.model("hooked", "select name from {{ ref('thing') }}", post_hook="delete from {{ this }} where name <> '%s'")
     lake.model("seen_now", "select * from {{ firn.latest(source('raw', 'thing')) }}", materialized="view")
     lake.write("tests/one_hooked_row.sql", "select 1 from {{ ref('hooked') }} having count(*) > 1")

@@ -1,6 +1,7 @@
-"""Random changes through every macro. After each build, each model must equal DuckDB's result for its plain SELECT."""
+"""Random changes through merge models. After each build, each model must equal DuckDB's result for its plain SELECT."""
 
 import random
+import re
 
 import duckdb
 import pytest
@@ -13,66 +14,36 @@ FEEDS = {
     "line": "sale_id int, n int, quantity int",
 }
 KEY_WIDTH = {"sale": 1, "item": 1, "line": 2}
-ITEM = "join=[firn.dimension(ref('item'), on={'item_id': 'item_id'}, columns=['category'])]"
-WITH_ITEM = "(select sale.*, category from sale left join item using (item_id))"
+WITH_ITEM = "(select s.*, category from @sale as s left join @item as i on i.item_id = s.item_id)"
 
-# Name: the unique_key, the SELECT with {0} and {1} for its inputs, and each input for Firn and for DuckDB.
+# Name: the unique_key, and the SELECT with an @ before each table that it reads.
 MODELS = {
-    "fct_renamed": (
-        "sale_key",
-        "select cast(id as bigint) as sale_key, amount from {0} where amount > 2",
-        ("changed(ref('sale'), by={'sale_key': 'id'})", "sale"),
-    ),
-    "fct_star": (
-        "id",
-        "select id, store, amount, coalesce(category, 'unknown') as category from {0}",
-        (f"changed(ref('sale'), {ITEM})", WITH_ITEM),
-    ),
-    "dim_item": (
-        "item_id",
-        "select item_id, category from {0} union all select -1, 'unknown'",
-        ("changed(ref('item'))", "item"),
-    ),
+    "fct_renamed": ("sale_key", "select cast(id as bigint) as sale_key, amount from @sale where amount > 2"),
+    "fct_star": ("id", f"select id, store, amount, coalesce(category, 'unknown') as category from {WITH_ITEM}"),
+    "dim_item": ("item_id", "select item_id, category from @item union all select -1, 'unknown'"),
     "rpt_store": (
         "store",
-        "select store, count(distinct item_id) as items, min(amount) as least from {0} group by store",
-        ("changed(ref('sale'), by=['store'])", "sale"),
+        "select store, count(distinct item_id) as items, min(amount) as least from @sale group by 1",
     ),
     "rpt_month": (
         ["sold_month", "category"],
-        "select month(sold) as sold_month, category, max(amount) as most from {0} group by 1, 2 having count(*) > 1",
-        (f"changed(ref('sale'), by={{'sold_month': 'month(sold)', 'category': 'category'}}, {ITEM})", WITH_ITEM),
+        f"select month(sold) as sold_month, category, max(amount) as most from {WITH_ITEM} "
+        "group by 1, 2 having count(*) > 1",
     ),
-    "fct_ranked": (
-        "id",
-        "select id, store, row_number() over (partition by store order by id) as place from {0}",
-        ("changed(ref('sale'), by='store')", "sale"),
-    ),
+    "fct_ranked": ("id", "select id, store, row_number() over (partition by store order by id) as place from @sale"),
     "fct_with_lines": (
         "id",
-        "select s.id, s.amount, sum(l.quantity) as units from {0} as s left join {1} as l on l.sale_id = s.id "
+        "select s.id, s.amount, sum(l.quantity) as units from @sale as s left join @line as l on l.sale_id = s.id "
         "group by s.id, s.amount",
-        ("changed(ref('sale'))", "sale"),
-        ("changed(ref('line'), by={'id': 'sale_id'})", "line"),
     ),
-    "rpt_sums": (
-        "category",
-        "select category, sum(_weight) as n, sum(amount * _weight) as total from {0} group by category",
-        (f"deltas(ref('sale'), count='n', {ITEM})", f"(select *, 1 as _weight from {WITH_ITEM})"),
-    ),
+    "rpt_sums": ("category", f"select category, count(*) as n, sum(amount) as total from {WITH_ITEM} group by 1"),
     "rpt_means": (
         "store",
-        "select store, sum(_weight) as n, sum(case when amount is null then 0 else _weight end) as priced, "
-        "sum(amount * _weight) as total, sum(amount * _weight) / nullif(count(amount), 0) as mean "
-        "from {0} group by store",
-        (
-            "deltas(ref('fct_star'), count='n', derived={'mean': 'total / nullif(priced, 0)', "
-            "'total': 'if(priced = 0, null, total)', 'priced': 'priced'})",
-            "(select *, 1 as _weight from fct_star)",
-        ),
+        "select store, count(*) as n, count(amount) as priced, sum(amount) as total, "
+        "sum(amount) / nullif(count(amount), 0) as mean from @fct_star group by store",
     ),
-    "rpt_busy": ("store", "select store, n from {0} where n > 2", ("changed(ref('rpt_means'))", "rpt_means")),
-    "fct_through": ("id", "select id, doubled from {0}", ("changed(ref('int_doubled'))", "int_doubled")),
+    "rpt_busy": ("store", "select store, n from @rpt_means where n > 2"),
+    "fct_through": ("id", "select id, doubled from @int_doubled"),
 }
 
 
@@ -125,8 +96,8 @@ class Source:
             for row in self.tables[feed].values():
                 database.execute(f"insert into {feed} values ({', '.join('?' * len(row))})", row)
         database.execute("create view int_doubled as select id, amount * 2 as doubled from sale")
-        for name, (_, select, *inputs) in MODELS.items():
-            database.execute(f"create view {name} as {select.format(*(plain for _, plain in inputs))}")
+        for name, (_, select) in MODELS.items():
+            database.execute(f"create view {name} as {select.replace('@', '')}")
         return {name: in_any_order(database.execute(f"from {name}").fetchall()) for name in [*FEEDS, *MODELS]}
 
 
@@ -134,10 +105,8 @@ def write_models(lake):
     for feed, columns in FEEDS.items():
         key = ",".join(column.split()[0] for column in columns.split(", ")[: KEY_WIDTH[feed]])
         lake.add(feed, f"--format dms_csv --key {key} --columns '{columns}' --one-hop {'--history' * (feed == 'sale')}")
-    for name, (key, select, *inputs) in MODELS.items():
-        # Kept sums replace a small report whole, and so small a child would be recomputed, not compared.
-        meta = {"meta": {"firn_refresh": "incremental"}} if name == "rpt_busy" else {}
-        lake.model(name, select.format(*(f"{{{{ firn.{call} }}}}" for call, _ in inputs)), unique_key=key, **meta)
+    for name, (key, select) in MODELS.items():
+        lake.followed(name, re.sub(r"@(\w+)", r"{{ ref('\1') }}", select), unique_key=key)
     doubled = "select id, amount * 2 as doubled from {{ firn.latest(source('raw', 'sale')) }}"
     lake.model("int_doubled", doubled, materialized="ephemeral")
 

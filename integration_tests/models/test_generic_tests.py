@@ -43,9 +43,9 @@ def lake(module_project):
     lake = module_project
     lake.add("sale", "--format dms_csv --key id --columns 'id int, item_id int, receipt string' --one-hop")
     lake.add("item", "--format dms_csv --key id --columns 'id int' --one-hop")
-    lake.model("fct", "select * from {{ firn.changed(ref('sale')) }} where receipt <> 'void'", unique_key="id")
-    sums = "select item_id, sum(_weight) as n from {{ firn.deltas(ref('fct'), count='n') }} group by item_id"
-    lake.model("rpt", sums, unique_key="item_id")
+    lake.followed("fct", "select * from {{ ref('sale') }} where receipt <> 'void'", unique_key="id")
+    sums = "select item_id, count(*) as n from {{ ref('fct') }} group by item_id"
+    lake.followed("rpt", sums, unique_key="item_id")
     lake.model("hooked", "select id from {{ ref('sale') }}", post_hook="delete from {{ this }} where id = 4")
     lake.write("models/marts/schema.yml", SCHEMA)
     land(lake, "item", ("I", 7), ("I", 8))

@@ -3,12 +3,12 @@
 import pytest
 from shop import build, land, outcomes
 
-CHANGED = "{{ firn.changed(ref('line')) }}"
+LINE = "{{ ref('line') }}"
 CHILDREN = {
-    "alike": (f"select * from {CHANGED}", ["sale", "item"]),
-    "swapped": (f"select * from {CHANGED}", ["item", "sale"]),
-    "widened": (f"select bigint(sale) as sale, item, units from {CHANGED}", ["sale", "item"]),
-    "with_unknown": (f"select * from {CHANGED} union all select -1, -1, 0", ["sale", "item"]),
+    "alike": (f"select * from {LINE}", ["sale", "item"]),
+    "swapped": (f"select * from {LINE}", ["item", "sale"]),
+    "widened": (f"select bigint(sale) as sale, item, units from {LINE}", ["sale", "item"]),
+    "with_unknown": (f"select * from {LINE} union all select -1, -1, 0", ["sale", "item"]),
 }
 
 
@@ -17,9 +17,9 @@ def lake(module_project):
     lake = module_project
     lake.add("line", "--format dms_csv --key sale,item --columns 'sale int, item int, units int' --one-hop")
     for name, (select, key) in CHILDREN.items():
-        lake.model(name, select, unique_key=key)
-    doubled = f"select sale, item, explode(sequence(1, if(units = 5, 2, 1))) as copy from {CHANGED}"
-    lake.model("doubled", doubled, unique_key=["sale", "item"])
+        lake.followed(name, select, unique_key=key)
+    doubled = f"select sale, item, explode(sequence(1, if(units = 5, 2, 1))) as copy from {LINE}"
+    lake.followed("doubled", doubled, unique_key=["sale", "item"])
     land(lake, "line", ("I", 1, 700, 1), ("I", 2, 800, 1), ("I", 3, 900, 1))
     build(lake)
     land(lake, "line", ("U", 1, 700, 5), ("D", 2, 800, None), ("I", 4, 600, 2))

@@ -5,8 +5,7 @@ import json
 import pytest
 from shop import build, land, snapshot_ids
 
-SALE = "{{ firn.changed(ref('sale')) }}"
-BY_STORE = "{{ firn.changed(ref('sale'), by='store') }}"
+SALE = "{{ firn.latest(source('raw', 'sale')) }}"
 BY_ID = {"unique_key": "id"}
 
 AT_ONCE = {
@@ -17,7 +16,6 @@ AT_ONCE = {
         'more than one row for the key {"id":1}',
     ),
     "null_key": (f"select id, int(null) as b from {SALE}", {"unique_key": ["id", "b"]}, 'null key {"id":1,"b":null}'),
-    "by_in_config": (f"select id from {SALE}", {**BY_ID, "by": ["store"]}, "It is an argument of firn.changed"),
     "not_in_meta": (f"select id from {SALE}", {**BY_ID, "firn_publish": True}, "Move it under meta"),
     "refresh": ("select 1 as id", {"meta": {"firn_refresh": "sometimes"}}, "Use auto, incremental or full"),
     "appending": (
@@ -28,14 +26,14 @@ AT_ONCE = {
     "parquet": (f"select id from {SALE}", {**BY_ID, "file_format": "parquet"}, "needs file_format='iceberg'"),
     "format_3": ("select 1 as id", {"tblproperties": {"format-version": 3}}, "Athena reads only Iceberg format 2"),
     "variant": ("select parse_json('1') as v", {}, "which Athena cannot read"),
-    "feed_changed": ("select id from {{ firn.changed(source('raw', 'sale')) }}", BY_ID, "Read it with firn.latest"),
+    "changed": ("select id from {{ firn.changed(ref('sale'), by='store') }}", BY_ID, "CHANGELOG.md shows the SQL"),
     "model_latest": ("select id from {{ firn.latest(ref('sale')) }}", BY_ID, "Use ref() alone for a model"),
 }
 # Right on the first rows, and at fault once the sale with the amount 10 in store c arrives.
 LATER = {
     "later_twice": (f"select id from {SALE} lateral view explode(sequence(1, 1 + id div 3)) copies", BY_ID, '{"id":3}'),
     "later_null": (f"select id, nullif(store, 'c') as b from {SALE}", {"unique_key": ["id", "b"]}, '"b":null'),
-    "later_taken": (f"select amount, store from {BY_STORE}", {"unique_key": "amount"}, 'for the key {"amount":10}'),
+    "later_taken": (f"select amount, store from {SALE}", {"unique_key": "amount"}, 'for the key {"amount":10}'),
 }
 
 

@@ -3,25 +3,23 @@
 import pytest
 from shop import build, land, outcomes, snapshot_ids
 
-CHANGED = "{{ firn.changed(ref('sale')) }}"
-PLAIN = f"select id, amount from {CHANGED}"
-# The macros' arguments contradict the SQL, which alone decides. Each with its key, and its rows after the changes.
-CONTRADICTED = {
+SALE = "{{ ref('sale') }}"
+PLAIN = f"select id, amount from {SALE}"
+# A changed row alters others than those of its key. Each with its key, and its rows after the changes.
+ENTANGLED = {
     "two_ids": (
-        f"select a.id, b.store from {CHANGED} a join {CHANGED} b on b.id = 5 - a.id",
+        f"select a.id, b.store from {SALE} a join {SALE} b on b.id = 5 - a.id",
         "id",
         [(2, "a"), (3, "b")],
     ),
     "regrouped": (
-        "select nullif(store, 'b') is null as store, sum(amount) as total "
-        "from {{ firn.changed(ref('sale'), by='store') }} group by 1",
+        "select nullif(store, 'b') is null as store, sum(amount) as total from {{ ref('sale') }} group by 1",
         "store",
         [(False, 30), (True, 20)],
     ),
-    "crossing": (f"select id, rank() over (order by id) as place from {CHANGED}", "id", [(2, 1), (3, 2)]),
+    "crossing": (f"select id, rank() over (order by id) as place from {SALE}", "id", [(2, 1), (3, 2)]),
     "not_additive": (
-        "select store, sum(_weight) as n, min(amount) as least "
-        "from {{ firn.deltas(ref('sale'), count='n') }} group by 1",
+        "select store, count(*) as n, min(amount) as least from {{ ref('sale') }} group by 1",
         "store",
         [("a", 1, 30), ("b", 1, 20)],
     ),
@@ -49,14 +47,14 @@ def lake(module_project):
     lake.write("seeds/shuffled.csv", "name,weight\nit's,0.00000001\n${x}\\,\n")
     lake.write("snapshots/snap_sale.yml", SNAPSHOT)
     lake.model("int_rates", "select * from {{ ref('rates') }}", materialized="ephemeral")
-    priced = f"select id, amount * rate as cost from {CHANGED} join {{{{ ref('int_rates') }}}} using (store)"
-    lake.model("priced", priced, unique_key="id")
-    share = f"select id, amount - (select min(amount) from {{{{ ref('sale') }}}}) as above from {CHANGED}"
-    lake.model("self_joined", share, unique_key="id")
+    priced = f"select id, amount * rate as cost from {SALE} join {{{{ ref('int_rates') }}}} using (store)"
+    lake.model("priced", priced, unique_key="id", meta={"firn_refresh": "auto"})
+    share = f"select id, amount - (select min(amount) from {{{{ ref('sale') }}}}) as above from {SALE}"
+    lake.followed("self_joined", share, unique_key="id")
     for name in ("edited", "reshaped", "meddled", "compacted", "repartitioned"):
-        lake.model(name, PLAIN, unique_key="id", partition_by="amount" if name == "repartitioned" else None)
-    lake.model("child", "select * from {{ firn.changed(ref('reshaped')) }}", unique_key="id")
-    lake.model("renumbered", f"select id + 1 as id, amount from {CHANGED}", unique_key="id")
+        lake.followed(name, PLAIN, unique_key="id", partition_by="amount" if name == "repartitioned" else None)
+    lake.followed("child", "select * from {{ ref('reshaped') }}", unique_key="id")
+    lake.followed("renumbered", f"select id + 1 as id, amount from {SALE}", unique_key="id")
     lake.model("whole", "select count(*) as n from {{ ref('sale') }}")
     lake.model("a_view", "select {{ var('n', 1) }} as n", materialized="view")
     lake.model("dated_view", "select current_date > date '2000-01-01' as n", materialized="view")
@@ -67,8 +65,8 @@ def lake(module_project):
         "select r'\\' as `it's`, sum(amount) as n from {{ ref('rates') }}, %s.sale -- depends_on: {{ ref('whole') }}"
     )
     lake.model("named", named % lake.marts)
-    for name, (select, key, _) in CONTRADICTED.items():
-        lake.model(name, select, unique_key=key)
+    for name, (select, key, _) in ENTANGLED.items():
+        lake.followed(name, select, unique_key=key)
     lake.model("over_view", "select n from {{ ref('a_view') }}")
     lake.model("stock", STOCK, unique_key="id")
     land(lake, "sale", ("I", 1, "a", 10), ("I", 2, "b", 20))
@@ -77,9 +75,9 @@ def lake(module_project):
 
     lake.write("seeds/rates.csv", "store,rate\na,2\nb,5\n")
     lake.write("seeds/shuffled.csv", "name,weight\n${x}\\,\nit's,0.00000001\n")
-    lake.model("edited", f"select id, amount + 1 as amount from {CHANGED}", unique_key="id")
-    lake.model("reshaped", f"select store, bigint(id) as id from {CHANGED}", unique_key="id")
-    lake.model(
+    lake.followed("edited", f"select id, amount + 1 as amount from {SALE}", unique_key="id")
+    lake.followed("reshaped", f"select store, bigint(id) as id from {SALE}", unique_key="id")
+    lake.followed(
         "repartitioned",
         PLAIN,
         unique_key="id",
@@ -120,9 +118,9 @@ def test_the_next_plain_build_gives_the_right_table(lake, model, logged, rows):
     assert lake.rows(f"select * from {{marts}}.{model}") == rows
 
 
-@pytest.mark.parametrize("model", CONTRADICTED)
-def test_a_model_equals_its_select_whatever_its_macros_are_told(lake, model):
-    assert lake.rows(f"select * from {{marts}}.{model}") == CONTRADICTED[model][2]
+@pytest.mark.parametrize("model", ENTANGLED)
+def test_a_model_equals_its_select_though_a_change_reaches_other_keys(lake, model):
+    assert lake.rows(f"select * from {{marts}}.{model}") == ENTANGLED[model][2]
 
 
 def test_a_recompute_keeps_the_history(lake):
@@ -161,8 +159,8 @@ def test_expired_history_is_a_reason_and_a_table_named_in_a_comma_join_an_input(
 
 def test_a_failed_full_refresh_leaves_the_table_and_its_history(lake):
     history = snapshot_ids(lake, "{marts}.edited")
-    failing = f"select id, string(raise_error('no ' || amount)) as amount from {CHANGED}"
-    lake.model("edited", failing, unique_key="id")
+    failing = f"select id, string(raise_error('no ' || amount)) as amount from {SALE}"
+    lake.followed("edited", failing, unique_key="id")
     ran = lake.dbt("build --full-refresh --select edited compacted", code=1)
     assert outcomes(ran)["compacted"].startswith("full (--full-refresh)")
     assert lake.rows("select id, amount from {marts}.edited") == [(2, 21), (3, 31)]

@@ -29,10 +29,8 @@ def lake(module_project):
     source.write_text(
         source.read_text().replace("format:", "erase_also: [{feed: review, column: customer_id}]\n        format:")
     )
-    stars = (
-        "select stars, count(*) as n, max(body) as sample from {{ firn.changed(ref('review'), by='stars') }} group by 1"
-    )
-    lake.model("rpt_stars", stars, unique_key="stars")
+    stars = "select stars, count(*) as n, max(body) as sample from {{ ref('review') }} group by 1"
+    lake.followed("rpt_stars", stars, unique_key="stars")
     lake.write("snapshots/snap_customer.yml", SNAPSHOT)
     lake.write("tests/stars_in_range.sql", "select * from {{ ref('review') }} where stars > 5")
 

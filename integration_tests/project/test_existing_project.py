@@ -60,10 +60,8 @@ def test_a_pull_request_reads_what_production_published_and_writes_nothing_there
     shutil.copytree(project.root / "target", project.root / "production")
     before = every_snapshot(project)
 
-    select = (
-        "select store, max(amount) as most, count(*) as n from {{ firn.changed(ref('sale'), by='store') }} group by 1"
-    )
-    project.model("rpt_store", select, unique_key="store")
+    select = "select store, max(amount) as most, count(*) as n from {{ ref('sale') }} group by 1"
+    project.followed("rpt_store", select, unique_key="store")
     monkeypatch.setenv("FIRN_SCHEMA", f"{project.prefix}_pr")
     project.dbt("build --select state:modified+ --defer --state production --vars '{firn_draft: pr}'")
 

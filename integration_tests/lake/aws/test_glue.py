@@ -63,8 +63,9 @@ def test_a_spark_submit_job_gives_the_same_tables_as_thrift(moto, deployment, mo
     source = lake.root / "models/staging/src_sale.yml"
     source.write_text(source.read_text().replace("schema: raw", 'schema: "{{ target.schema }}_raw"'))
     (lake.root / "models/marts/rpt.sql").write_text(
-        "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='store') }}\n"
-        "select store, sum(_weight) as n from {{ firn.deltas(ref('sale'), count='n') }} group by store"
+        "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='store', "
+        "meta={'firn_refresh': 'incremental'}) }}\n"
+        "select store, count(*) as n from {{ ref('sale') }} group by store"
     )
     (lake.root / "tests").mkdir()
     (lake.root / "tests/no_store_x.sql").write_text("select * from {{ ref('sale') }} where store = 'x'")

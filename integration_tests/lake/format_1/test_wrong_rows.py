@@ -28,6 +28,8 @@ def test_each_followed_model_is_recomputed_once_and_keeps_its_history(project, t
     assert counts(lake) == [3, 6], "that release lost the filter"
     history = snapshot_ids(lake, "{marts}.active")
 
+    assert "Refresh them: `firn init .`" in lake.firn("audit active", code=2).output
+    lake.firn("init .")
     lake.firn("audit active", code=1)
     summary = json.loads(lake.firn("run --format json").stdout.splitlines()[-1])
     said = {node["unique_id"].split(".")[-1]: node["message"] for node in summary["nodes"]}

@@ -16,10 +16,8 @@ SOUND = {(OLD_SALES, OLD_REPORT), (NEW_SALES, OLD_REPORT), (NEW_SALES, NEW_REPOR
 def lake(module_project):
     sales(module_project)
     # Sums show a batch that was applied twice.
-    sums = (
-        "select store, sum(amount * _weight) as total, sum(_weight) as n from {{ firn.deltas(ref('sale'), count='n') }}"
-    )
-    module_project.model("rpt_sums", f"{sums} group by store", unique_key="store")
+    sums = "select store, sum(amount) as total, count(*) as n from {{ ref('sale') }}"
+    module_project.followed("rpt_sums", f"{sums} group by store", unique_key="store")
     land(module_project, "sale", *(("I", *row) for row in OLD_SALES))
     build(module_project)
     return module_project

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from firn.core.errors import Failure
-from firn.lake import feed_log
+from firn.lake import feed_log, layouts
 from firn.lake.layouts import Layout
 from firn.lake.ledger import Release
 from firn.lake.states import Position, State
@@ -54,12 +54,23 @@ def merge(version, follows, written=1, **more):
 
 def test_a_state_of_format_1_is_read_whole_and_a_newer_one_refused():
     state = State.from_json("m.t", json.dumps(FORMAT_1_STATE | {"added_later": 1}))
-    assert state.inputs == {"raw.a": Position(2, "c"), "m.b": Position(version=7, has_obsolete=True), "x.y": None}
+    assert state.inputs == {"raw.a": Position(2, "c"), "m.b": Position(version=7), "x.y": None}
     assert (state.version, state.follows, state.grain, state.written, state.kept) == (9, 8, ("id",), 3, {})
     migrated = FORMAT_1_STATE | {"format": 2, "followed_by": ["format 1"]}
     assert json.loads(state.to_json()).items() >= {k: v for k, v in migrated.items() if k != "inputs"}.items()
     with pytest.raises(Failure, match=r"m\.t has format 3, from a newer Firn"):
         State.from_json("m.t", json.dumps(FORMAT_1_STATE | {"format": 3}))
+
+
+def test_stored_sql_loses_the_marks_of_the_removed_macros_and_gains_their_derived_columns():
+    changed = '/* firn:{"by": [], "dimensions": [], "kind": "changed", "table": "m.a"} */ '
+    deltas = '/* firn:{"counter": "n", "derived": [["N", "n + 1"], ["half", "n / 2"]], "kind": "deltas"} */ '
+    latest = '/* firn:{%s"key": ["id"], "kind": "latest", "table": "raw.a\\u002fb"} */ (select 1)'
+    sql = f"select '{changed}(' as said, n from %s(select 1 as n), %s(select 1), {latest}"
+    stored = layouts.sql_property("f", sql % (deltas, changed, '"by": [], '))
+    assert layouts.stored_sql(stored, full(1, columns=("said", "n", "half"))) == (
+        f"select `said` as `said`, n + 1 as `n`, n / 2 as `half` from (\n{sql % ('', '', '')}\n)"
+    )
 
 
 def test_a_layout_of_format_1():

@@ -14,7 +14,7 @@ from dbt.events.types import JinjaLogInfo, JinjaLogWarning
 from dbt_common.events.functions import fire_event, warn_or_error
 from dbt_common.exceptions import DbtRuntimeError
 
-from firn.adapter.impl import BUILDING, FAILED_HOOK
+from firn.adapter.commands import BUILDING, FAILED_HOOK
 from firn.adapter.inputs import Inputs, feed_span, name_of
 from firn.adapter.opening import lakehouse_of
 from firn.core import names

@@ -10,19 +10,19 @@ from dbt.adapters.spark.column import SparkColumn
 from dbt.adapters.spark.impl import SparkAdapter
 from dbt_common.exceptions import DbtRuntimeError
 
+from firn.adapter.commands import BUILDING, FAILED_HOOK
 from firn.adapter.sessions import LastingSessions
 from firn.adapter.sources import CURRENT_MARK, FeedAwareRelation
 
 if TYPE_CHECKING:
     from firn.adapter.bridge import Bridge
 
-BUILDING = ("build", "run", "test", "seed", "snapshot", "retry")
-OLD_MACROS = (
-    "This project holds the macros of an earlier Firn, which cannot read what this one stores. "
+MACROS_VERSION = "macros_version_2"
+"""A macro in macros/engine.sql. Both get the next number whenever the macros call the engine in another way."""
+STALE_MACROS = (
+    "This project holds the macros of another version of Firn than the one that is installed. "
     "Refresh them: `firn init .`, or `dbt deps` if packages.yml names Firn's repository."
 )
-FAILED_HOOK = "-- Firn failed: "
-"""dbt takes an error while it renders the last hook for a keyboard interrupt. So it renders as this, and fails."""
 
 
 class FirnAdapter(SparkAdapter):
@@ -45,8 +45,8 @@ class FirnAdapter(SparkAdapter):
     def set_macro_resolver(self, macro_resolver: Any) -> None:
         super().set_macro_resolver(macro_resolver)
         self.connections.is_wanted = self._command in BUILDING and self._has_macro("engine")
-        if self._has_macro("memo"):
-            raise DbtRuntimeError(OLD_MACROS)
+        if self._has_macro("latest") and not self._has_macro(MACROS_VERSION):
+            raise DbtRuntimeError(STALE_MACROS)
 
     def execute(self, sql: str, *args: Any, **options: Any) -> Any:
         if sql.startswith(FAILED_HOOK):

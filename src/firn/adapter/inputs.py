@@ -6,29 +6,20 @@ from typing import Any
 
 from firn.core.errors import Failure
 from firn.core.names import as_list
-from firn.core.sql import identifier, identifiers, table_sql
+from firn.core.sql import table_sql
 from firn.lake import feed_rows
 from firn.lake.feed_log import RECORD_ID
 from firn.models.graph import Node
 from firn.models.inputs import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.planner import spans
-from firn.planner.contract import as_keys
 
-Pairs = list[list[str]]
 _NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) as _valid_to, true as _is_current"
 
 
 def name_of(relation: Any) -> str:
     """An ephemeral model goes by the name of its CTE."""
     return str(relation.identifier) if relation.is_cte else f"{relation.schema}.{relation.identifier}"
-
-
-def named_expressions(value: Any) -> Pairs:
-    """A name, a list of names or a mapping from names to expressions."""
-    if isinstance(value, Mapping):
-        return [[name, expression] for name, expression in value.items()]
-    return [[name, identifier(name)] for name in as_list(value)]
 
 
 def require_shim(context: Mapping[str, Any], materialization: str, subject: str) -> None:
@@ -39,7 +30,7 @@ def require_shim(context: Mapping[str, Any], materialization: str, subject: str)
         )
 
 
-def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_log: bool) -> str:
+def feed_span(lake: Lakehouse, feed: Node, kind: str, *, asks_log: bool) -> str:
     """A build reads what the log says of itself. For other SQL to, which outlives new columns, `asks_log`."""
     key, columns = feed.feed_key, tuple(feed.columns)
     table = lake.catalog.table(feed.table) if asks_log else None
@@ -49,7 +40,7 @@ def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_lo
     keyed = {name.lower() for name in key}
     unchanged = tuple(name for name in columns if name.lower() not in keyed and may_leave_out and key != (RECORD_ID,))
     shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True, has_removals=True), table_sql(feed.table)
-    request = {"kind": kind, "table": feed.table, "key": key, "by": named_expressions(by)}
+    request = {"kind": kind, "table": feed.table, "key": key}
     if kind == "versions":
         return spans.span(request, feed_rows.versions(feed_rows.changes(log), log, shape))
     rows = feed_rows.latest(feed_rows.changes(log), log, shape if unchanged else replace(shape, columns=()))
@@ -67,7 +58,7 @@ class Inputs:
     context: Mapping[str, Any]
     lake: Lakehouse | None
 
-    def feed(self, kind: str, relation: Any, by: Any) -> str:
+    def feed(self, kind: str, relation: Any) -> str:
         if self.lake is None:
             return f"(select *{f', {_NO_VERSIONS}' if kind == 'versions' else ''} from {relation})"
         feed = self.lake.graph.feeds.get(self._name(relation, kind))
@@ -84,19 +75,17 @@ class Inputs:
         is_rewritten = reader and (
             reader.kind == "test" or (reader.kind == "model" and reader.table in self.lake.graph.managed)
         )
-        return feed_span(self.lake, feed, kind, by, asks_log=not is_rewritten)
+        return feed_span(self.lake, feed, kind, asks_log=not is_rewritten)
 
-    def changed(self, relation: Any, by: Any, join: Any) -> str:
-        return self._wrapped({"kind": "changed", "by": named_expressions(by)}, relation, join, "*")
-
-    def deltas(self, relation: Any, count: str | None, derived: Any, join: Any) -> str:
-        request = {"kind": "deltas", "counter": count, "derived": named_expressions(derived)}
-        return self._wrapped(request, relation, join, "*, 1 as _weight")
-
-    def dimension(self, relation: Any, on: Any, columns: Any) -> dict[str, Any]:
-        pairs = on if isinstance(on, Mapping) else {name: name for name in as_list(on)}
-        keys = {"keys_here": list(pairs), "keys_there": list(pairs.values())}
-        return {"relation": relation, **keys, "columns": named_expressions(columns)}
+    def removed(self, macro: str) -> str:
+        """Refuse a macro that Firn no longer has. The project still parses, so that erasure and rollback work."""
+        if self.context["execute"]:
+            raise self._misuse(
+                f"firn.{macro} has been removed, since plain SQL does all that it did. Read the table with ref(), and "
+                "set meta.firn_refresh to incremental, without which a merge model would keep deleted rows. "
+                "Firn's CHANGELOG.md shows the SQL for each macro."
+            )
+        return ""
 
     def tested(self, relation: Any, request: Mapping[str, Any]) -> str:
         """A table as a span for a test; a subquery, a view or an ephemeral model as it is."""
@@ -122,30 +111,6 @@ class Inputs:
     def name(self, relation: Any) -> str | None:
         return None if self.lake is None or isinstance(relation, str) else name_of(relation)
 
-    def _wrapped(self, request: dict[str, Any], relation: Any, join: Any, columns: str) -> str:
-        dimensions = list(join) if isinstance(join, list | tuple) else [join]
-        if not all(isinstance(each, Mapping) and "keys_here" in each for each in dimensions):
-            raise self._misuse("join= takes a list of firn.dimension(ref(...), on={...}, columns=[...]).")
-        rows = str(relation)
-        for dimension in dimensions:
-            rows = _joined(rows, dimension)
-        rows = f"(select {columns} from {rows})"
-        if self.lake is None:
-            return rows
-        listed = [
-            {**each, "relation": None, "table": self._model(each["relation"], "dimension")} for each in dimensions
-        ]
-        return spans.span({**request, "table": self._model(relation, request["kind"]), "dimensions": listed}, rows)
-
-    def _model(self, relation: Any, macro: str) -> str:
-        name = self._name(relation, macro)
-        if self.lake and name in self.lake.graph.feeds:
-            raise self._misuse(
-                f"firn.{macro} reads a model, and {name} is a feed. Read it with firn.latest in a staging model, "
-                "and wrap that model."
-            )
-        return name
-
     def _name(self, relation: Any, macro: str) -> str:
         if not hasattr(relation, "identifier"):
             raise self._misuse(f"firn.{macro} takes a ref() or a source(), not {relation}.")
@@ -155,14 +120,3 @@ class Inputs:
 
     def _misuse(self, message: str) -> Failure:
         return Failure(f"{self.context['model']['name']}: {message}")
-
-
-def _joined(rows: str, dimension: Mapping[str, Any]) -> str:
-    """A later dimension may join on a column of an earlier one."""
-    added = "".join(f", joined.{identifier(name)}" for name, _ in dimension["columns"])
-    values = "".join(f", {expression} as {identifier(name)}" for name, expression in dimension["columns"])
-    on = " and ".join(
-        f"{name} = joined._key_{at}" for at, name in enumerate(identifiers(dimension["keys_here"], "base."))
-    )
-    joined = f"(select {as_keys(identifiers(dimension['keys_there']))}{values} from {dimension['relation']})"
-    return f"(select base.*{added} from {rows} as base left join {joined} as joined on {on})"

@@ -22,7 +22,7 @@ from firn.models.lakehouse import Lakehouse
 from firn.models.query import Query, as_given, over_inputs, read_query
 from firn.models.scratch import Scratch
 from firn.models.spec import Spec, check_settings, spec_of
-from firn.planner.spans import INPUT_MACROS, spans_in
+from firn.planner.spans import FEED_MACROS, spans_in
 from firn.releases import doubts, evidence, readiness
 
 
@@ -54,7 +54,7 @@ class Materialization:
     def unmanaged(self, stock_materialization: Callable[[], Any], publish_inputs: Callable[[], None]) -> Any:
         """Nothing gates such a table, so it reads only what is published."""
         catalog, node = self.lake.catalog, self.node
-        called = [span.kind for span in spans_in(self.context.get("sql") or "") if span.kind in INPUT_MACROS]
+        called = [span.kind for span in spans_in(self.context.get("sql") or "") if span.kind in FEED_MACROS]
         if called and node.materialized == "incremental":
             raise Failure(
                 f"{node.name}: firn.{called[0]} needs file_format='iceberg' and incremental_strategy='merge', "
@@ -83,7 +83,8 @@ class Materialization:
         inputs = self._inputs(gated.reads) if gated else {}
         with Scratch(lake.connection) as scratch:
             filled = Narrowing(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
-            pinned = over_inputs(lake, self.node, filled, inputs)
+            has_versions = any(each.position for each in inputs.values())
+            pinned = over_inputs(read_query(lake, self.node, filled), inputs) if has_versions else filled
             context["sql"] = pinned or filled
             result = stock_materialization()
         if pinned is None:
@@ -113,9 +114,11 @@ class Materialization:
             if now.position != inputs[name].position:
                 raise Failure(f"{self.node.name}: another run changed {name} during this test. Run it again.")
 
-    def _over_drafts(self, sql: str) -> str:
+    def _over_drafts(self, query: Query) -> str | None:
+        """The SELECT with its managed inputs pinned. None if it has no such input, or cannot be parsed."""
         managed = [name for name in self.lake.graph.inputs_of(self.node.table) if name in self.lake.graph.managed]
-        return over_inputs(self.lake, self.node, sql, self._inputs(managed) if managed else {}) or sql
+        inputs = self._inputs(managed) if managed else {}
+        return over_inputs(query, inputs) if inputs else None
 
     def _hooked(self, spec: Spec | None) -> Outcome:
         context, config, catalog = self.context, self.context["config"], self.lake.catalog
@@ -145,13 +148,13 @@ class Materialization:
         lake, node, context = self.lake, self.node, self.context
         query = self._query()
         if node.has_contract:
-            context["get_assert_columns_equivalent"](self._over_drafts(query.whole))
+            context["get_assert_columns_equivalent"](self._over_drafts(query) or query.sql)
         if spec and not (query.reads_itself and node.materialized == "incremental"):
             return model.build(lake, spec, query)
         self._refuse_doubts(lake.graph.origins_of(node.table))
         full_refresh = node.kind == "model" and bool(context["should_full_refresh"]())
         table = Accumulation.open(lake, Spec(node, full_refresh=full_refresh), query)
-        context["sql"] = self._over_drafts(context["sql"])
+        context["sql"] = self._over_drafts(query) or context["sql"]
         return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
 
     def _refuse_doubts(self, feeds: Iterable[str]) -> None:

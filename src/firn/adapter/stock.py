@@ -7,7 +7,7 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.core.names import counted
 from firn.core.sql import identifier, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.models.accumulate import Accumulation
 from firn.models.drafts import UNCHANGED, Outcome
 from firn.models.scratch import Scratch
@@ -58,7 +58,7 @@ def snapshot(context: Context, table: Accumulation) -> Outcome:
         present = {column.lower() for column, _ in connection.columns_of(f"select * from {table_sql(name)}")}
         for column, kind in connection.columns_of(f"select * from {staged}"):
             if column.lower() not in present and not column.lower().startswith(("dbt_change_type", "dbt_unique_key")):
-                table.lake.catalog.alter(name, f"add column {identifier(column)} {type_sql(kind)}")
+                table.lake.catalog.alter(name, f"add column {identifier(column)} {spark_type(kind).sql}")
         source = context["api"]["Relation"].create(identifier=f"({table.guarded(f'select * from {staged}')})")
         table.add(context["snapshot_merge_sql"](relation, source, []))
     return Outcome(f"incremental: {counted(size, 'row')} written", size)

@@ -313,30 +313,3 @@ class _SparkTypeParser(_DeclaredTypeParser):
         if re.fullmatch(r"(var)?char\s*\(\s*\d+\s*\)", text.lower()):
             return SqlType("".join(text.lower().split()))
         return SqlType(_SPARK_NAMES.get(text.lower(), text))
-
-
-# For callers that still hold types as text.
-
-
-def type_sql(described: str) -> str:
-    return spark_type(described).sql
-
-
-def as_stored(described: str) -> str:
-    return spark_type(described).stored.described
-
-
-def athena_reads(described: str) -> bool:
-    return spark_type(described).athena_reads
-
-
-def is_widening(old: str, new: str) -> bool:
-    return spark_type(old).widens_in_place(spark_type(new))
-
-
-def groups_exactly(described: str) -> bool:
-    return spark_type(described).groups_exactly
-
-
-def has_ranges(described: str) -> bool:
-    return spark_type(described).has_ranges

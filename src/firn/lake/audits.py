@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from firn.lake.catalog import Catalog
 from firn.lake.states import State
 
 PROPERTY = "firn.audit"
@@ -33,6 +34,11 @@ class Trust:
     def covers(self, state: State | None) -> bool:
         """Whether every way by which this version got its rows has passed an audit."""
         return state is None or set(state.followed_by) <= set(self.passed)
+
+
+def withdraw_passes(catalog: Catalog, table: str) -> None:
+    """Forget a table's passed audits, so that its draft is held until a build has audited it again."""
+    catalog.set_properties(table, replace(Trust.of(catalog.properties(table)), passed=()).as_property())
 
 
 @dataclass(frozen=True)

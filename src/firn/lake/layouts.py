@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from firn.core.sql import Columns
+from firn.lake.migrations.m002_plain_sql import migrate_sql
+from firn.lake.states import State
 from firn.lake.stored import from_hex, to_hex
 
 PROPERTY = "firn.layout"
@@ -41,6 +43,6 @@ def sql_property(fingerprint: str, sql: str) -> dict[str, str]:
     return {SQL_PREFIX + fingerprint: to_hex(sql)}
 
 
-def stored_sql(properties: Mapping[str, str], fingerprint: str | None) -> str | None:
-    sql: str | None = from_hex(properties.get(f"{SQL_PREFIX}{fingerprint}"))
-    return sql
+def stored_sql(properties: Mapping[str, str], state: State) -> str | None:
+    sql: str | None = from_hex(properties.get(f"{SQL_PREFIX}{state.fingerprint}"))
+    return sql and migrate_sql(sql, state.columns)

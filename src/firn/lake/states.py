@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-from firn.lake import migrations
+from firn.lake.migrations.m001_followed_by import migrate_state
 from firn.lake.stored import FORMAT, known_fields, require_known
 
 PROPERTY = "firn.state"
@@ -29,8 +29,6 @@ class Position:
     batch: int | None = None
     commit: str | None = None
     version: Version | None = None
-    has_obsolete: bool = False
-    """The reader saw columns that the input was about to drop. Builds no longer do, but stored states may say so."""
 
     @property
     def mark(self) -> Version | None:
@@ -93,7 +91,7 @@ class State:
     def from_json(cls, table: str, text: str) -> State:
         stored = json.loads(text)
         require_known(table, stored)
-        stored = migrations.state_of_format_2(stored)
+        stored = migrate_state(stored)
         values = {name: tuple(v) if isinstance(v, list) else v for name, v in known_fields(cls, stored).items()}
         inputs = {name: at and Position(**known_fields(Position, at)) for name, at in stored["inputs"].items()}
         return cls(**(values | {"inputs": inputs}))

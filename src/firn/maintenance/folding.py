@@ -9,7 +9,7 @@ def refusal(graph: Graph, name: str) -> str | None:
     """A model that reads every change would lose rows."""
     feed = graph.feeds[name]
     for node in graph.nodes.values():
-        is_bare = not gives_current_rows(feed.meta) and not node.calls_input_macro
+        is_bare = not gives_current_rows(feed.meta) and not node.calls_feed_macro
         if (
             node.kind in ("model", "snapshot")
             and feed.id in node.parents

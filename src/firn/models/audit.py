@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from firn.core.errors import SparkError
-from firn.lake.audits import Trust
+from firn.lake.audits import withdraw_passes
 from firn.lake.tables import Head
 from firn.models.changes import Unknown, change_of
 from firn.models.comparison import DifferingRow, compare
@@ -75,7 +75,7 @@ def _audit(lake: Lakehouse, name: str) -> Audit:
         return Audit(name, Finding.EQUAL)
     if not found.is_certain:
         return Audit(name, Finding.NOT_COMPARED, "its SQL leaves open which rows it gives, and a recompute gave others")
-    lake.catalog.set_properties(name, replace(Trust.of(lake.catalog.properties(name)), passed=()).as_property())
+    withdraw_passes(lake.catalog, name)
     is_mended = built.state.followed_by or table.main.state is None
     advice = "The next build mends it." if is_mended else f"Run `dbt build --full-refresh --select {node.name}+`."
     return Audit(name, Finding.DIFFERS, advice, found.rows, found.shown)

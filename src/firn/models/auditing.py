@@ -12,11 +12,12 @@ from importlib.metadata import version
 from math import ceil
 from pathlib import Path
 
+from firn import models, planner
 from firn.core import times
 from firn.core.errors import SparkError
 from firn.core.names import counted
 from firn.core.sql import Columns, identifier
-from firn.lake.audits import Trust, Turn
+from firn.lake.audits import Trust, Turn, withdraw_passes
 from firn.lake.states import State
 from firn.lake.tables import Head
 from firn.models.choice import Recompute
@@ -34,7 +35,8 @@ DISTRUSTED = Recompute("an audit found a fault in how Firn follows it, so it wai
 def engine_version() -> str:
     """Firn's version and a digest of its engine, since installs from git share a number."""
     digest = hashlib.sha256()
-    for path in sorted([*Path(sizes.__file__).parent.glob("*.py"), *Path(__file__).parent.glob("*.py")]):
+    folders = (Path(package.__path__[0]) for package in (planner, models))
+    for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
         digest.update(path.read_bytes())
     return f"{version('dbt-firn')}+{digest.hexdigest()[:8]}"
 
@@ -99,7 +101,7 @@ class Auditor:
         try:
             found = compare(self.lake, self.scratch, stored, self.select, self._columns, where)
         except SparkError as error:
-            catalog.set_properties(self.name, replace(self.trust, passed=()).as_property())
+            withdraw_passes(catalog, self.name)
             return Recompute(f"its audit failed: {str(error).splitlines()[0][:200]}")
         if found is None:
             return None

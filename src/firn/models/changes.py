@@ -61,8 +61,6 @@ def change_of(name: str, now: Input, position: Position | None) -> Change | None
         return Unknown(now.reason)
     if position is None or (position.batch is None) != (now.position.batch is None):
         return Unknown(f"{name} is a new input")
-    if position.has_obsolete:
-        return Unknown(f"{name} lost a column")
     return _of_feed(now, position) if isinstance(now, FeedInput) else of_table(now, position)
 
 

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from firn.core.errors import Failure
-from firn.core.sql import identifiers, row_text
+from firn.core.sql import identifiers
 from firn.lake.states import Position
 from firn.lake.tables import Head
 from firn.models import changes, logs
 from firn.models.changes import Merged
+from firn.models.comparison import differing_rows
 from firn.models.inputs import Input, TableInput, pin
 from firn.models.keysets import keyset_of
 from firn.models.lakehouse import Lakehouse
@@ -90,24 +91,14 @@ class Narrowing:
         """Each row that the table holds more or less often than its SELECT gives it."""
         name = request["table"]
         now, node = self._input(name), self.lake.node_at(name)
-        state = now.head.state if isinstance(now, TableInput) else None
         select = as_built(self.lake, node, now.head) if node and isinstance(now, TableInput) else None
-        if select is None or state is None:
+        if select is None:
             raise Failure(
                 f"{name}: equals_recompute needs a table that Firn built from a SELECT. "
                 "Build it first, or remove the test."
             )
-        values = row_text(column for column in state.columns if column.lower() not in _bare(request["exclude"]))
-        return f"""(
-            select row_values, sum(in_table) as times_in_table, sum(1 - in_table) as times_in_recompute
-            from (
-                select {values} as row_values, 1 as in_table from {now.rows}
-                union all
-                select {values}, 0 from (\n{select.whole(self.lake, self.scratch)}\n)
-            )
-            group by row_values
-            having times_in_table <> times_in_recompute
-        )"""
+        columns = self.lake.connection.columns_of(f"select * from {now.rows}")
+        return differing_rows(self.lake, self.scratch, now.rows, select, columns, _bare(request["exclude"]))
 
     def _as_read(self, request: Request) -> str:
         """A table as a model last read it, so that what has landed since does not count against the model."""

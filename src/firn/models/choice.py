@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from firn.lake.layouts import Layout
-from firn.lake.migrations import FOLLOWED_BY_FORMAT_1
+from firn.lake.migrations.m001_followed_by import FOLLOWED_BY_FORMAT_1
 from firn.lake.tables import Table
 from firn.models.changes import Change, Unknown
 from firn.models.spec import Refresh, Spec

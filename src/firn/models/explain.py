@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from firn.core.errors import Failure
-from firn.core.types import as_stored
 from firn.models.graph import Node
 from firn.models.inputs import OpaqueInput, pin
 from firn.models.lakehouse import Lakehouse
 from firn.models.query import read_query
 from firn.models.recompute import Select, key_in
+from firn.models.reshape import as_stored
 from firn.models.spec import Refresh, check_settings, spec_of
 from firn.planner.contract import Unprovable
 from firn.planner.spans import spans_in
@@ -58,7 +58,7 @@ def _explain(lake: Lakehouse, node: Node, sql: str) -> Explanation:
             return Explanation(node.name, False, each.reason)
     scans = select.scans(lake)
     described = lake.connection.columns_of(query.over(lambda use: scans[use.name].rows()))
-    columns = tuple((name, as_stored(kind)) for name, kind in described)
+    columns = as_stored(described)
     plan = select.plan(scans, columns, key_in(spec, columns), lake.catalog.table(node.table).draft.figures.rows)
     if isinstance(plan, Unprovable):
         return Explanation(node.name, False, plan.reason)

@@ -5,8 +5,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from firn.core.names import counted
-from firn.core.sql import column_list, identifier, identifiers
-from firn.core.types import type_sql
+from firn.core.sql import column_list, identifiers
 from firn.lake import commits
 from firn.lake.layouts import Layout
 from firn.lake.states import State
@@ -16,6 +15,7 @@ from firn.models.drafts import Outcome
 from firn.models.keysets import Keyset, Summary, cast_all, gathered, keyset_of, summarise
 from firn.models.lakehouse import Lakehouse
 from firn.models.recompute import check_keys, require_sound_keys
+from firn.models.reshape import cast_columns
 from firn.models.runtime import SparkRuntime, keyset
 from firn.models.spec import Spec
 from firn.planner import sizes
@@ -161,11 +161,8 @@ class Merge:
         return Staged(state, summary.size, summary)
 
     def _rows(self, batch: Batch) -> str:
-        columns = self.layout.columns
-        values = ", ".join(
-            f"cast({identifier(name)} as {type_sql(kind)}) as {identifier(name)}" for name, kind in columns
-        )
-        return f"(select {values} from {batch.rows} as planned ({column_list(name for name, _ in columns)}))"
+        columns, names = self.layout.columns, column_list(name for name, _ in self.layout.columns)
+        return f"(select {cast_columns(columns)} from {batch.rows} as planned ({names}))"
 
     def _log(self, state: State, select: str) -> None:
         self.lake.connection.run(logs.insert_sql(state.log or "", state.version, select))

@@ -10,7 +10,7 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.lake import feed_log
-from firn.planner.spans import INPUT_MACROS
+from firn.planner.spans import FEED_MACROS
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Node:
         return bool((self.config.get("contract") or {}).get("enforced"))
 
     @property
-    def calls_input_macro(self) -> bool:
-        return any(f"firn.{name}" in self.macros for name in INPUT_MACROS)
+    def calls_feed_macro(self) -> bool:
+        return any(f"firn.{name}" in self.macros for name in FEED_MACROS)
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class Graph:
     def _trace(self, node: Node) -> Lineage:
         inputs: dict[str, Node] = {}
         reads: set[str] = set()
-        depth, is_ours = 0, node.is_feed or node.calls_input_macro
+        depth, is_ours = 0, node.is_feed or node.calls_feed_macro
         for parent in (self.nodes[id] for id in node.parents if id in self.nodes):
             above = self.lineage(parent)
             depth, is_ours = max(depth, above.depth + 1), is_ours or above.is_ours

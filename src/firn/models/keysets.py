@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from firn.core.sql import literal, same_values
-from firn.core.types import has_ranges, type_sql
+from firn.core.types import spark_type
 from firn.lake.connection import Connection
 from firn.planner import sizes
 from firn.planner.contract import key_columns
@@ -74,7 +74,7 @@ class Keyset:
 
 
 def cast_all(expressions: Sequence[str], types: Sequence[str]) -> list[str]:
-    return [f"try_cast({each} as {type_sql(kind)})" for each, kind in zip(expressions, types, strict=True)]
+    return [f"try_cast({each} as {spark_type(kind).sql})" for each, kind in zip(expressions, types, strict=True)]
 
 
 def in_one_task(rows: str) -> str:
@@ -145,7 +145,7 @@ def _in_range(value: str, within: Range) -> str:
     low, high = within.low, within.high
     if low is None or high is None:
         return f"{value} is null"
-    if not has_ranges(within.type):
+    if not spark_type(within.type).has_ranges:
         return "true"
     if within.type in ("int", "bigint"):
         low, high = map(str, _rounded(int(low), int(high)))

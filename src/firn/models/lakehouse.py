@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firn.core import names
 from firn.core.errors import Failure
@@ -17,9 +17,7 @@ from firn.lake.ledger import Ledger
 from firn.lake.states import Version
 from firn.models.audit_budget import AuditBudget
 from firn.models.graph import Graph, Node
-
-if TYPE_CHECKING:
-    from firn.models.keysets import Summary
+from firn.models.keysets import Summary
 
 Say = Callable[[str], None]
 

@@ -10,7 +10,7 @@ Its action is `write` or `remove`. With a key, each key of a batch has one row. 
 from collections.abc import Sequence
 
 from firn.core.sql import Columns, column_list, identifier, literal, properties_sql, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.lake.catalog import Catalog
 from firn.lake.properties import HOUSEKEEPING
 from firn.lake.states import State
@@ -27,7 +27,9 @@ _PROPERTIES = HOUSEKEEPING | {
 
 def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) -> None:
     """No child reads across a change of shape, so the log then starts again."""
-    listed = ", ".join(f"{identifier(column)} {type_sql(kind)}" for column, kind in (*columns, (ATTEMPT, "string")))
+    listed = ", ".join(
+        f"{identifier(column)} {spark_type(kind).sql}" for column, kind in (*columns, (ATTEMPT, "string"))
+    )
     definition = f"({listed}) using iceberg tblproperties ({properties_sql({**_PROPERTIES, 'firn.shape': shape})})"
     if not catalog.exists(name):
         catalog.create(name, definition)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from firn.core.sql import Columns, column_list, identifier, identifiers, row_text, same_values, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.models.keysets import Summary
 from firn.models.logs import ACTION
 from firn.planner.contract import as_keys, key_columns
@@ -29,7 +29,9 @@ def keyed_batch(rows: str, columns: Sequence[str], key: Sequence[str], expected:
 
 def with_removals(rows: str, columns: Columns, slices: Sequence[str], removed: str) -> str:
     """The rows, and a removal for each of these keys or slices."""
-    cleared = (f"_key_{slices.index(n)}" if n in slices else f"cast(null as {type_sql(kind)})" for n, kind in columns)
+    cleared = (
+        f"_key_{slices.index(n)}" if n in slices else f"cast(null as {spark_type(kind).sql})" for n, kind in columns
+    )
     return f"select *, 'write' as {ACTION} from {rows}\nunion all\nselect {', '.join(cleared)}, 'remove' from {removed}"
 
 

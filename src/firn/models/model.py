@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from firn.core import bars
 from firn.core.errors import SparkError
-from firn.core.types import as_stored
 from firn.lake import layouts
 from firn.lake.audits import Trust
 from firn.lake.tables import Table
@@ -20,6 +19,7 @@ from firn.models.inputs import Input, TableInput, pin, positions_of
 from firn.models.lakehouse import Lakehouse
 from firn.models.query import Query
 from firn.models.recompute import Select, recompute
+from firn.models.reshape import as_stored
 from firn.models.runtime import SparkRuntime, TooCostly
 from firn.models.scans import Scan
 from firn.models.scratch import Scratch
@@ -60,7 +60,7 @@ def _fingerprint(lake: Lakehouse, spec: Spec, query: Query, table: Table) -> str
     """The stored one stands while the SQL stored under it means the same, however that fingerprint was made."""
     own, state = text.fingerprint(query.sql, spec.key, is_data=spec.node.kind == "seed"), table.draft.state
     if state and state.fingerprint and state.fingerprint != own:
-        stored = layouts.stored_sql(lake.catalog.properties(spec.table), state.fingerprint)
+        stored = layouts.stored_sql(lake.catalog.properties(spec.table), state)
         if stored is not None and text.fingerprint(stored, state.key) == own:
             return state.fingerprint
     return own
@@ -134,7 +134,7 @@ def _follow(merge: Merge, plan: Plan, runtime: SparkRuntime, trust: Trust) -> Ou
 def _has_its_columns(merge: Merge, plan: Plan, runtime: SparkRuntime) -> bool:
     """A plan that Spark reads otherwise than Firn meant it often shows in its types, before any row does."""
     described = merge.lake.connection.columns_of(plan.unrestricted(runtime))
-    return tuple((name, as_stored(kind)) for name, kind in described) == merge.layout.columns
+    return as_stored(described) == merge.layout.columns
 
 
 def _is_dense(merge: Merge, runtime: SparkRuntime) -> bool:

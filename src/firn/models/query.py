@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from firn.core.sql import identifier, table_sql
+from firn.core.sql import table_sql
 from firn.models.graph import Node
 from firn.models.inputs import Input
 from firn.models.lakehouse import Lakehouse
@@ -19,8 +19,8 @@ class Use:
     """One way in which a SELECT reads a table."""
 
     table: str
-    kind: str = "table"
-    """Or, of a feed, latest or versions."""
+    kind: Literal["table", "latest", "versions"] = "table"
+    """Its rows as they are stored; or, of a feed, its current rows or every version of them."""
     key: tuple[str, ...] = ()
 
     @classmethod
@@ -39,12 +39,10 @@ class Use:
 class Query:
     sql: str
     """With its views written out. This is what is stored with a table."""
-    whole: str
-    """The same, with the columns that `firn.deltas` derives."""
     uses: Mapping[str, Use]
     """By the name in `template`, in lower case."""
     template: Reading | str
-    """`whole`, with a name in the place of each span of a feed. Only its text, if it cannot be parsed."""
+    """`sql`, with a name in the place of each span of a feed. Only its text, if it cannot be parsed."""
     others: tuple[str, ...] = ()
     """Inputs that dbt knows of, and that are not found in the SQL or are read as of a version."""
     obstacle: str | None = None
@@ -72,11 +70,10 @@ class Query:
 
 def as_given(sql: str) -> Query:
     """For SQL of Firn's own that reads no table."""
-    return Query(sql, sql, {}, sql)
+    return Query(sql, {}, sql)
 
 
 def read_query(lake: Lakehouse, node: Node, sql: str) -> Query:
-    whole = _with_derived(lake, sql)
     uses: dict[str, Use] = {}
 
     def named(span: Span) -> str | None:
@@ -86,18 +83,17 @@ def read_query(lake: Lakehouse, node: Node, sql: str) -> Query:
         uses[use.name] = use
         return spans.shown(span.request, table_sql(use.name))
 
-    template = spans.swapped(whole, named)
-    reading = text.read(template) if len(whole) <= limits.MOST_CHARACTERS else text.TOO_LONG
+    template = spans.swapped(sql, named)
+    reading = text.read(template)
     declared = [name for name in lake.graph.lineage(node).inputs if lake.catalog.exists(name)]
     if isinstance(reading, Unprovable):
-        return Query(sql, whole, uses, template, tuple(declared), reading.reason)
-    if views := {each.name.lower(): view for each in reading.references if (view := _view_at(lake, each))}:
-        if (
-            len(whole) + sum(len(views.get(each.name.lower(), "")) for each in reading.references)
-            > limits.MOST_CHARACTERS
-        ):
-            return Query(sql, whole, uses, template, tuple(declared), text.TOO_LONG.reason)
-        return read_query(lake, node, written_out(whole, views))
+        return Query(sql, uses, template, tuple(declared), reading.reason)
+    views = {each.name.lower(): view for each in reading.references if (view := _view_at(lake, each))}
+    length_with_views = len(sql) + sum(len(views.get(each.name.lower(), "")) for each in reading.references)
+    if length_with_views > limits.MOST_CHARACTERS:
+        return Query(sql, uses, template, tuple(declared), text.TOO_LONG.reason)
+    if views:
+        return read_query(lake, node, written_out(sql, views))
 
     obstacle = reading.volatile and f"its SQL uses {reading.volatile}, which can differ each time"
     for each in reading.references:
@@ -108,7 +104,7 @@ def read_query(lake: Lakehouse, node: Node, sql: str) -> Query:
             uses.setdefault(each.name.lower(), Use(found.table if found else each.name))
     others = [name for name in declared if all(use.table != name for use in uses.values())]
     reads_itself = any(lake.node_at(each.name) is node for each in reading.references)
-    return Query(sql, whole, uses, reading, tuple(others), obstacle, reads_itself)
+    return Query(sql, uses, reading, tuple(others), obstacle, reads_itself)
 
 
 def written_out(sql: str, selects: Mapping[str, str]) -> str:
@@ -116,22 +112,15 @@ def written_out(sql: str, selects: Mapping[str, str]) -> str:
     reading = text.read(sql)
     if isinstance(reading, Unprovable):
         raise ValueError(reading.reason)
-    inside = [span for span in spans.spans_in(sql) if span.kind not in spans.FEED_KINDS]
-    if inside:
-        # A fingerprint passes over what is inside a span, and must see what is written out there.
-        return written_out(spans.edited(sql, ((span.start, span.body, "") for span in inside)), selects)
     return reading.replaced(lambda each: (select := selects.get(each.name.lower())) and f"(\n{select}\n)")
 
 
-def over_inputs(lake: Lakehouse, node: Node, sql: str, inputs: Mapping[str, Input]) -> str | None:
+def over_inputs(query: Query, inputs: Mapping[str, Input]) -> str | None:
     """SQL that names its tables, made to read these versions of them. None if it cannot be parsed.
 
     By its name, Spark reads a draft as it stands at that moment, and with the columns that readers still have.
     """
     rows = {name.lower(): f"select * from {each.rows}" for name, each in inputs.items() if each.position}
-    if not rows:
-        return sql
-    query = read_query(lake, node, sql)
     return None if isinstance(query.template, str) else written_out(query.sql, rows)
 
 
@@ -140,17 +129,3 @@ def _view_at(lake: Lakehouse, reference: Reference) -> str | None:
     node = lake.node_at(reference.name)
     is_view = node is not None and node.materialized == "view" and not reference.is_pinned
     return lake.catalog.view_sql(node.table) if node and is_view else None
-
-
-def _with_derived(lake: Lakehouse, sql: str) -> str:
-    """The columns that `firn.deltas` derives are appended, or replace those of their names."""
-    deriving = [span for span in spans.spans_in(sql) if span.request.get("derived")]
-    if not deriving:
-        return sql
-    select = spans.edited(sql, ((span.start, span.body, "") for span in deriving))
-    values = {name.lower(): (name, identifier(name)) for name, _ in lake.connection.columns_of(select)}
-    for name, expression in deriving[0].request["derived"]:
-        values[name.lower()] = (values.get(name.lower(), (name,))[0], expression)
-    return (
-        f"select {', '.join(f'{value} as {identifier(name)}' for name, value in values.values())} from (\n{select}\n)"
-    )

@@ -83,7 +83,7 @@ def checked(
 
 def as_built(lake: Lakehouse, node: Node, head: Head) -> Select | None:
     """What a version was built from; None unless that was a SELECT. An expired input is taken as it is now."""
-    sql = layouts.stored_sql(lake.catalog.properties(node.table), head.state.fingerprint) if head.state else None
+    sql = layouts.stored_sql(lake.catalog.properties(node.table), head.state) if head.state else None
     if sql is None or head.state is None:
         return None
     query = read_query(lake, node, sql)
@@ -117,13 +117,14 @@ def require_sound_keys(spec: Spec, faults: Mapping[str, Any]) -> None:
     if faults["null_key"]:
         raise Failure(
             f"{spec.node.name}: the SELECT returns a row with the null key {faults['null_key']}, "
-            "so nothing was written. Filter such rows out, or name the column in by= if null is a group."
+            "so nothing was written. Filter such rows out. If null is a group, read the feed with source() alone, "
+            "and set meta.firn_refresh."
         )
 
 
 def _nullable(spec: Spec, key: tuple[str, ...], select: Select) -> tuple[str, ...]:
-    if spec.null_groups is None:
+    if spec.nullable is None:
         return key
     states = (each.head.state for each in select.inputs.values() if isinstance(each, TableInput))
-    allowed = spec.null_groups | {name.lower() for state in states if state for name in state.nullable}
+    allowed = spec.nullable | {name.lower() for state in states if state for name in state.nullable}
     return tuple(name for name in key if name.lower() in allowed)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import Columns, column_list, identifier, table_sql
-from firn.core.types import as_stored, athena_reads, is_widening, type_sql
+from firn.core.types import spark_type
 from firn.lake.catalog import Catalog
 from firn.lake.layouts import Layout
 from firn.lake.states import staged
@@ -32,7 +32,7 @@ def storable(node: Node, described: Columns, warn: Say) -> Columns:
     """The columns of a SELECT as Iceberg will hold them."""
     seen = set()
     for name, kind in described:
-        if not athena_reads(kind):
+        if not spark_type(kind).athena_reads:
             raise Failure(
                 f'{node.name}: the column "{name}" has the type {kind}, which Athena cannot read from Iceberg. '
                 "Cast it to another."
@@ -43,7 +43,19 @@ def storable(node: Node, described: Columns, warn: Say) -> Columns:
     for name in (node.table.rpartition(".")[2], *(name for name, _ in described)):
         if not re.fullmatch(r"[a-z0-9_]{1,255}", name):
             warn(f'{node.name}: Athena reads only names of lower-case letters, digits and _. Rename "{name}".')
-    return tuple((name, as_stored(kind)) for name, kind in described)
+    return as_stored(described)
+
+
+def as_stored(described: Columns) -> Columns:
+    """The same columns, with the types that Iceberg stores them as."""
+    return tuple((name, spark_type(kind).stored.described) for name, kind in described)
+
+
+def cast_columns(columns: Columns) -> str:
+    """A select list that casts each column to its type."""
+    return ", ".join(
+        f"cast({identifier(name)} as {spark_type(kind).sql}) as {identifier(name)}" for name, kind in columns
+    )
 
 
 def plan(present: Columns, wanted: Columns) -> tuple[list[str], tuple[str, ...]]:
@@ -56,14 +68,14 @@ def plan(present: Columns, wanted: Columns) -> tuple[list[str], tuple[str, ...]]
         if old_name != name:
             clauses.append(f"rename column {identifier(old_name)} to {column}")
         if old_kind is None:
-            clauses.append(f"add column {column} {type_sql(kind)}")
-        elif is_widening(old_kind, kind):
+            clauses.append(f"add column {column} {spark_type(kind).sql}")
+        elif spark_type(old_kind).widens_in_place(spark_type(kind)):
             clauses.append(f"alter column {column} type {kind}")
         elif old_kind != kind:
             retyped.append(name)
             earlier, beside = by_name.get(staged(name).lower()), identifier(staged(name))
             if earlier != (staged(name), kind):
-                clauses += [f"drop column {beside}"] * bool(earlier) + [f"add column {beside} {type_sql(kind)}"]
+                clauses += [f"drop column {beside}"] * bool(earlier) + [f"add column {beside} {spark_type(kind).sql}"]
     return clauses, tuple(retyped)
 
 

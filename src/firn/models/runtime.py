@@ -4,11 +4,12 @@ import zlib
 from collections.abc import Mapping, Sequence, Set
 
 from firn.core.sql import column_list, identifier, identifiers, row_text
-from firn.core.types import as_stored, groups_exactly
+from firn.core.types import spark_type
 from firn.lake.states import State
 from firn.models import logs
 from firn.models.keysets import Keyset, gathered, in_one_task, keyset_of
 from firn.models.lakehouse import Lakehouse
+from firn.models.reshape import as_stored
 from firn.models.scans import Scan, Where
 from firn.models.scratch import Scratch
 from firn.planner.contract import WEIGHT, Keys, Restriction
@@ -20,15 +21,9 @@ class TooCostly(Exception):
 
 class SparkRuntime:
     def __init__(
-        self,
-        lake: Lakehouse,
-        scratch: Scratch,
-        scans: Mapping[str, Scan],
-        table: str = "",
-        earlier: State = State(),  # noqa: B008
-        attempt: int = 0,
+        self, lake: Lakehouse, scratch: Scratch, scans: Mapping[str, Scan], table: str, earlier: State, attempt: int
     ) -> None:
-        """Only kept sums need the model's `table`, its `earlier` state and this build's `attempt`."""
+        """`table` is the model's, `earlier` the state of its last build, and `attempt` the version to come."""
         self._lake, self._scratch, self.scans = lake, scratch, scans
         self._table, self._earlier, self._attempt = table, earlier, attempt
         self.most_keys: int | None = None
@@ -57,10 +52,10 @@ class SparkRuntime:
         scan, wanted = self.scans[table], _lower([*read, *columns])
         chosen = [(name, kind) for name, kind in scan.columns if name.lower() in wanted]
         values = [
-            identifier(n) if groups_exactly(kind) else f"first({identifier(n)}) as {identifier(n)}"
+            identifier(n) if spark_type(kind).groups_exactly else f"first({identifier(n)}) as {identifier(n)}"
             for n, kind in chosen
         ]
-        groups = [identifier(name) if groups_exactly(kind) else row_text([name]) for name, kind in chosen]
+        groups = [identifier(name) if spark_type(kind).groups_exactly else row_text([name]) for name, kind in chosen]
         net = f"""(
             select {", ".join([*values, f"sum({WEIGHT}) as {WEIGHT}"])}
             from {self._signed(scan, [name for name, _ in chosen])}
@@ -101,7 +96,7 @@ class SparkRuntime:
         """Sums of other types go in another table, since a rollback may come back to these."""
         connection, table = self._lake.connection, self._kept_in(name)
         if table is None:
-            columns = tuple((column, as_stored(kind)) for column, kind in connection.columns_of(select))
+            columns = as_stored(connection.columns_of(select))
             table = self._lake.sums_of(self._table, f"{name}{zlib.crc32(repr(columns).encode()):08x}")
             logs.prepare(self._lake.catalog, table, columns, shape=0)
         connection.run(logs.insert_sql(table, self._attempt, select))

@@ -9,7 +9,7 @@ from firn.core import times
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.core.sql import Columns, identifier, literal, properties_sql, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.lake.catalog import Catalog
 from firn.lake.layouts import Layout
 from firn.lake.properties import HOUSEKEEPING, QUICK_PARQUET
@@ -67,7 +67,7 @@ def create(catalog: Catalog, spec: Spec, columns: Columns, also: dict[str, str])
     properties = {**wanted.properties, **layout.as_property(), **also}
     comment, root = properties.pop("comment", None), spec.node.config.get("location_root")
     listed = (
-        f"{identifier(name)} {type_sql(kind)}"
+        f"{identifier(name)} {spark_type(kind).sql}"
         + (f" comment {literal(wanted.comments[name.lower()])}" if name.lower() in wanted.comments else "")
         for name, kind in columns
     )

@@ -7,7 +7,7 @@ from enum import Enum
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.models.graph import Node
-from firn.planner.spans import INPUT_MACROS, Span
+from firn.planner.spans import FEED_MACROS, Span
 
 META_KEYS = ("firn_publish", "firn_refresh", "firn_share", "firn_subject")
 _PARTIAL_MERGE = ("incremental_predicates", "predicates", "merge_update_columns", "merge_exclude_columns")
@@ -18,7 +18,10 @@ class Refresh(Enum):
     INCREMENTAL = "incremental"
     FULL = "full"
     LOGGED = None
-    """A merge model that calls the input macros, and does not say: it follows what is logged, whatever the cost."""
+    """A merge model that calls `firn.latest` or `firn.versions` and sets no `firn_refresh`.
+
+    It follows logged changes whatever the cost, and compares a replaced input only where that pays.
+    """
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Spec:
     node: Node
     refresh: Refresh = Refresh.FULL
     key: tuple[str, ...] = ()
-    null_groups: frozenset[str] | None = None
+    nullable: frozenset[str] | None = None
     """In lower case, the key columns that may be null besides those that an input allows. None for all."""
     full_refresh: bool = False
 
@@ -37,7 +40,7 @@ class Spec:
 
 def spec_of(node: Node, spans: Sequence[Span], full_refresh: bool) -> Spec | None:
     """None for a node that keeps dbt's semantics, and adds to what it holds."""
-    config, spans = node.config, [span for span in spans if span.kind in INPUT_MACROS]
+    config, spans = node.config, [span for span in spans if span.kind in FEED_MACROS]
     full_refresh = full_refresh if config.get("full_refresh") is None else bool(config["full_refresh"])
     refresh = Refresh(node.meta["firn_refresh"]) if "firn_refresh" in node.meta else None
     if node.materialized != "incremental":
@@ -45,15 +48,13 @@ def spec_of(node: Node, spans: Sequence[Span], full_refresh: bool) -> Spec | Non
         return None if node.kind == "snapshot" else Spec(node, refresh, full_refresh=full_refresh)
 
     key = tuple(name.replace("`", "") for name in as_list(config.get("unique_key")))
-    if not spans and not node.calls_input_macro:
+    if not spans and not node.calls_feed_macro:
         is_plain = config.get("incremental_strategy") == "merge" and "dbt.is_incremental" not in node.macros
         is_opted_in = refresh and is_plain and not any(config.get(name) for name in _PARTIAL_MERGE)
         return Spec(node, refresh, key, full_refresh=full_refresh) if refresh and is_opted_in else None
 
-    _check_merge(node, f"firn.{spans[0].kind if spans else 'changed'}", key)
-    by = (name.lower() for span in spans if span.kind == "changed" for name, _ in span.request["by"])
-    null_groups = None if any(span.kind == "deltas" for span in spans) else frozenset(by)
-    return Spec(node, refresh or Refresh.LOGGED, key, null_groups, full_refresh)
+    _check_merge(node, f"firn.{spans[0].kind if spans else 'latest'}", key)
+    return Spec(node, refresh or Refresh.LOGGED, key, frozenset(), full_refresh)
 
 
 def check_settings(node: Node) -> None:
@@ -61,11 +62,6 @@ def check_settings(node: Node) -> None:
     for name in node.config:
         if name.startswith("firn_"):
             raise Failure(f"{node.name}: {name} is set in config(), where Firn does not read it. Move it under meta.")
-        if name in ("by", "join", "count", "derived"):
-            raise Failure(
-                f"{node.name}: {name} is set in config(). It is an argument of firn.changed or firn.deltas: "
-                "pass it there."
-            )
     for name in node.meta:
         if name.startswith("firn_") and name not in META_KEYS:
             known = ", ".join(META_KEYS)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from firn.core.sql import Columns
 from firn.planner import limits
-from firn.planner.contract import Relation, Runtime, key_columns
+from firn.planner.contract import Relation, Restriction, key_columns
 from firn.planner.datatypes import FLOATS, canonical
+from firn.planner.estimates import Rehearsal
 from firn.planner.expressions import Column, ColumnSet, Condition, Expr, formula, ref, scratch
 from firn.planner.limits import Exhausted, Refused
 from firn.planner.operators import Aggregate, Call, Filter, Limit, Node, Window, extend, union
@@ -32,17 +33,19 @@ class Leeway:
     """Whether it is open which rows there are, in a way that the fields above do not describe."""
 
 
-def leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, runtime: Runtime) -> Leeway:
+def leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, rows: Mapping[str, str]) -> Leeway:
     """Of SQL that the planner cannot read, it is only known that its floats may be sums."""
     try:
         with limits.bounded():
-            return _leeway_of(sql, relations, output, runtime)
+            return _leeway_of(sql, relations, output, rows)
     except (Refused, Exhausted, RecursionError):
         return Leeway(rounded=frozenset(at for at, (_, type) in enumerate(output) if type in FLOATS))
 
 
-def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, runtime: Runtime) -> Leeway:
+def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, rows: Mapping[str, str]) -> Leeway:
     root, outputs = _read(sql, relations, has_ties=True)
+    if len(outputs) != len(output):
+        raise Refused("the SELECT no longer has the columns of its table.")
     ties = _Ties()
     if ties.reach(root):
         for slices in [*candidates(root, outputs, [canonical(type) for _, type in output], ()), ()]:
@@ -51,7 +54,7 @@ def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, run
             except Refused:
                 continue
             items = [(ref(outputs[at]), name) for at, name in zip(slices, key_columns(len(slices)), strict=True)]
-            tied = f"({Renderer(runtime).select(touched, items)})"
+            tied = f"({Renderer(_WholeTables(rows)).select(touched, items)})"
             return _apart_from_ties(*_read(sql, relations, has_ties=False), slices, tied)
     return _apart_from_ties(root, outputs)
 
@@ -72,6 +75,17 @@ def _apart_from_ties(
         others = frozenset(at for at, column in enumerate(outputs) if column not in root.order)
         return Leeway(frozenset(), others, slices, tied)
     return Leeway(rounded, frozenset() if root.doubt else unsure, slices, tied, has_open_rows=bool(root.doubt))
+
+
+class _WholeTables(Rehearsal):
+    """A runtime that gives each input's present rows, which is all that a search for ties reads."""
+
+    def __init__(self, rows: Mapping[str, str]) -> None:
+        super().__init__()
+        self._rows = rows
+
+    def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
+        return self._rows[table]
 
 
 class _Ties(Changes):

@@ -71,15 +71,15 @@ class Plan:
     @limits.bounded()
     def follow(self, runtime: Runtime, *, is_dense: bool = False) -> Batch | None:
         """None where nothing is touched. If `is_dense`, a table that kept sums give is replaced whole."""
-        changed = frozenset(filter(runtime.has_changed, self._relations))
+        changed = self._changed(runtime)
         following = Following(self._query, runtime, changed, sizes.SMALL_BYTES)
         if not changed:
             return None
-        linear = self._linear(changed)
-        if linear and runtime.written(linear.scan.table) is not None:
-            read = [name for column, name in linear.scan.names.items() if column in self._query.used]
-            return following.by_log(linear) if runtime.may_alter(linear.scan.table, read) else None
-        return following.by_slices(self._choose(changed).slices, is_dense=is_dense)
+        way = self._way(runtime, changed)
+        if isinstance(way, Linear):
+            read = [name for column, name in way.scan.names.items() if column in self._query.used]
+            return following.by_log(way) if runtime.may_alter(way.scan.table, read) else None
+        return following.by_slices(way, is_dense=is_dense)
 
     @limits.bounded()
     def estimate(self, changed_rows: Mapping[str, int]) -> Estimate:
@@ -94,7 +94,7 @@ class Plan:
     @limits.bounded()
     def reads_once(self, runtime: Runtime) -> set[str]:
         """The inputs whose changes one statement reads in one place, so that a cache of them would gain nothing."""
-        changed = frozenset(filter(runtime.has_changed, self._relations))
+        changed = self._changed(runtime)
         reads = self._choose(changed).reads if changed and not self._linear(changed) else []
         counts = Counter(read.scan.table for read in reads if read.scan.part in ("touched", "images"))
         return {table for table, count in counts.items() if count == 1}
@@ -102,11 +102,9 @@ class Plan:
     @limits.bounded()
     def ways(self, runtime: Runtime) -> list[str]:
         """For each changed input, how `follow` takes its changes. Two builds with the same ways run the same rules."""
-        changed = frozenset(filter(runtime.has_changed, self._relations))
-        linear = self._linear(changed)
-        is_logged = linear and runtime.written(linear.scan.table) is not None
-        way = "its log" if is_logged or not changed else self._choose(changed).slices
-        return [f"{table} by {way}" for table in sorted(changed)]
+        changed = self._changed(runtime)
+        way = self._way(runtime, changed) if changed else ()
+        return [f"{table} by {'its log' if isinstance(way, Linear) else way}" for table in sorted(changed)]
 
     def unrestricted(self, runtime: Runtime) -> str:
         """The SELECT as the plan understands it, for Spark to describe beside the user's."""
@@ -124,6 +122,14 @@ class Plan:
             lines.append(f"adds signed deltas to: {', '.join(key.label for key in node.keys) or 'the one row'}")
         reads = sorted(self._usual.reads, key=lambda read: read.scan.table)
         return list(dict.fromkeys([*lines, *(f"{read.scan.table}: {_filter_of(read)}" for read in reads)]))
+
+    def _changed(self, runtime: Runtime) -> frozenset[str]:
+        return frozenset(filter(runtime.has_changed, self._relations))
+
+    def _way(self, runtime: Runtime, changed: frozenset[str]) -> Linear | Slices:
+        """The changed input's log alone, where it has one and that is enough; otherwise the cheapest slices."""
+        linear = self._linear(changed)
+        return linear if linear and runtime.written(linear.scan.table) is not None else self._choose(changed).slices
 
     def _linear(self, changed: Set[str]) -> Linear | None:
         linear = None if _kept(self._query.root) else self._query.linear(changed)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-FEED_KINDS = ("latest", "versions", "current")
-INPUT_MACROS = ("latest", "versions", "changed", "deltas")
+FEED_MACROS = ("latest", "versions")
+"""The macros that read a feed. Each is also the kind of its span."""
+FEED_KINDS = (*FEED_MACROS, "current")
+"""With the kind of the span that `source()` gives."""
 _OPENING = re.compile(r"/\* firn:(\{[^/]*\}) \*/ $")
 
 Edit = tuple[int, int, str]

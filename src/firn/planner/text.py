@@ -14,7 +14,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from firn.core.sql import identifier
 from firn.planner import clocks, limits
 from firn.planner.contract import Unprovable
-from firn.planner.spans import Edit, Span, edited, swapped
+from firn.planner.spans import FEED_KINDS, Edit, Span, edited, swapped
 from firn.planner.tokens import gaps_of, spelling_of, tokens_of
 
 # What sqlglot cannot read becomes a reason to recompute, and need not reach the terminal as well.
@@ -67,7 +67,9 @@ def read(sql: str) -> Reading | Unprovable:
     if "\\\n" in sql and any(re.search(r"--.*\\\n", sql[start:end]) for start, end in gaps_of(sql)):
         return Unprovable("a comment in its SQL ends with a backslash, so Spark skips the next line too")
     try:
-        statements = [each for each in Spark().parse(sql) if each]
+        tokens = Spark().tokenize(sql)
+        places = [(token.start, token.end + 1) for token in tokens]
+        statements = [each for each in Spark().parser().parse(tokens, sql) if each]
     except ParseError as error:
         return Unprovable(f'Firn cannot parse its SQL at "{error.errors[0]["highlight"] if error.errors else ""}"')
     except (SqlglotError, RecursionError):
@@ -99,7 +101,7 @@ def read(sql: str) -> Reading | Unprovable:
         sql,
         tuple(references),
         tuple((name, start, end) for name, start, end in qualifiers),
-        clocks.first_clock(spelling_of(sql)),
+        clocks.first_clock(spelling_of(sql, places)),
         any(map(clocks.is_clock_string, tree.walk())),
     )
 
@@ -143,10 +145,14 @@ def fingerprint(sql: str, key: Sequence[str], *, is_data: bool = False) -> str:
     """The same for SQL that differs only in its spacing, its comments, and what Firn wrote inside its spans."""
     tokens = [sql]
     if not is_data:
-        asked = swapped(sql, lambda span: f"'{json.dumps(span.request, sort_keys=True).encode().hex()}'")
+        asked = swapped(sql, _request_as_string)
         tokens = [asked[start:end] for start, end in tokens_of(asked)]
     listed = json.dumps([tokens, [name.lower() for name in key]])
     return hashlib.md5(listed.encode(), usedforsecurity=False).hexdigest()
+
+
+def _request_as_string(span: Span) -> str | None:
+    return f"'{json.dumps(span.request, sort_keys=True).encode().hex()}'" if span.kind in FEED_KINDS else None
 
 
 def _needs_alias(table: exp.Table) -> bool:

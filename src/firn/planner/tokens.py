@@ -1,5 +1,6 @@
 """SQL as a list of tokens, so that nothing in a string, a quoted name or a comment is taken for code."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from sqlglot.dialects.spark import Spark
@@ -28,7 +29,7 @@ def without_comments(sql: str) -> str:
     return "".join(characters)
 
 
-def spelling_of(sql: str) -> list[str]:
+def spelling_of(sql: str, tokens: Sequence[tuple[int, int]] | None = None) -> list[str]:
     """The tokens, in lower case unless they are quoted. Equal for SQL that differs only in layout and case."""
-    words = (sql[start:end] for start, end in tokens_of(sql))
+    words = (sql[start:end] for start, end in tokens or tokens_of(sql))
     return [word if word[-1:] in "'\"`" else " ".join(word.lower().split()) for word in words]

@@ -110,10 +110,10 @@ def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table], feeds: Se
     for name, position in recipe.inputs.items():
         if name in inputs and name not in before and position:
             inputs[name] = inputs[name].at(position) or inputs[name]
-    is_own = recipe.sql == layouts.stored_sql(lake.catalog.properties(node.table), state.fingerprint)
+    is_own = recipe.sql == layouts.stored_sql(lake.catalog.properties(node.table), state)
     fingerprint = state.fingerprint if is_own and state.fingerprint else text.fingerprint(recipe.sql, state.key)
     nullable = frozenset(name.lower() for name in state.nullable)
-    spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, null_groups=nullable)
+    spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, nullable=nullable)
     with Scratch(lake.connection) as scratch:
         select, is_same = Select(query, inputs), is_own and state == table.main.state
         if not (is_same and patching.patch(lake, scratch, spec, select, {*feeds, *before})):
@@ -125,7 +125,7 @@ def _recipe(lake: Lakehouse, node: Node, state: State, before: Mapping[str, Tabl
 
     The parent's present rows would bring in what this table was held for, and its old ones hold the subject.
     """
-    sql = layouts.stored_sql(lake.catalog.properties(node.table), state.fingerprint)
+    sql = layouts.stored_sql(lake.catalog.properties(node.table), state)
     if sql is None:
         return None
     inputs, selects = dict(state.inputs), {}
@@ -138,12 +138,12 @@ def _recipe(lake: Lakehouse, node: Node, state: State, before: Mapping[str, Tabl
         if above is None:
             return None
         del inputs[name]
-        selects[name.lower()] = read_query(lake, parent, above.sql).whole
+        selects[name.lower()] = read_query(lake, parent, above.sql).sql
         inputs |= {each: _older(at, inputs.get(each)) for each, at in above.inputs.items()}
     if not selects:
         return Recipe(sql, inputs)
     query = read_query(lake, node, sql)
-    return None if isinstance(query.template, str) else Recipe(written_out(query.whole, selects), inputs)
+    return None if isinstance(query.template, str) else Recipe(written_out(query.sql, selects), inputs)
 
 
 def _is_level(parent: Table, version: Version | None) -> bool:
