@@ -52,7 +52,7 @@ WRITTEN = """
 def disagreements(spark, expressions):
     relation = Relation(tuple(COLUMNS.items()))
     listed = ", ".join(f"{expression} as v{at}" for at, expression in enumerate(expressions))
-    ours = [one.column.type for one in read(f"select {listed} from `s`.`t` as t", {"s.t": relation}).fields]
+    ours = [str(one.column.type) for one in read(f"select {listed} from `s`.`t` as t", {"s.t": relation}).fields]
     row = ", ".join(f"cast(null as {type}) as {name}" for name, type in COLUMNS.items())
     theirs = [type for _, type in spark.sql(f"select {listed} from (select {row})").dtypes]
     assert sum(map(bool, ours)) > len(ours) * 0.6

@@ -19,7 +19,6 @@ from planner.histories.tables import FEEDS, KEYS, TYPES, as_select, history
 
 from firn.planner import planner, sizes
 from firn.planner.contract import Relation
-from firn.planner.datatypes import is_key
 
 SHAPES = sorted(set(Queries.SHAPES))
 _ARROW = {"int": pa.int32(), "boolean": pa.bool_(), "string": pa.string(), "array<int>": pa.list_(pa.int32())}
@@ -69,7 +68,7 @@ def any_slices(patch, seed):
     usual = planner.candidates
 
     def candidates(root, outputs, types, key):
-        usable = [at for at, column in enumerate(outputs) if is_key(types[at]) and not column.doubt]
+        usable = [at for at, column in enumerate(outputs) if types[at].is_key and not column.doubt]
         rng = random.Random(f"{seed} {[column.label for column in outputs]}")
         chosen = tuple(sorted(rng.sample(usable, min(len(usable), rng.randint(1, 2)))))
         return [chosen] if chosen and not key and not root.doubt else usual(root, outputs, types, key)

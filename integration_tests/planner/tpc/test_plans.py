@@ -26,7 +26,7 @@ def test_every_query_has_a_plan_and_most_have_every_scan_filtered(tmp_path, suit
     relations, numbers, short = relations_of(suite, tmp_path), set(), set()
     for name, text in queries(suite).items():
         sql = with_tables(text, suite, lambda table: f"`s`.`{table}`")
-        output = tuple((f"c{at}", one.column.type) for at, one in enumerate(read(sql, relations).fields))
+        output = tuple((f"c{at}", str(one.column.type)) for at, one in enumerate(read(sql, relations).fields))
         sql = f"select * from (\n{sql}\n) as result ({', '.join(column for column, _ in output)})"
         plan = derive(sql, relations, output)
         assert isinstance(plan, Plan), f"{name}: {plan}"

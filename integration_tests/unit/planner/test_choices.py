@@ -25,7 +25,7 @@ def derived(sql, output, key=()):
 
 def planned(sql, key=()):
     fields = read(re.sub(r"@(\w+)", r"s.\1", sql), TABLES).fields
-    plan = derived(sql, tuple((one.name, one.column.type) for one in fields), key)
+    plan = derived(sql, tuple((one.name, str(one.column.type)) for one in fields), key)
     assert isinstance(plan, Plan), plan
     return plan
 

@@ -28,7 +28,7 @@ def _built(manifest: Manifest, node: Any) -> Node:
     return Node(
         node.unique_id,
         node.name,
-        str(node.resource_type),
+        node.resource_type.value,
         f"{node.schema}.{node.alias}",
         tuple(dict.fromkeys(getattr(node.depends_on, "nodes", ()))),
         manifest.flat_graph["nodes"][node.unique_id]["config"],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from firn.core.errors import Failure
 from firn.core.names import as_list
@@ -17,8 +17,7 @@ from firn.planner.spans import FEED_MACROS
 class Node:
     id: str
     name: str
-    kind: str
-    """model, seed, snapshot, source, test or unit_test."""
+    kind: Literal["model", "seed", "snapshot", "source", "test", "unit_test"]
     table: str = ""
     parents: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict)

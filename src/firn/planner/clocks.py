@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
+from firn.core.types import BOOLEAN, INT, STRING, SqlType
+from firn.planner.datatypes import UNKNOWN
 from firn.planner.syntax import Ast, call_name, operands
 
 WORDS = frozenset({"current_date", "current_time", "current_timestamp", "current_user", "session_user", "tablesample"})
@@ -48,7 +50,7 @@ def is_clock_string(ast: Ast) -> bool:
     return bool(_DAY_WORD.fullmatch(text) or _TIME_OF_DAY.fullmatch(text))
 
 
-def stays_text(string: Ast, type_of: Callable[[Ast], str]) -> bool:
+def stays_text(string: Ast, type_of: Callable[[Ast], SqlType]) -> bool:
     """Whether Spark surely makes no date or timestamp of a clock string, nor of any value that it may become.
 
     It holds in `label = 'today'` and `concat(day, ' 09:30')`, and not in `day = 'today'` or `hour(trim('09:30'))`.
@@ -61,16 +63,16 @@ def stays_text(string: Ast, type_of: Callable[[Ast], str]) -> bool:
             # Spark reads 'today' only in a constant, but a time of day in any column, and an outer query may cast it.
             return user.parent is None or _DAY_WORD.fullmatch(string.name.strip()) is not None
         if isinstance(user, exp.If) and value is user.this:
-            return user.parent is not None and type_of(user.parent.this) == "string"
+            return user.parent is not None and type_of(user.parent.this) == STRING
         if isinstance(user, exp.Predicate) or call_name(user) in _TEXTUAL:
             beside = [type_of(other) for other in operands(user)]
-            if not all(beside) or any(re.search("date|time", type) for type in beside):
+            if UNKNOWN in beside or any(re.search("date|time", str(type)) for type in beside):
                 return False
-            if type_of(user) in ("boolean", "int"):
+            if type_of(user) in (BOOLEAN, INT):
                 return True
         elif not isinstance(user, exp.Alias | exp.Paren | exp.If | exp.Case | exp.Cast):
             return False
-        if isinstance(user, exp.Case | exp.Cast) and type_of(user) != "string":
+        if isinstance(user, exp.Case | exp.Cast) and type_of(user) != STRING:
             return False
         value = user
     return False

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from firn.core.types import BIGINT
 from firn.planner.contract import WEIGHT
 from firn.planner.expressions import Column, Expr, ref, scratch
 from firn.planner.operators import (
@@ -24,7 +25,7 @@ from firn.planner.touched import Changes, steady_keys
 
 
 def new_weight() -> Column:
-    return scratch("weight", "bigint")
+    return scratch("weight", BIGINT)
 
 
 def delta(changes: Changes, node: Node, weight: Column) -> Node:
@@ -48,7 +49,7 @@ def delta(changes: Changes, node: Node, weight: Column) -> Node:
 
 
 def _signed(node: Node, weight: Column, sign: int) -> Node:
-    return extend(node, {weight: Expr((f"cast({sign} as bigint)",), "bigint")})
+    return extend(node, {weight: Expr((f"cast({sign} as bigint)",), BIGINT)})
 
 
 def _inner(changes: Changes, node: Inner, weight: Column) -> list[Node]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
+from firn.core.types import VOID, SqlType
 from firn.planner import limits
+from firn.planner.datatypes import UNKNOWN, is_nested
 from firn.planner.tokens import spelling_of
 
 _scratch = count()
@@ -17,8 +19,7 @@ class Column:
 
     name: str
     label: str
-    type: str
-    """Spark's type; empty where it is not known."""
+    type: SqlType
     distinct: float = 1
     """A guess at the number of its values."""
     is_derived: bool = False
@@ -35,7 +36,7 @@ ColumnSet = frozenset[Column]
 @dataclass(frozen=True)
 class Expr:
     parts: tuple[str | Column, ...]
-    type: str = ""
+    type: SqlType = UNKNOWN
 
     def __post_init__(self) -> None:
         limits.spend(len(self.parts))
@@ -106,7 +107,7 @@ def ref(column: Column) -> Expr:
     return Expr((column,), column.type)
 
 
-def formula(template: str, *values: Expr | Column, type: str = "") -> Expr:
+def formula(template: str, *values: Expr | Column, type: SqlType = UNKNOWN) -> Expr:
     """The template with a value in place of each {}."""
     first, *rest = template.split("{}")
     parts: list[str | Column] = [first]
@@ -115,20 +116,20 @@ def formula(template: str, *values: Expr | Column, type: str = "") -> Expr:
     return Expr(tuple(part for part in parts if part != ""), type)
 
 
-def cast(value: Expr, type: str, function: str = "cast") -> Expr:
+def cast(value: Expr, type: SqlType, function: str = "cast") -> Expr:
     return value if value.type == type else formula(f"{function}({{}} as {type})", value, type=type)
 
 
 def null_like(column: Column) -> Expr:
-    nothing = Expr(("null",), "void")
-    return cast(nothing, column.type) if column.type and "<" not in column.type else nothing
+    nothing = Expr(("null",), VOID)
+    return cast(nothing, column.type) if column.type != UNKNOWN and not is_nested(column.type) else nothing
 
 
 def equality(left: Expr, right: Expr, *, is_null_safe: bool = False) -> Condition:
     return Condition(formula("{} <=> {}" if is_null_safe else "{} = {}", left, right), (left, right), is_null_safe)
 
 
-def scratch(label: str, type: str, distinct: float = 1) -> Column:
+def scratch(label: str, type: SqlType, distinct: float = 1) -> Column:
     """A column that a rule needs and the user's SQL does not have."""
     return Column(f"_t{next(_scratch)}", label, type, distinct)
 

@@ -9,8 +9,8 @@ from math import prod
 
 from sqlglot import exp
 
+from firn.core.types import BIGINT, INT, TINYINT
 from firn.planner import functions, limits
-from firn.planner.datatypes import FLOATS, is_exact
 from firn.planner.expressions import Column, Expr, formula, ref
 from firn.planner.operators import Aggregate, Call, Explode, extend
 from firn.planner.scalars import Scalars
@@ -31,11 +31,11 @@ def aggregates_in(ast: Ast) -> Iterator[Ast]:
 def result_column(block: Scalars, call: Ast, text: Expr, doubt: str, label: str = "", distinct: float = 100) -> Column:
     """For the value of an aggregate or a window. With no other doubt, the order of rows may alter its last digits."""
     name = call_name(call)
-    is_float = name in functions.SUMS and not is_exact(block.inference.type_of(arguments(call)[0]))
+    is_float = name in functions.SUMS and not block.inference.type_of(arguments(call)[0]).is_exact_number
     column = block.reading.column(label or text.label, text.type, distinct, True, doubt)
     if not doubt and (is_float or name in functions.ROUNDED_AGGREGATES):
         column.doubt = f"{excerpt(block.sql, call)} may round differently from run to run. Use decimals, or round it."
-        column.is_rounded = is_float and text.type in FLOATS
+        column.is_rounded = is_float and text.type.is_floating
     return column
 
 
@@ -48,7 +48,7 @@ def group(block: Scalars, clause: exp.Group | None, items: Sequence[Ast], calls:
     read = {id(ast): _call(block, ast) for ast in calls if call_name(ast) not in functions.GROUPINGS}
     asked = {id(ast): [block.read(one).signature for one in arguments(ast)] for ast in calls if id(ast) not in read}
     keys = {signature: _key(block, value) for signature, value in distinct.items()}
-    number = block.reading.column("grouping set", "int", len(sets))
+    number = block.reading.column("grouping set", INT, len(sets))
     is_expanded = len(sets) > 1 or bool(asked) or (clause is not None and not keys and not clause.args.get("all"))
     if is_expanded:
         keys = _expand(block, keys, members, number)
@@ -74,7 +74,7 @@ def distinct_key(block: Scalars, column: Column) -> Column:
 
 
 def _key(block: Scalars, value: Expr) -> Column:
-    if value.type not in FLOATS:
+    if not value.type.is_floating:
         return block.define(value)
     column = block.reading.column_for(value)
     column.doubt = f"`{value.label}` is a float, whose groups join values that differ. Cast it to a decimal."
@@ -141,7 +141,7 @@ def _expand(block: Scalars, keys: dict[str, Column], members: list[set[str]], nu
 def _grouping(name: str, signatures: list[str], members: list[set[str]], number: Column) -> Expr:
     bits = ("".join("0" if signature in one else "1" for signature in signatures) for one in members)
     cases = " ".join(f"when {at} then {int(text or '0', 2)}" for at, text in enumerate(bits))
-    type = "tinyint" if name == "grouping" else "bigint"
+    type = TINYINT if name == "grouping" else BIGINT
     return formula(f"cast(case {{}} {cases} end as {type})", number, type=type)
 
 
@@ -160,9 +160,9 @@ def _call(block: Scalars, ast: Ast) -> Call:
         return Call(text, name)
     if ast is not core(ast) and not is_filtered:
         return Call(text, name)
-    addend = Expr(("1",), "int") if isinstance(given[0], exp.Star) else block.read(given[0])
+    addend = Expr(("1",), INT) if isinstance(given[0], exp.Star) else block.read(given[0])
     if name == "count_if":
-        name, addend = "count", formula("case when {} then 1 end", addend, type="int")
+        name, addend = "count", formula("case when {} then 1 end", addend, type=INT)
     if is_filtered:
         addend = formula("case when {} then {} end", block.read(ast.expression.this), addend, type=addend.type)
     return Call(text, name, addend)

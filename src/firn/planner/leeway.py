@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from firn.core.sql import Columns
+from firn.core.types import BIGINT
 from firn.planner import limits
 from firn.planner.contract import Relation, Restriction, key_columns
-from firn.planner.datatypes import FLOATS, canonical
+from firn.planner.datatypes import named
 from firn.planner.estimates import Rehearsal
 from firn.planner.expressions import Column, ColumnSet, Condition, Expr, formula, ref, scratch
 from firn.planner.limits import Exhausted, Refused
@@ -39,7 +40,7 @@ def leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, rows
         with limits.bounded():
             return _leeway_of(sql, relations, output, rows)
     except (Refused, Exhausted, RecursionError):
-        return Leeway(rounded=frozenset(at for at, (_, type) in enumerate(output) if type in FLOATS))
+        return Leeway(rounded=frozenset(at for at, (_, type) in enumerate(output) if named(type).is_floating))
 
 
 def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, rows: Mapping[str, str]) -> Leeway:
@@ -48,7 +49,7 @@ def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, row
         raise Refused("the SELECT no longer has the columns of its table.")
     ties = _Ties()
     if ties.reach(root):
-        for slices in [*candidates(root, outputs, [canonical(type) for _, type in output], ()), ()]:
+        for slices in [*candidates(root, outputs, [named(type) for _, type in output], ()), ()]:
             try:
                 touched = ties.touched(root, frozenset(outputs[at] for at in slices))
             except Refused:
@@ -111,7 +112,7 @@ class _Ties(Changes):
 
 def _repeated(node: Window, order: tuple[Expr, ...]) -> Node:
     """The partitions in which two rows have the same values to sort by."""
-    values, size = {scratch(one.label, one.type): one for one in order}, scratch("rows", "bigint")
+    values, size = {scratch(one.label, one.type): one for one in order}, scratch("rows", BIGINT)
     groups = Aggregate(
         extend(node.child, values), (*node.partition, *values), {size: Call(Expr(("count(*)",)), "count")}
     )

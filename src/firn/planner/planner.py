@@ -8,7 +8,7 @@ from typing import TypeVar
 from firn.core.sql import Columns
 from firn.planner import limits, sizes
 from firn.planner.contract import Batch, Relation, Runtime, Unprovable
-from firn.planner.datatypes import canonical, is_key
+from firn.planner.datatypes import named
 from firn.planner.equalities import input_keys, is_unique
 from firn.planner.estimates import STATEMENT_BYTES, Estimate, Rehearsal, bytes_kept, bytes_of, is_unfiltered, reaches
 from firn.planner.following import Following, Linear, Query
@@ -133,7 +133,7 @@ class Plan:
 
     def _linear(self, changed: Set[str]) -> Linear | None:
         linear = None if _kept(self._query.root) else self._query.linear(changed)
-        if linear is None or not all(is_key(column.type) for column in linear.scan.key):
+        if linear is None or not all(column.type.is_key for column in linear.scan.key):
             return None
         try:
             # Ties elsewhere in the SELECT may forbid these slices.
@@ -208,7 +208,7 @@ def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: S
     plain = Query(pruned(table.node, frozenset(outputs)), outputs, tuple(name for name, _ in output))
     positions = tuple(names.index(name.lower()) for name in key if name.lower() in names)
     positions = positions if len(positions) == len(key) else ()
-    ways = candidates(plain.root, plain.outputs, [canonical(type) for _, type in output], positions)
+    ways = candidates(plain.root, plain.outputs, [named(type) for _, type in output], positions)
     query = replace(plain, root=with_sums(plain.root, everywhere=False, groups=rows))
     trials, doubts = _best_trials(query, ways)
     summed = replace(plain, root=with_sums(plain.root, everywhere=True))

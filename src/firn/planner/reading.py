@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from firn.core.types import BIGINT, BOOLEAN, DATE, SqlType
 from firn.planner import clocks, datatypes, joins, windows
 from firn.planner.contract import Relation
+from firn.planner.datatypes import UNKNOWN
 from firn.planner.expressions import Column, cast, doubt_of, ref
 from firn.planner.limits import Refused
 from firn.planner.operators import Given, Project, Scan, SetOperation, extend
@@ -100,7 +102,7 @@ def _combined(scope: Scope, operator: str, tables: Sequence[Table]) -> Table:
         Project(
             table.node,
             {
-                one.column: cast(ref(stack[at]), one.column.type or stack[at].type)
+                one.column: ref(stack[at]) if one.column.type == UNKNOWN else cast(ref(stack[at]), one.column.type)
                 for one, stack in zip(fields, stacks, strict=True)
             },
         )
@@ -116,7 +118,7 @@ def _combined(scope: Scope, operator: str, tables: Sequence[Table]) -> Table:
 def _shared(scope: Scope, name: str, stack: Sequence[Column]) -> Column:
     type = datatypes.common(column.type for column in stack)
     doubt = doubt_of(stack)
-    if not type:
+    if type == UNKNOWN:
         doubt = f"the branches of a set operation may give `{name}` different types. Cast it in each of them."
     distinct = sum(column.distinct for column in stack)
     return scope.reading.column(name, type, distinct, any(column.is_derived for column in stack), doubt)
@@ -190,7 +192,7 @@ def _named(ast: exp.Table, scope: Scope) -> Table:
     reading = scope.reading
     if call_name(ast.this) == "range":
         bounds = ", ".join(Scalars(replace(scope, outer=()), _ONE_ROW).read(one).sql for one in arguments(ast.this))
-        column = reading.column("id", "bigint", 100)
+        column = reading.column("id", BIGINT, 100)
         return Table(Given(f"(select id from range({bounds}))", {column: "id"}), (Field("id", column),))
     if not isinstance(ast.this, exp.Identifier):
         raise unknown(reading.sql, ast)
@@ -203,22 +205,20 @@ def _named(ast: exp.Table, scope: Scope) -> Table:
             f"Firn cannot see the changes of `{name.lstrip('.')}`. Read an Iceberg table by ref() or source()."
         )
     relation = reading.relations[name]
-    names = {
-        reading.column(label, datatypes.canonical(type), _guess(relation, label, type)): label
-        for label, type in relation.columns
-    }
+    types = [(label, datatypes.named(text)) for label, text in relation.columns]
+    names = {reading.column(label, type, _guess(relation, label, type)): label for label, type in types}
     return Table(Scan(name, relation, names), tuple(Field(label, column) for column, label in names.items()))
 
 
-def _guess(relation: Relation, name: str, type: str) -> float:
+def _guess(relation: Relation, name: str, type: SqlType) -> float:
     """How many values a column has. Iceberg does not say, so go by the key, the name and the type."""
     rows = max(relation.rows, 1)
     key = [part.lower() for part in relation.key]
     if key == [name.lower()] and relation.is_unique:
         return rows
-    if name.lower() in key or _IDENTIFIER.search(name) or type.startswith("timestamp"):
+    if name.lower() in key or _IDENTIFIER.search(name) or type.is_timestamp:
         return max(rows / 10, 1)
-    return float(min({"boolean": 2, "date": 1000}.get(type, 30), rows**0.5))
+    return float(min({BOOLEAN: 2, DATE: 1000}.get(type, 30), rows**0.5))
 
 
 def _values(ast: exp.Values, scope: Scope) -> Table:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from firn.planner import limits
 from firn.planner.contract import Keys, key_columns
-from firn.planner.datatypes import FLOATS
+from firn.planner.datatypes import UNKNOWN
 from firn.planner.equalities import Pair, equals, pairs
 from firn.planner.expressions import Column, ColumnSet, Condition, Expr, columns_of, formula, ref, scratch
 from firn.planner.operators import (
@@ -95,7 +95,7 @@ class Restrictor:
 
     def _window(self, node: Window, where: Where) -> Node:
         """Other keys than the partition's are widened to whole partitions."""
-        partition = frozenset(column for column in node.partition if column.type not in FLOATS and not column.doubt)
+        partition = frozenset(column for column in node.partition if not column.type.is_floating and not column.doubt)
         if where.columns <= partition or not partition or self._is_small(node):
             return self._beneath(node, where, partition)
         part = self._part(where, node, lambda value: value if value.columns <= node.child.columns else None)
@@ -174,7 +174,7 @@ class Restrictor:
         if not kept or self._is_small(node):
             return None
         names = key_columns(len(moved))
-        columns = {replace(scratch("", ""), name=names[at]): names[at] for at in kept}
+        columns = {replace(scratch("", UNKNOWN), name=names[at]): names[at] for at in kept}
         return Where(tuple(kept.values()), self.keys(Given(where.keys.sql, columns), [*map(ref, columns)]))
 
     def _join_values(self, node: Node, links: Sequence[Pair], *, is_exact: bool = False) -> Where:

@@ -139,7 +139,7 @@ class Scalars:
         else:
             raise Refused(f"Firn cannot tell which column {excerpt(self.sql, ast)} is. Name it with its table's alias.")
         for name in path[used:]:
-            value = Expr((*value.operand, f".{identifier(name)}"), datatypes.field(value.type, name))
+            value = Expr((*value.operand, f".{identifier(name)}"), datatypes.known(value.type.field(name)))
         return value
 
     def _check(self, ast: Ast) -> None:

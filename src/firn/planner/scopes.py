@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
+from firn.core.types import SqlType
 from firn.planner import limits
 from firn.planner.contract import Relation
 from firn.planner.expressions import Column, Expr
@@ -36,11 +37,13 @@ class Reading:
         self.sql, self.relations, self.query, self.has_ties = sql, relations, query, has_ties
         self.sorts: list[Ast] = []
         self.ordered_calls: list[Ast] = []
-        self.clock_strings: list[tuple[Ast, Callable[[Ast], str]]] = []
+        self.clock_strings: list[tuple[Ast, Callable[[Ast], SqlType]]] = []
         """Strings such as 'today', each with what gives the types of the values round it."""
         self._numbers = count()
 
-    def column(self, label: str, type: str, distinct: float = 1, is_derived: bool = False, doubt: str = "") -> Column:
+    def column(
+        self, label: str, type: SqlType, distinct: float = 1, is_derived: bool = False, doubt: str = ""
+    ) -> Column:
         limits.spend(1)
         return Column(f"_c{next(self._numbers)}", label, type, distinct, is_derived, doubt)
 

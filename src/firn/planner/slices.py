@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from firn.planner.datatypes import is_key
+from firn.core.types import SqlType
 from firn.planner.expressions import Column, ordered
 from firn.planner.operators import Aggregate, Inner, Matching, Node, Project, Scan, Window
 
@@ -12,8 +12,8 @@ Slices = tuple[int, ...]
 MOST_CANDIDATES = 8
 
 
-def candidates(root: Node, outputs: Sequence[Column], types: Sequence[str], key: Slices) -> list[Slices]:
-    usable = [at for at, column in enumerate(outputs) if is_key(types[at]) and not column.doubt]
+def candidates(root: Node, outputs: Sequence[Column], types: Sequence[SqlType], key: Slices) -> list[Slices]:
+    usable = [at for at, column in enumerate(outputs) if types[at].is_key and not column.doubt]
     nodes = list(dict.fromkeys(root.walk()))
     leaders = _leaders(nodes)
     by_leader: dict[Column, int] = {}

@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from firn.core.types import BOOLEAN
 from firn.planner.expressions import Column, ColumnSet, Condition, Expr, equality, formula, ref
 from firn.planner.limits import Refused
 from firn.planner.operators import Aggregate, Filter, Join, Lookup, Node, Project, Unary
@@ -98,7 +99,7 @@ def look_up(block: Scalars, ast: Ast) -> Column | None:
     else:
         prefix = Expr((f"{negation}exists " if isinstance(test, exp.Exists) else "",))
     doubts = (subquery.whole.doubt, prefix.doubt, *(column.doubt for column in subquery.results))
-    type = "boolean" if _is_test(test) else subquery.results[0].type
+    type = BOOLEAN if _is_test(test) else subquery.results[0].type
     value = block.reading.column(excerpt(block.sql, ast).strip("`"), type, 2, True, max(doubts))
     hints = _not_false(subquery.compared() or [])
     block.node = Lookup(block.node, subquery.rows, subquery.on, subquery.steps, subquery.results, prefix, value, hints)

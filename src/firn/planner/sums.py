@@ -7,8 +7,9 @@ import hashlib
 import re
 from dataclasses import replace
 
+from firn.core.types import BIGINT, DOUBLE, INT, SMALLINT, TINYINT, SqlType
 from firn.planner import sizes
-from firn.planner.datatypes import INTEGERS, averaged, digits, is_exact, is_key, summed
+from firn.planner.datatypes import UNKNOWN, averaged, digits, summed
 from firn.planner.deltas import delta, new_weight
 from firn.planner.estimates import Rehearsal, combinations
 from firn.planner.expressions import Column, Condition, Expr, cast, formula, ref, scratch
@@ -18,7 +19,7 @@ from firn.planner.restrict import Restrictor
 from firn.planner.tokens import spelling_of
 from firn.planner.touched import Changes
 
-_ONE = Expr(("1",), "int")
+_ONE = Expr(("1",), INT)
 
 
 def with_sums(node: Node, *, everywhere: bool, groups: int | None = None) -> Node:
@@ -46,7 +47,7 @@ def _has_large_groups(node: Aggregate, groups: int | None) -> bool:
 
 def _is_additive(node: Aggregate) -> bool:
     has_ties = any(isinstance(part, Window) and part.ties for part in node.walk())
-    if not node.scans or node.doubt or has_ties or not all(is_key(key.type) for key in node.keys):
+    if not node.scans or node.doubt or has_ties or not all(key.type.is_key for key in node.keys):
         return False
     return all(
         call.addend and not call.text.doubt and _is_exact(call.function, call.addend) for call in node.calls.values()
@@ -55,7 +56,7 @@ def _is_additive(node: Aggregate) -> bool:
 
 def _is_exact(function: str, addend: Expr) -> bool:
     """Past these sizes, Spark's decimal arithmetic would drop digits from a weighted value or a quotient."""
-    if function == "count" or not is_exact(addend.type):
+    if function == "count" or not addend.type.is_exact_number:
         return function == "count"
     precision, scale = digits(addend.type)
     return (scale <= 6 or precision <= 17) and (function == "sum" or (precision <= 22 and scale <= 12))
@@ -84,7 +85,7 @@ class Keeper:
     def _keep(self, state: "_State", node: Aggregate, old: str | None) -> str:
         weight = new_weight()
         if old is None:
-            rows = state.terms(extend(node.child, {weight: cast(_ONE, "bigint")}), weight)
+            rows = state.terms(extend(node.child, {weight: cast(_ONE, BIGINT)}), weight)
         else:
             added = state.terms(self.restrictor.restrict(delta(self.changes, node.child, weight)), weight)
             rows = union([state.stored(old), added], added.columns)
@@ -113,10 +114,10 @@ class _State:
         text = [
             numbers.setdefault(one, len(numbers)) if re.fullmatch(r"_c\d+", one) else one for one in spelling_of(sql)
         ]
-        return hashlib.sha256(f"{text} {[column.type for column in self.names]}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{text} {[str(column.type) for column in self.names]}".encode()).hexdigest()[:16]
 
     def _part(self, function: str, value: Expr) -> Column:
-        type = "bigint" if function == "count" else summed(value.type)
+        type = BIGINT if function == "count" else summed(value.type)
         return self.parts.setdefault((function, value.signature), (scratch(function, type), value))[0]
 
     def _result(self, function: str, value: Expr) -> Expr:
@@ -135,7 +136,7 @@ class _State:
         return Project(rows, values)
 
     def totals(self, rows: Node) -> Node:
-        sums = {scratch("sum", ""): column for column, _ in self.parts.values()}
+        sums = {scratch("sum", UNKNOWN): column for column, _ in self.parts.values()}
         calls = {total: Call(formula("sum({})", column), "sum") for total, column in sums.items()}
         values = {column: cast(formula("coalesce({}, 0)", total), column.type) for total, column in sums.items()}
         groups = extend(Aggregate(rows, self.node.keys, calls), values)
@@ -144,17 +145,17 @@ class _State:
 
     def stored(self, rows: str) -> Node:
         """Iceberg has widened the smallest integers."""
-        narrow = [key for key in self.node.keys if key.type in ("tinyint", "smallint")]
-        return extend(Given(rows, self.names), {key: cast(Expr((key,), "int"), key.type) for key in narrow})
+        narrow = [key for key in self.node.keys if key.type in (TINYINT, SMALLINT)]
+        return extend(Given(rows, self.names), {key: cast(Expr((key,), INT), key.type) for key in narrow})
 
     def results(self, rows: str) -> Node:
         return Project(self.stored(rows), {**{key: ref(key) for key in self.node.keys}, **self.values})
 
 
-def _average(total: Column, count: Column, type: str) -> Expr:
+def _average(total: Column, count: Column, type: SqlType) -> Expr:
     """By the same steps as Spark's own average, so that it rounds alike."""
-    if type in INTEGERS:
-        return formula("cast({} as double) / {}", total, count, type="double")
+    if type.is_integer:
+        return formula("cast({} as double) / {}", total, count, type=DOUBLE)
     precision, scale = digits(type)
     if precision + 4 <= 15:
         # Spark averages the unscaled values of short decimals as doubles.

@@ -7,7 +7,7 @@ often than before. So the old rows lie within the new rows and the touched ones.
 from collections.abc import Set
 from dataclasses import replace
 
-from firn.planner.datatypes import is_key
+from firn.core.types import DOUBLE
 from firn.planner.equalities import equals
 from firn.planner.expressions import Column, ColumnSet, Expr, columns_of, ref, tested
 from firn.planner.limits import Refused
@@ -182,14 +182,14 @@ class Changes:
         """The exact difference in the `shared` columns, for a node with few rows."""
         if node.doubt:
             raise Refused(node.doubt)
-        if any(column.doubt or not (is_key(column.type) or column.type == "double") for column in shared):
+        if any(column.doubt or not (column.type.is_key or column.type == DOUBLE) for column in shared):
             return union([node, self.old(node)], columns)
         states = (node, self.old(node))
         return union([SetOperation(order, shared, "except all") for order in (states, states[::-1])], columns)
 
 
 def steady_keys(columns: ColumnSet) -> ColumnSet:
-    return frozenset(column for column in columns if is_key(column.type) and not column.doubt)
+    return frozenset(column for column in columns if column.type.is_key and not column.doubt)
 
 
 def _cheaper(column: Column, equal: Expr | None) -> Expr:

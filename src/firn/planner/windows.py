@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from firn.planner import datatypes, functions
+from firn.core.types import INT, STRING
+from firn.planner import functions
+from firn.planner.datatypes import UNKNOWN, known
 from firn.planner.equalities import is_unique
 from firn.planner.expressions import Column, ColumnSet, Expr, ref
 from firn.planner.grouping import result_column
@@ -87,11 +89,11 @@ def explode(
         raise unknown(block.sql, call)
     text = block.spliced(call, is_checked=True)
     source = block.inference.type_of(arguments(call)[0])
-    position = {"pos": "int"} if name.startswith("pos") else {}
-    usual = {**position, "col": datatypes.element(source)} if "explode" in name and source.startswith("array") else {}
+    position = {"pos": INT} if name.startswith("pos") else {}
+    usual = {**position, "col": known(source.element)} if "explode" in name and source.name.startswith("array") else {}
     if not names and not usual:
         raise unknown(block.sql, call)
-    types = [*usual.values()] or ["string" if name == "json_tuple" else ""] * len(names)
+    types = [*usual.values()] or [STRING if name == "json_tuple" else UNKNOWN] * len(names)
     fields = [
         Field(label, block.reading.column(label, type, 100, text.is_derived, text.doubt), qualifier)
         for label, type in zip(names or usual, types, strict=True)
