@@ -10,7 +10,7 @@ import duckdb
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project, run_firn
-from firn.models.audit import Finding, audit_models
+from firn.models.audit.command import AuditFinding, audit_models
 from firn.project.context import Project
 
 MODELS = {
@@ -52,7 +52,7 @@ def _audit_seconds(project: Project, model: str) -> float:
     with project.lakehouse() as lake:
         started = time.perf_counter()
         [found] = audit_models(lake, [model])
-        if found.finding is not Finding.EQUAL:
+        if found.finding is not AuditFinding.EQUAL:
             sys.exit(f"{model}: {found}")
         return time.perf_counter() - started
 

@@ -7,12 +7,12 @@ import pytest
 from harness import steps_of
 from plain_sql import PlainProject
 
-from firn.models import auditing, comparison
-from firn.models.recompute import Select
+from firn.models.audit import auditing, comparison
+from firn.models.recompute import PinnedSelect
 from firn.planner import sizes
-from firn.planner.expressions import Condition, formula
-from firn.planner.operators import Aggregate, Filter
-from firn.planner.touched import Changes
+from firn.planner.rules.touched import ChangedInputs
+from firn.planner.trees.expressions import Condition, formula
+from firn.planner.trees.operators import Aggregate, Filter
 
 LARGEST = "select store, max(amount) as most from @sales group by store"
 FOUND = "full (its audit found a difference in"
@@ -33,7 +33,7 @@ def published(plain):
 @contextmanager
 def broken():
     """The rule for `group by` overlooks the changes to store 2."""
-    rule = Changes._rule
+    rule = ChangedInputs._rule
 
     def overlooking(changes, node, columns):
         found = rule(changes, node, columns)
@@ -42,7 +42,7 @@ def broken():
         return found
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Changes, "_rule", overlooking)
+        patch.setattr(ChangedInputs, "_rule", overlooking)
         yield patch
 
 
@@ -150,7 +150,7 @@ OPEN = {
 
 def test_float_sums_and_ties_are_no_difference_but_the_rows_beside_them_are(project, monkeypatch):
     """Only the sales of store 1 tie."""
-    plain, whole = PlainProject(project, ["sales"]), Select.whole
+    plain, whole = PlainProject(project, ["sales"]), PinnedSelect.whole
     plain.load("sales", "select * from values (1, 1, 5), (2, 1, 5), (3, 2, 5), (4, 2, 6) as sold (id, store, amount)")
     for name, (sql, _, _) in OPEN.items():
         plain.model(name, sql)
@@ -162,7 +162,7 @@ def test_float_sums_and_ties_are_no_difference_but_the_rows_beside_them_are(proj
             [values] = [each[change] for each in OPEN.values() if each[0][:30] in select.query.sql]
             return f"select {values} from ({whole(select, lake, scratch)})"
 
-        monkeypatch.setattr(Select, "whole", changed)
+        monkeypatch.setattr(PinnedSelect, "whole", changed)
         found = json.loads(project.firn("audit --format json", code=change - 1).stdout)
         return {each["table"].split(".")[1]: each["finding"] for each in found}
 

@@ -2,9 +2,9 @@
 
 import random
 
-from firn.planner import functions
 from firn.planner.contract import Relation
-from firn.planner.reading import read
+from firn.planner.reading.queries import read
+from firn.planner.sql import functions
 
 COLUMNS = {
     **{"i": "int", "b": "bigint", "d": "decimal(7,2)", "w": "decimal(38,10)", "m": "decimal(18,6)", "f": "double"},

@@ -5,10 +5,11 @@ from faults import break_function
 from harness import Lake
 from planner.histories.worlds import run_world
 
-from firn.planner import deltas, linear, restrict, subqueries, sums, supersets, touched
+from firn.planner.reading import subqueries
+from firn.planner.rules import deltas, linear, restrict, sums, supersets, touched
 
 pytestmark = pytest.mark.long
-Changes, Restrictor = touched.Changes, restrict.Restrictor
+Changes, Restrictor = touched.ChangedInputs, restrict.Restrictor
 # The function, a piece of its code, what to put there, and a shape of query that needs the rule.
 BREAKS = {
     "both sides of a join change": (Changes._term, "child in later and", "False and", "comma_join"),
@@ -23,8 +24,8 @@ BREAKS = {
     "null matches null": (Restrictor._join_values, "not link.condition.is_null_safe", "True", "comma_join"),
     "later inputs are old": (deltas._inner, "map(changes.old, order[at + 1 :])", "order[at + 1 :]", "group"),
     "deltas meet the old right": (deltas._matching, "weight), old_right]", "weight), node.right]", "padded_key"),
-    "empty groups go": (sums._State.totals, "<> 0", ">= 0", "distinct"),
-    "a sum of nulls is null": (sums._State._result, "> 0", ">= 0", "group"),
+    "empty groups go": (sums._KeptGroups.totals, "<> 0", ">= 0", "distinct"),
+    "a sum of nulls is null": (sums._KeptGroups._result, "> 0", ">= 0", "group"),
     "not in minds nulls": (subqueries._not_false, "is null", "and false", "tested"),
     "logs serve only the left": (linear.over_written, "holder is node.left", "True", "join"),
 }

@@ -86,8 +86,8 @@ def random_models(seed, count, shapes=SHAPES, most_jobs=4):
         select = queries.select(rng.choice([1, 1, 2, 2, 3]), shape)
         columns = tuple((column, "bigint") for column in select.columns)
         plan = planner.derive(re.sub(r"@(\w+)", r"s.\1", select.sql), relations, columns)
-        assert isinstance(plan, planner.Plan) or "Make some of its CTEs" in plan.reason, f"{plan}: {select.sql}"
-        if isinstance(plan, planner.Plan) and plan.estimate(dict.fromkeys(relations, 1)).statements <= most_jobs:
+        assert isinstance(plan, planner.FollowPlan) or "Make some of its CTEs" in plan.reason, f"{plan}: {select.sql}"
+        if isinstance(plan, planner.FollowPlan) and plan.estimate(dict.fromkeys(relations, 1)).statements <= most_jobs:
             is_typed = rng.random() < 0.25
             models[name] = queries.with_types(select) if is_typed else select
             if not is_typed and "@m" not in select.sql:

@@ -4,8 +4,8 @@ import pytest
 from planner.tpc.benchmark import TABLES, generate, queries, spark_type, with_tables
 
 from firn.planner.contract import Relation
-from firn.planner.planner import Plan, derive
-from firn.planner.reading import read
+from firn.planner.planner import FollowPlan, derive
+from firn.planner.reading.queries import read
 
 pytestmark = pytest.mark.long
 BYTES_PER_VALUE = 3
@@ -29,7 +29,7 @@ def test_every_query_has_a_plan_and_most_have_every_scan_filtered(tmp_path, suit
         output = tuple((f"c{at}", str(one.column.type)) for at, one in enumerate(read(sql, relations).fields))
         sql = f"select * from (\n{sql}\n) as result ({', '.join(column for column, _ in output)})"
         plan = derive(sql, relations, output)
-        assert isinstance(plan, Plan), f"{name}: {plan}"
+        assert isinstance(plan, FollowPlan), f"{name}: {plan}"
         numbers.add(name[:3])
         if not plan.is_filtered:
             short.add(name[:3])

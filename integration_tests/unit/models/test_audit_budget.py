@@ -4,24 +4,24 @@ import json
 import random
 from collections import Counter
 
-from firn.lake.audits import Queue, Turn
+from firn.lake.audits import AuditQueue, AuditTurn
+from firn.models.audit.auditing import range_end
 from firn.models.audit_budget import AuditBudget
-from firn.models.auditing import range_end
 
 COSTS = {"small": 0.5, "medium": 4, "large": 30}
 
 
 def simulate(runs, built):
     """Each followed build takes a second. Gives the audits, in order."""
-    stored, audits = Queue(0, {name: Turn(0, cost) for name, cost in COSTS.items()}).to_dict(), []
+    stored, audits = AuditQueue(0, {name: AuditTurn(0, cost) for name, cost in COSTS.items()}).to_dict(), []
     for run in range(runs):
-        budget = AuditBudget(Queue.of(json.loads(json.dumps(stored))), 0.05, COSTS)
+        budget = AuditBudget(AuditQueue.of(json.loads(json.dumps(stored))), 0.05, COSTS)
         for name, is_followed in built(run).items():
             if is_followed:
                 budget.followed(name, 1, audits=1)
             if budget.due(name):
                 audits.append(name)
-                budget.record(name, Turn(len(audits), COSTS[name]), spent=COSTS[name])
+                budget.record(name, AuditTurn(len(audits), COSTS[name]), spent=COSTS[name])
         stored = budget.queue.to_dict()
     return audits
 
@@ -41,7 +41,7 @@ def test_a_table_that_is_seldom_built_gets_its_turn_and_holds_up_no_other():
 
 
 def test_a_recomputed_or_removed_table_waits_for_nothing():
-    budget = AuditBudget(Queue(100, {"kept": Turn(owed=1), "gone": Turn(owed=1)}), 0.05, ["kept"])
+    budget = AuditBudget(AuditQueue(100, {"kept": AuditTurn(owed=1), "gone": AuditTurn(owed=1)}), 0.05, ["kept"])
     assert budget.due("kept") and not budget.due("gone")
     budget.recomputed("kept")
     assert not budget.due("kept")

@@ -6,18 +6,20 @@ import pytest
 
 from firn.core.errors import Failure
 from firn.lake import feed_log, layouts
-from firn.lake.layouts import Layout
+from firn.lake.layouts import TableLayout
 from firn.lake.ledger import Release
-from firn.lake.states import Position, State
-from firn.lake.tables import Figures, Snapshot, Table
+from firn.lake.states import BuildState, Position
+from firn.lake.tables import Figures, IcebergSnapshot, IcebergTable
 from firn.maintenance import plans
-from firn.models import changes, choice, reshape
-from firn.models.graph import Graph, Node
-from firn.models.inputs import FeedInput, TableInput, batches_of
-from firn.models.spec import Refresh, Spec, spec_of
+from firn.models.choose import reasons
+from firn.models.graph import DbtNode, Graph
+from firn.models.inputs import changes
+from firn.models.inputs.pinned import FeedInput, TableInput, batches_of
+from firn.models.spec import ModelSpec, Refresh, spec_of
+from firn.models.tables import reshape
 from firn.planner.contract import Relation
 from firn.planner.planner import derive
-from firn.planner.spans import Span
+from firn.planner.sql.spans import MacroSpan
 
 FORMAT_1_STATE = {
     "fingerprint": "f00d",
@@ -30,22 +32,22 @@ FORMAT_1_STATE = {
 def table_of(*commits, **refs):
     """Snapshots 1, 2 and so on, each on the one before: a state, a feed's head, "replace", or None for a stranger's."""
     snapshots = {
-        id: Snapshot(
+        id: IcebergSnapshot(
             "m.t",
             id,
             id - 1 or None,
             "replace" if each == "replace" else "overwrite",
             at=id,
-            state_json=each.to_json() if isinstance(each, State) else None,
+            state_json=each.to_json() if isinstance(each, BuildState) else None,
             feed_json=each.to_json() if isinstance(each, feed_log.Head) else None,
         )
         for id, each in enumerate(commits, 1)
     }
-    return Table("m.t", True, refs or {"main": len(commits)}, snapshots)
+    return IcebergTable("m.t", True, refs or {"main": len(commits)}, snapshots)
 
 
 def full(version, **more):
-    return State(**{"version": version, "fingerprint": "f", "shape": 1, "key": ("id",), **more})
+    return BuildState(**{"version": version, "fingerprint": "f", "shape": 1, "key": ("id",), **more})
 
 
 def merge(version, follows, written=1, **more):
@@ -53,18 +55,18 @@ def merge(version, follows, written=1, **more):
 
 
 def test_a_state_of_format_1_is_read_whole_and_a_newer_one_refused():
-    state = State.from_json("m.t", json.dumps(FORMAT_1_STATE | {"added_later": 1}))
+    state = BuildState.from_json("m.t", json.dumps(FORMAT_1_STATE | {"added_later": 1}))
     assert state.inputs == {"raw.a": Position(2, "c"), "m.b": Position(version=7), "x.y": None}
     assert (state.version, state.follows, state.grain, state.written, state.kept) == (9, 8, ("id",), 3, {})
     migrated = FORMAT_1_STATE | {"format": 2, "followed_by": ["format 1"]}
     assert json.loads(state.to_json()).items() >= {k: v for k, v in migrated.items() if k != "inputs"}.items()
     with pytest.raises(Failure, match=r"m\.t has format 3, from a newer Firn"):
-        State.from_json("m.t", json.dumps(FORMAT_1_STATE | {"format": 3}))
+        BuildState.from_json("m.t", json.dumps(FORMAT_1_STATE | {"format": 3}))
 
 
 def test_stored_sql_loses_the_marks_of_the_removed_macros_and_gains_their_derived_columns():
     changed = '/* firn:{"by": [], "dimensions": [], "kind": "changed", "table": "m.a"} */ '
-    deltas = '/* firn:{"counter": "n", "derived": [["N", "n + 1"], ["half", "n / 2"]], "kind": "deltas"} */ '
+    deltas = '/* firn:{"counter": "n", "derived": [["N", "n + 1"], ["half", "n \\u002f 2"]], "kind": "deltas"} */ '
     latest = '/* firn:{%s"key": ["id"], "kind": "latest", "table": "raw.a\\u002fb"} */ (select 1)'
     sql = f"select '{changed}(' as said, n from %s(select 1 as n), %s(select 1), {latest}"
     stored = layouts.sql_property("f", sql % (deltas, changed, '"by": [], '))
@@ -75,8 +77,11 @@ def test_stored_sql_loses_the_marks_of_the_removed_macros_and_gains_their_derive
 
 def test_a_layout_of_format_1():
     stored = b'{"shape": 5, "columns": [["id", "int"]], "settings": "s", "partitions": ["days(at)"]}'.hex()
-    layout = Layout.of({"firn.layout": stored})
-    assert (layout, layout.as_property()) == (Layout(5, (("id", "int"),), "s", ("days(at)",)), {"firn.layout": stored})
+    layout = TableLayout.of({"firn.layout": stored})
+    assert (layout, layout.as_property()) == (
+        TableLayout(5, (("id", "int"),), "s", ("days(at)",)),
+        {"firn.layout": stored},
+    )
 
 
 def test_compaction_is_no_change_and_a_merge_on_top_of_a_stranger_is_stale():
@@ -136,7 +141,7 @@ def test_what_a_feed_did_since_batch_1(later, expected):
 @pytest.mark.parametrize(
     ("table", "reason"),
     [
-        (Table("m.t"), "first build"),
+        (IcebergTable("m.t"), "first build"),
         (table_of(full(10), merge(20, 10)), None),
         (table_of(full(10), None), "someone else wrote to the table"),
         (table_of(full(10, fingerprint="other")), "its SQL changed"),
@@ -144,7 +149,7 @@ def test_what_a_feed_did_since_batch_1(later, expected):
     ],
 )
 def test_one_reason_to_recompute(table, reason):
-    way = choice.check_table(Spec(Node("model.t", "t", "model")), table, Layout(shape=1), "f")
+    way = reasons.check_table(ModelSpec(DbtNode("model.t", "t", "model")), table, TableLayout(shape=1), "f")
     assert (way and way.reason) == reason
 
 
@@ -165,17 +170,21 @@ MERGE = {"materialized": "incremental", "incremental_strategy": "merge", "unique
     ],
 )
 def test_which_models_keep_dbt_s_semantics(node, kinds, refresh):
-    spec = spec_of(Node("model.t", "t", "model", **node), [Span({"kind": kind}, 0, 0, 0) for kind in kinds], False)
+    spec = spec_of(
+        DbtNode("model.t", "t", "model", **node), [MacroSpan({"kind": kind}, 0, 0, 0) for kind in kinds], False
+    )
     assert (spec and spec.refresh) == refresh
 
 
 @pytest.mark.parametrize(("makes_iceberg", "managed"), [(True, ["m.named", "m.unnamed"]), (False, ["m.named"])])
 def test_what_descends_from_a_feed_is_managed_if_it_is_iceberg(makes_iceberg, managed):
     def model(name, parent, materialized="table", meta=None, **config):
-        return Node(name, name, "model", f"m.{name}", (parent,), {"materialized": materialized, **config}, meta or {})
+        return DbtNode(
+            name, name, "model", f"m.{name}", (parent,), {"materialized": materialized, **config}, meta or {}
+        )
 
     nodes = [
-        Node("feed", "feed", "source", "raw.feed", meta={"format": "csv", "path": "p"}),
+        DbtNode("feed", "feed", "source", "raw.feed", meta={"format": "csv", "path": "p"}),
         model("view", "feed", "view"),
         model("unnamed", "view"),
         model("named", "view", file_format="iceberg"),
@@ -220,7 +229,9 @@ def test_expiry_spares_what_a_kept_release_or_a_child_needs_and_the_rest_takes_i
 
 @pytest.mark.parametrize(("deletes", "small_files", "steps"), [(4, 7, 0), (0, 8, 1), (4, 8, 2), (6, 0, 2), (21, 8, 2)])
 def test_compaction_comes_with_the_share_of_deleted_rows(deletes, small_files, steps):
-    table = Table("m.t", True, {"main": 1}, {1: Snapshot("m.t", 1, figures=Figures(records=100, deletes=deletes))})
+    table = IcebergTable(
+        "m.t", True, {"main": 1}, {1: IcebergSnapshot("m.t", 1, figures=Figures(records=100, deletes=deletes))}
+    )
     assert len(plans.compaction(table, ["id"], small_files, 0.05)) == steps
 
 

@@ -7,9 +7,9 @@ from planner.histories.tables import KEYS, NUMBERS
 from planner.histories.usual import FROM_THE_LOG, USUAL, A, B, C, D
 
 from firn.planner.contract import Relation, Unprovable
-from firn.planner.estimates import Rehearsal
-from firn.planner.planner import Plan, derive
-from firn.planner.reading import read
+from firn.planner.planner import FollowPlan, derive
+from firn.planner.reading.queries import read
+from firn.planner.rules.estimates import Rehearsal
 
 LARGE, SMALL = 1 << 30, 1 << 10
 SIZES = {"a": (10**7, LARGE), "b": (10**6, LARGE // 10), "c": (1000, SMALL), "d": (10**7, LARGE)}
@@ -26,7 +26,7 @@ def derived(sql, output, key=()):
 def planned(sql, key=()):
     fields = read(re.sub(r"@(\w+)", r"s.\1", sql), TABLES).fields
     plan = derived(sql, tuple((one.name, str(one.column.type)) for one in fields), key)
-    assert isinstance(plan, Plan), plan
+    assert isinstance(plan, FollowPlan), plan
     return plan
 
 

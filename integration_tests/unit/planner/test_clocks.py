@@ -2,9 +2,9 @@
 
 import pytest
 
-from firn.planner import clocks, functions, text
 from firn.planner.contract import Relation
 from firn.planner.planner import why_unreadable
+from firn.planner.sql import clocks, functions, text
 
 TABLES = {"s.t": Relation((("day", "date"), ("seen", "timestamp"), ("label", "string")))}
 

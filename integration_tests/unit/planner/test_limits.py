@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from firn.planner import limits, text
+from firn.planner import limits
+from firn.planner.sql import text
 
 PLANNING = """
 import json, resource, sys

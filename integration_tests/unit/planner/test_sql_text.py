@@ -5,8 +5,8 @@ import pytest
 from firn.core.errors import explained
 from firn.core.names import schema_name, side_prefix, state_schema
 from firn.core.sql import literal, table_sql
-from firn.planner import spans, text
 from firn.planner.contract import Unprovable
+from firn.planner.sql import spans, text
 
 SPAN = spans.span({"kind": "latest", "table": "raw.a/b"}, "(select ')' from (select 1))")
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from firn.lake.ledger import Entry, Release
-from firn.lake.states import Position, State
-from firn.lake.tables import Figures, Snapshot, Table
+from firn.lake.ledger import LedgerEntry, Release
+from firn.lake.states import BuildState, Position
+from firn.lake.tables import Figures, IcebergSnapshot, IcebergTable
 from firn.releases import evidence, gate
 from firn.releases.rollback import plan_widened
 
@@ -35,7 +35,7 @@ class World:
     batch: int = 1
 
     def __post_init__(self):
-        self.tables = {name: Table(name, True) for name in self.parents}
+        self.tables = {name: IcebergTable(name, True) for name in self.parents}
 
     def at(self, name, branch):
         refs = self.tables[name].refs
@@ -49,8 +49,8 @@ class World:
         parent = self.at(name, "draft")
         self.contents[id] = Content(read, frozenset({id, *(self.contents[parent].below if parent else ())}))
         inputs = {each: Position(batch=at) if each == FEED else Position(version=at) for each, at in read.items()}
-        state = State(version=id, inputs=inputs).to_json()
-        snapshot = Snapshot(name, id, parent, at=id, state_json=state, figures=Figures(records=1))
+        state = BuildState(version=id, inputs=inputs).to_json()
+        snapshot = IcebergSnapshot(name, id, parent, at=id, state_json=state, figures=Figures(records=1))
         self.tables[name] = replace(
             table, refs={**table.refs, "draft": id}, snapshots={**table.snapshots, id: snapshot}
         )
@@ -86,7 +86,7 @@ class World:
 
     def roll_back(self, name, back):
         if self.releases:
-            entry = Entry(snapshots=self.releases[-1].snapshots)
+            entry = LedgerEntry(snapshots=self.releases[-1].snapshots)
             goal, scope = self.releases[-1 - back % len(self.releases)], [name, *self.built_from([name])]
             plan = plan_widened(goal, scope, self.tables, list(self.tests.values()), self.built_from, entry)
             event(f"a rollback took {len(plan.joined)} more tables")
@@ -117,7 +117,7 @@ def worlds(draw):
         draw(st.lists(st.lists(st.sampled_from(names), max_size=3, unique=True), max_size=4))
     ):
         guards = () if reads else tuple(name for name in names if FEED in parents[name])
-        tests[f"test{number}"] = gate.Test(f"test{number}", f"test{number}", tuple(reads), guards)
+        tests[f"test{number}"] = gate.GateTest(f"test{number}", f"test{number}", tuple(reads), guards)
     return World(parents, tests)
 
 
@@ -146,12 +146,12 @@ def test_readers_only_ever_see_tested_tables_and_none_ahead_of_its_inputs(world,
         world.build(name)
     for id in world.tests:
         world.run_test(id, passed=True)
-    assert world.publish() == gate.Verdict(names, {})
+    assert world.publish() == gate.GateVerdict(names, {})
 
 
 def pair(**test):
-    world = World({"m.dim": [FEED], "m.fact": [FEED]}, {"small": gate.Test("small", "small", ("m.dim",))})
-    world.tests["refers"] = gate.Test("refers", "refers", ("m.dim", "m.fact"), **test)
+    world = World({"m.dim": [FEED], "m.fact": [FEED]}, {"small": gate.GateTest("small", "small", ("m.dim",))})
+    world.tests["refers"] = gate.GateTest("refers", "refers", ("m.dim", "m.fact"), **test)
     for name in world.parents:
         world.build(name)
     world.run_test("small", passed=False)
@@ -180,6 +180,6 @@ def test_a_test_that_only_warns_ties_no_tables_together():
     ],
 )
 def test_a_unit_test_that_was_left_out_holds_nothing_unless_it_has_failed(recorded, results, all_units, is_due):
-    tests = {"unit_test.u": gate.Test("u", "u", guards=("m.t",))}
+    tests = {"unit_test.u": gate.GateTest("u", "u", guards=("m.t",))}
     failed = evidence.failed_unit_tests(recorded, tests, results)
     assert bool(evidence.due(tests, failed, all_units=all_units)) == is_due

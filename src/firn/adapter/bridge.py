@@ -15,16 +15,16 @@ from dbt_common.events.functions import fire_event, warn_or_error
 from dbt_common.exceptions import DbtRuntimeError
 
 from firn.adapter.commands import BUILDING, FAILED_HOOK
-from firn.adapter.inputs import Inputs, feed_span, name_of
+from firn.adapter.inputs import InputMacros, feed_span, name_of
 from firn.adapter.opening import lakehouse_of
 from firn.core import names
 from firn.core.errors import Failure, FirnError, explained
 from firn.maintenance import folding
-from firn.models.graph import Node
+from firn.models.graph import DbtNode
 from firn.models.lakehouse import Lakehouse
-from firn.planner import spans
+from firn.planner.sql import spans
 from firn.releases import doubts, evidence, history, moves, publish
-from firn.releases.publish import Findings, Published
+from firn.releases.publish import Published, RunResults
 
 Context = MutableMapping[str, Any]
 
@@ -52,7 +52,7 @@ class Bridge:
     def input(self, context: Context, macro: str, *arguments: Any) -> Any:
         is_real = context["execute"] and (context.get("model") or {}).get("resource_type") != "unit_test"
         with _for_dbt():
-            return getattr(Inputs(context, self.lake if is_real else None), macro)(*arguments)
+            return getattr(InputMacros(context, self.lake if is_real else None), macro)(*arguments)
 
     def as_of(self, context: Context, relation: Any, timestamp: object, snapshot: object, release: object) -> str:
         with _for_dbt():
@@ -69,7 +69,7 @@ class Bridge:
 
     def with_aliases(self, sql: str) -> str:
         """A source that stands for a subquery is still known by its table's name."""
-        from firn.planner import text
+        from firn.planner.sql import text
 
         return text.with_aliases(sql, [span for span in spans.spans_in(sql) if span.kind == "current"])
 
@@ -132,7 +132,7 @@ class Bridge:
     def _is_building(self, context: Context) -> bool:
         return bool(context["execute"] and context["flags"].WHICH in BUILDING and self.lake.graph.managed)
 
-    def _publish_inputs(self, context: Context, node: Node) -> None:
+    def _publish_inputs(self, context: Context, node: DbtNode) -> None:
         """A table outside the gate would otherwise always be one build behind."""
         lake = self.lake
         inputs = lake.graph.ancestors_of(node)
@@ -143,9 +143,9 @@ class Bridge:
                 lake.say(f"{node.name} is outside Firn's gate, so it reads {', '.join(held)} as last published.")
 
 
-def _findings(context: Context) -> Findings:
+def _findings(context: Context) -> RunResults:
     awaiting = os.environ.get(names.AWAITING_CHECKS, "").split()
-    return Findings(waits_for_unit_tests=context["flags"].WHICH not in ("build", "test"), awaiting=awaiting)
+    return RunResults(waits_for_unit_tests=context["flags"].WHICH not in ("build", "test"), awaiting=awaiting)
 
 
 def _say(message: str) -> None:

@@ -9,10 +9,10 @@ from firn.core.names import as_list
 from firn.core.sql import table_sql
 from firn.lake import feed_rows
 from firn.lake.feed_log import RECORD_ID
-from firn.models.graph import Node
-from firn.models.inputs import pin_feed
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
-from firn.planner import spans
+from firn.planner.sql import spans
 
 _NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) as _valid_to, true as _is_current"
 
@@ -30,7 +30,7 @@ def require_shim(context: Mapping[str, Any], materialization: str, subject: str)
         )
 
 
-def feed_span(lake: Lakehouse, feed: Node, kind: str, *, asks_log: bool) -> str:
+def feed_span(lake: Lakehouse, feed: DbtNode, kind: str, *, asks_log: bool) -> str:
     """A build reads what the log says of itself. For other SQL to, which outlives new columns, `asks_log`."""
     key, columns = feed.feed_key, tuple(feed.columns)
     table = lake.catalog.table(feed.table) if asks_log else None
@@ -52,7 +52,7 @@ def feed_span(lake: Lakehouse, feed: Node, kind: str, *, asks_log: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputMacros:
     """For one node. There is no `lake` while dbt parses, or in a unit test, where an input is a fixture."""
 
     context: Mapping[str, Any]

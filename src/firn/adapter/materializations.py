@@ -12,24 +12,25 @@ from firn.adapter.seeds import seed_sql
 from firn.core import times
 from firn.core.errors import Failure, SparkError
 from firn.lake import commits, layouts
-from firn.models import model, settings
 from firn.models.accumulate import Accumulation
-from firn.models.checks import Narrowing
-from firn.models.drafts import Outcome
-from firn.models.graph import Node
-from firn.models.inputs import Input, pin, positions_of
+from firn.models.build import build
+from firn.models.checks import DataTestRows
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import Input, pin, positions_of
+from firn.models.inputs.query import ModelQuery, as_given, over_inputs, read_query
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query, as_given, over_inputs, read_query
 from firn.models.scratch import Scratch
-from firn.models.spec import Spec, check_settings, spec_of
-from firn.planner.spans import FEED_MACROS, spans_in
+from firn.models.spec import ModelSpec, check_settings, spec_of
+from firn.models.tables import settings
+from firn.models.tables.drafts import BuildOutcome
+from firn.planner.sql.spans import FEED_MACROS, spans_in
 from firn.releases import doubts, evidence, readiness
 
 
 @dataclass(frozen=True)
 class Materialization:
     lake: Lakehouse
-    node: Node
+    node: DbtNode
     context: MutableMapping[str, Any]
 
     def managed(self) -> dict[str, Any]:
@@ -45,7 +46,9 @@ class Materialization:
         feeds = (name for name in lake.graph.inputs_of(node.table) if name in lake.graph.feeds)
         held = next((name for name in (node.table, *feeds) if name in lake.ledger.entry.holds), None)
         is_new = not held and not lake.catalog.exists(node.table)
-        outcome = Outcome(f"on hold since a rollback of {held}; `firn resume` lifts it") if held else self._hooked(spec)
+        outcome = (
+            BuildOutcome(f"on hold since a rollback of {held}; `firn resume` lifts it") if held else self._hooked(spec)
+        )
         context["store_raw_result"]("main", message=outcome.message, code="OK", rows_affected=outcome.rows)
         # dbt takes a schema with one cached table to be fully listed, so have it listed before a table is added.
         is_unlisted = is_new and not context["load_relation"](context["this"])
@@ -82,7 +85,7 @@ class Materialization:
         gated = evidence.tests_of(lake.graph).get(self.node.id)
         inputs = self._inputs(gated.reads) if gated else {}
         with Scratch(lake.connection) as scratch:
-            filled = Narrowing(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
+            filled = DataTestRows(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
             has_versions = any(each.position for each in inputs.values())
             pinned = over_inputs(read_query(lake, self.node, filled), inputs) if has_versions else filled
             context["sql"] = pinned or filled
@@ -114,13 +117,13 @@ class Materialization:
             if now.position != inputs[name].position:
                 raise Failure(f"{self.node.name}: another run changed {name} during this test. Run it again.")
 
-    def _over_drafts(self, query: Query) -> str | None:
+    def _over_drafts(self, query: ModelQuery) -> str | None:
         """The SELECT with its managed inputs pinned. None if it has no such input, or cannot be parsed."""
         managed = [name for name in self.lake.graph.inputs_of(self.node.table) if name in self.lake.graph.managed]
         inputs = self._inputs(managed) if managed else {}
         return over_inputs(query, inputs) if inputs else None
 
-    def _hooked(self, spec: Spec | None) -> Outcome:
+    def _hooked(self, spec: ModelSpec | None) -> BuildOutcome:
         context, config, catalog = self.context, self.context["config"], self.lake.catalog
         catalog.use_drafts()
         try:
@@ -144,16 +147,16 @@ class Materialization:
         ordered = sorted(hooks, key=lambda hook: bool(hook["transaction"]) == outer_first)
         self.context["run_hooks"]([{**hook, "transaction": True} for hook in ordered])
 
-    def _build(self, spec: Spec | None) -> Outcome:
+    def _build(self, spec: ModelSpec | None) -> BuildOutcome:
         lake, node, context = self.lake, self.node, self.context
         query = self._query()
         if node.has_contract:
             context["get_assert_columns_equivalent"](self._over_drafts(query) or query.sql)
         if spec and not (query.reads_itself and node.materialized == "incremental"):
-            return model.build(lake, spec, query)
+            return build(lake, spec, query)
         self._refuse_doubts(lake.graph.origins_of(node.table))
         full_refresh = node.kind == "model" and bool(context["should_full_refresh"]())
-        table = Accumulation.open(lake, Spec(node, full_refresh=full_refresh), query)
+        table = Accumulation.open(lake, ModelSpec(node, full_refresh=full_refresh), query)
         context["sql"] = self._over_drafts(query) or context["sql"]
         return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
 
@@ -162,7 +165,7 @@ class Materialization:
         if found := doubts.open_doubts(self.lake, feeds):
             raise Failure(f"{self.node.name} keeps its last rows.\n{doubts.described(self.lake, found)}")
 
-    def _query(self) -> Query:
+    def _query(self) -> ModelQuery:
         context = self.context
         if self.node.kind != "seed":
             return read_query(self.lake, self.node, context["sql"])

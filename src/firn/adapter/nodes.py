@@ -6,7 +6,7 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 
 from firn.adapter.sources import meta_of
-from firn.models.graph import Graph, Node
+from firn.models.graph import DbtNode, Graph
 
 
 def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
@@ -14,18 +14,18 @@ def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
     nodes = [_built(manifest, node) for node in built]
     for source in manifest.sources.values():
         table, columns = f"{source.schema}.{source.identifier}", _columns(source)
-        nodes.append(Node(source.unique_id, source.name, "source", table, meta=meta_of(source), columns=columns))
+        nodes.append(DbtNode(source.unique_id, source.name, "source", table, meta=meta_of(source), columns=columns))
     for test in manifest.unit_tests.values():
         if test.config.enabled:
             model = tuple(test.depends_on.nodes[:1])
-            nodes.append(Node(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
+            nodes.append(DbtNode(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
     return Graph(nodes, makes_iceberg)
 
 
-def _built(manifest: Manifest, node: Any) -> Node:
+def _built(manifest: Manifest, node: Any) -> DbtNode:
     called = node.depends_on.macros
     macros = _reached(manifest, called) if node.config.materialized == "incremental" else called
-    return Node(
+    return DbtNode(
         node.unique_id,
         node.name,
         node.resource_type.value,

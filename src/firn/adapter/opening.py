@@ -9,7 +9,7 @@ from dbt.context.target import TargetContext
 from firn.adapter.connection import DbtConnection
 from firn.adapter.nodes import graph_of
 from firn.lake.connection import Connection
-from firn.models.lakehouse import Lakehouse, Say, Settings
+from firn.models.lakehouse import Lakehouse, ProjectVars, Say
 
 
 def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:
@@ -18,7 +18,7 @@ def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:
     return Lakehouse(connection, graph, adapter.config.credentials.schema, settings_of(adapter), say, warn)
 
 
-def settings_of(adapter: Any) -> Settings:
+def settings_of(adapter: Any) -> ProjectVars:
     """A var may stand by itself, under the project's name or under Firn's, and dbt renders its text as it is read."""
     config = adapter.config
     variables = dict(config.vars.to_dict())
@@ -26,7 +26,7 @@ def settings_of(adapter: Any) -> Settings:
         variables |= scoped if isinstance(scoped := variables.get(scope), dict) else {}
     context = TargetContext(config.to_target_dict(), config.cli_vars).to_dict()
     ours = {key: value for key, value in (variables | config.cli_vars).items() if key.startswith("firn_")}
-    return Settings.of({key: get_rendered(v, context) if isinstance(v, str) else v for key, v in ours.items()})
+    return ProjectVars.of({key: get_rendered(v, context) if isinstance(v, str) else v for key, v in ours.items()})
 
 
 def _makes_iceberg(connection: Connection) -> bool:

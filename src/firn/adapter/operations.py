@@ -17,7 +17,9 @@ def run(lake: Lakehouse, name: str, arguments: Mapping[str, Any]) -> None:
             _show_history(lake, given["table"], int(given["limit"]))
         case "rollback":
             dry_run, timestamp = given.pop("dry_run"), given.pop("timestamp")
-            rollback.rollback(lake, rollback.Request(timestamp=timestamp and str(timestamp), **given), dry_run=dry_run)
+            rollback.rollback(
+                lake, rollback.RollbackRequest(timestamp=timestamp and str(timestamp), **given), dry_run=dry_run
+            )
         case "resume":
             rollback.resume(lake, as_list(given["names"]))
         case "discard":

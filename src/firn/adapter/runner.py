@@ -20,7 +20,7 @@ from firn.adapter import startup
 from firn.adapter.opening import lakehouse_of, settings_of
 from firn.core import bars
 from firn.core.errors import FirnError, explained, without_trace
-from firn.models.lakehouse import Lakehouse, Say, Settings
+from firn.models.lakehouse import Lakehouse, ProjectVars, Say
 from firn.releases.publish import Published
 
 NO_ARTIFACTS = "--no-write-json"
@@ -75,7 +75,7 @@ class Dbt:
         bridge = _last_adapter().firn()
         return DbtResult(ran.success, nodes, bridge.published, bridge.maintenance_is_due)
 
-    def settings(self) -> Settings:
+    def settings(self) -> ProjectVars:
         set_invocation_context(os.environ)
         return settings_of(self._adapter)
 

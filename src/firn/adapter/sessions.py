@@ -28,7 +28,7 @@ _LEAVES_NOTHING = re.compile(
 )
 
 
-class Session:
+class SharedSession:
     """dbt-spark's handle, and what its statements have left behind."""
 
     def __init__(self, handle: PyhiveConnectionWrapper, given: Collection[str]) -> None:
@@ -48,7 +48,7 @@ class Session:
         """Most nodes begin by naming their branch, so it is only reset for one that does not."""
         self.idle_since, self._has_stale_branch = time.monotonic(), _BRANCH in self._settings
 
-    def cursor(self) -> "Session":
+    def cursor(self) -> "SharedSession":
         return self
 
     def cancel(self) -> None:
@@ -79,7 +79,7 @@ class LastingSessions(SparkConnectionManager):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.is_wanted = False
-        self._idle: list[Session] = []
+        self._idle: list[SharedSession] = []
         self._may_share: bool | None = None
 
     def open(self, connection: Connection) -> Connection:  # type: ignore[override]
@@ -94,12 +94,12 @@ class LastingSessions(SparkConnectionManager):
         self._close_idle()
         super().open(connection)
         if self.is_wanted and type(connection.handle) is PyhiveConnectionWrapper and self._can_share(connection.handle):
-            connection.handle = Session(connection.handle, self.profile.credentials.server_side_parameters)  # type: ignore[attr-defined]
+            connection.handle = SharedSession(connection.handle, self.profile.credentials.server_side_parameters)  # type: ignore[attr-defined]
         return connection
 
     def close(self, connection: Connection) -> Connection:  # type: ignore[override]
         session = connection.handle if connection.state == ConnectionState.OPEN else None
-        if not isinstance(session, Session) or not session.is_as_new:
+        if not isinstance(session, SharedSession) or not session.is_as_new:
             return super().close(connection)
         session.rest()
         connection.handle, connection.state, connection.transaction_open = None, ConnectionState.CLOSED, False

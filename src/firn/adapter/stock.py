@@ -9,13 +9,13 @@ from firn.core.names import counted
 from firn.core.sql import identifier, table_sql
 from firn.core.types import spark_type
 from firn.models.accumulate import Accumulation
-from firn.models.drafts import UNCHANGED, Outcome
 from firn.models.scratch import Scratch
+from firn.models.tables.drafts import UNCHANGED, BuildOutcome
 
 Context = Mapping[str, Any]
 
 
-def incremental(context: Context, table: Accumulation) -> Outcome:
+def incremental(context: Context, table: Accumulation) -> BuildOutcome:
     this, config, connection = context["this"], context["config"], table.lake.connection
     existing = context["load_relation"](this)
     if table.table.exists and existing is None:
@@ -39,10 +39,10 @@ def incremental(context: Context, table: Accumulation) -> Outcome:
     is_dynamic = strategy == "insert_overwrite" and config.get("partition_by")
     with connection.set_to("spark.sql.sources.partitionOverwriteMode", "DYNAMIC") if is_dynamic else nullcontext():
         table.add(statement)
-    return Outcome(f"incremental: dbt's {strategy}", None)
+    return BuildOutcome(f"incremental: dbt's {strategy}", None)
 
 
-def snapshot(context: Context, table: Accumulation) -> Outcome:
+def snapshot(context: Context, table: Accumulation) -> BuildOutcome:
     model, connection, name = context["model"], table.lake.connection, table.table.name
     dispatched = context["strategy_dispatch"](context["config"].get("strategy"))
     strategy = dispatched(model, "snapshotted_data", "source_data", model["config"], table.has_rows)
@@ -61,4 +61,4 @@ def snapshot(context: Context, table: Accumulation) -> Outcome:
                 table.lake.catalog.alter(name, f"add column {identifier(column)} {spark_type(kind).sql}")
         source = context["api"]["Relation"].create(identifier=f"({table.guarded(f'select * from {staged}')})")
         table.add(context["snapshot_merge_sql"](relation, source, []))
-    return Outcome(f"incremental: {counted(size, 'row')} written", size)
+    return BuildOutcome(f"incremental: {counted(size, 'row')} written", size)

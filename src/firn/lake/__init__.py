@@ -1,1 +1,1 @@
-"""Iceberg tables as Firn reads and commits to them, and every stored format."""
+"""The one way to Iceberg: tables, snapshots and conditional commits, and all that Firn stores, with its migrations."""

@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from firn.lake.catalog import Catalog
-from firn.lake.states import State
+from firn.lake.states import BuildState
 
 PROPERTY = "firn.audit"
 MOST_WAYS = 200
 
 
 @dataclass(frozen=True)
-class Trust:
+class AuditRecord:
     """Kept in a table property and not in the state, so that a rollback does not forget it."""
 
     passed: tuple[str, ...] = ()
@@ -24,25 +24,25 @@ class Trust:
     """The id of the SQL and the version of Firn with which an audit found a difference."""
 
     @classmethod
-    def of(cls, properties: Mapping[str, str]) -> Trust:
+    def of(cls, properties: Mapping[str, str]) -> AuditRecord:
         stored = json.loads(properties.get(PROPERTY, "{}"))
         return cls(tuple(stored.get("passed", ())), stored.get("failed"))
 
     def as_property(self) -> dict[str, str]:
         return {PROPERTY: json.dumps({"passed": self.passed[-MOST_WAYS:], "failed": self.failed})}
 
-    def covers(self, state: State | None) -> bool:
+    def covers(self, state: BuildState | None) -> bool:
         """Whether every way by which this version got its rows has passed an audit."""
         return state is None or set(state.followed_by) <= set(self.passed)
 
 
 def withdraw_passes(catalog: Catalog, table: str) -> None:
     """Forget a table's passed audits, so that its draft is held until a build has audited it again."""
-    catalog.set_properties(table, replace(Trust.of(catalog.properties(table)), passed=()).as_property())
+    catalog.set_properties(table, replace(AuditRecord.of(catalog.properties(table)), passed=()).as_property())
 
 
 @dataclass(frozen=True)
-class Turn:
+class AuditTurn:
     """A followed table's place in the queue."""
 
     at: int = 0
@@ -56,16 +56,16 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Queue:
+class AuditQueue:
     """Kept in the ledger."""
 
     credit: float = 0
     """The seconds that audits may take."""
-    turns: Mapping[str, Turn] = field(default_factory=dict)
+    turns: Mapping[str, AuditTurn] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> Queue:
-        return cls(stored.get("credit", 0), {name: Turn(**turn) for name, turn in stored.get("turns", {}).items()})
+    def of(cls, stored: Mapping[str, Any]) -> AuditQueue:
+        return cls(stored.get("credit", 0), {name: AuditTurn(**turn) for name, turn in stored.get("turns", {}).items()})
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) if self.turns else {}

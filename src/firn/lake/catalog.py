@@ -10,8 +10,8 @@ from firn.core.names import DRAFT
 from firn.core.sql import identifier, literal, properties_sql, table_sql
 from firn.lake import feed_log, states
 from firn.lake.connection import Connection
-from firn.lake.layouts import Layout
-from firn.lake.tables import Figures, Snapshot, Table
+from firn.lake.layouts import TableLayout
+from firn.lake.tables import Figures, IcebergSnapshot, IcebergTable
 
 TABLES_AT_ONCE = 20
 _FIGURES = {
@@ -30,7 +30,7 @@ class Catalog:
 
     def __init__(self, connection: Connection, draft_branch: str = DRAFT) -> None:
         self.connection, self.draft_branch = connection, draft_branch
-        self.inspected: dict[str, Table] = {}
+        self.inspected: dict[str, IcebergTable] = {}
         self._schemas: set[str] = set()
         self._listings: dict[str, set[str]] = {}
         self._properties: dict[str, dict[str, str]] = {}
@@ -53,17 +53,17 @@ class Catalog:
         definition = self.connection.show(f"show create table {table_sql(name)}")[0][0]
         return str(definition).partition("\nAS")[2].strip()
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> IcebergTable:
         return self.inspect([name])[name]
 
-    def inspect(self, names: Iterable[str]) -> dict[str, Table]:
+    def inspect(self, names: Iterable[str]) -> dict[str, IcebergTable]:
         """One statement reads those not yet known."""
         known = {name: self.inspected.get(name) for name in names}
         unread = [name for name, table in known.items() if table is None and self.exists(name)]
         for start in range(0, len(unread), TABLES_AT_ONCE):
             read = self._read(unread[start : start + TABLES_AT_ONCE])
             known |= {name: self.inspected.setdefault(name, table) for name, table in read.items()}
-        return {name: table or Table(name, draft_branch=self.draft_branch) for name, table in known.items()}
+        return {name: table or IcebergTable(name, draft_branch=self.draft_branch) for name, table in known.items()}
 
     def properties(self, name: str, *, fresh: bool = False) -> Mapping[str, str]:
         """Without `fresh`, do not ask for the current snapshot."""
@@ -79,8 +79,8 @@ class Catalog:
         found = self.properties(name, fresh=True).get("current-snapshot-id", "none")
         return None if found == "none" else int(found)
 
-    def layout(self, name: str) -> Layout:
-        return Layout.of(self.properties(name))
+    def layout(self, name: str) -> TableLayout:
+        return TableLayout.of(self.properties(name))
 
     def detail(self, name: str, label: str) -> str | None:
         rows = self.connection.show(f"describe extended {table_sql(name)}")
@@ -136,22 +136,24 @@ class Catalog:
                 return set()
         return {str(row[1]).lower() for row in self.connection.show(f"show {kind} in {table_sql(schema)}")}
 
-    def _read(self, names: Sequence[str]) -> dict[str, Table]:
+    def _read(self, names: Sequence[str]) -> dict[str, IcebergTable]:
         rows = self.connection.fetch("\nunion all\n".join(map(_snapshots_sql, names)))
         tables = {name: self._table_from(name, [row for row in rows if row["table"] == name]) for name in names}
         # Spark loads the table once for its branches and once for its snapshots, and a commit can come in between.
         torn = [name for name, table in tables.items() if not set(table.refs.values()) <= table.snapshots.keys()]
         return tables | self._read(torn) if torn else tables
 
-    def _table_from(self, name: str, rows: list[dict[str, Any]]) -> Table:
+    def _table_from(self, name: str, rows: list[dict[str, Any]]) -> IcebergTable:
         refs = {row["ref"]: row["id"] for row in rows if row["ref"]}
         fields = ("id", "parent", "operation", "at", "state_json", "feed_json")
         snapshots = {
-            row["id"]: Snapshot(name, **{field: row[field] for field in fields}, figures=Figures(**row["figures"]))
+            row["id"]: IcebergSnapshot(
+                name, **{field: row[field] for field in fields}, figures=Figures(**row["figures"])
+            )
             for row in rows
             if not row["ref"]
         }
-        return Table(name, True, refs, snapshots, self.draft_branch)
+        return IcebergTable(name, True, refs, snapshots, self.draft_branch)
 
 
 def _snapshots_sql(name: str) -> str:

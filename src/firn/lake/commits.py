@@ -11,8 +11,8 @@ from firn.core.sql import literal, properties_sql, table_sql
 from firn.lake import states
 from firn.lake.catalog import Catalog
 from firn.lake.properties import unless_written_since
-from firn.lake.states import State
-from firn.lake.tables import Table
+from firn.lake.states import BuildState
+from firn.lake.tables import IcebergTable
 
 _MOVED = "another run changed this table during the build"
 _CONFLICTS = (_MOVED, "conflicting files", "conflicting delete", "Found new conflicting", "Cannot commit")
@@ -30,7 +30,7 @@ def replace_sql(name: str, read: int | None, select: str, where: str, options: M
     return f"insert into {table_sql(name)} with ({written})\nreplace where {where}\n{select}"
 
 
-def still_at(table: Table) -> str:
+def still_at(table: IcebergTable) -> str:
     """A condition that fails the statement it is part of unless the draft is still the snapshot that was read."""
     return f"""(
         select cast(raise_error({literal(_MOVED + ", and it is now at ")} || snapshot_id) as string)
@@ -39,14 +39,16 @@ def still_at(table: Table) -> str:
     ) is null"""
 
 
-def overwrite(catalog: Catalog, table: Table, select: str, state: State, options: Mapping[str, str]) -> Table:
+def overwrite(
+    catalog: Catalog, table: IcebergTable, select: str, state: BuildState, options: Mapping[str, str]
+) -> IcebergTable:
     options = {**options, f"snapshot-property.{states.PROPERTY}": state.to_json()}
     with _conditional(catalog, table, state):
         catalog.commit(table.name, replace_sql(table.name, table.draft.snapshot, select, "true", options))
     return catalog.table(table.name)
 
 
-def add(catalog: Catalog, table: Table, statement: str, state: State) -> Table:
+def add(catalog: Catalog, table: IcebergTable, statement: str, state: BuildState) -> IcebergTable:
     """Runs a statement that takes no write options, such as a MERGE. It should hold `still_at`."""
     text = state.to_json()
     for plain, escaped in _ESCAPES.items():
@@ -57,7 +59,7 @@ def add(catalog: Catalog, table: Table, statement: str, state: State) -> Table:
     return catalog.table(table.name)
 
 
-def note(catalog: Catalog, table: Table, state: State) -> Table:
+def note(catalog: Catalog, table: IcebergTable, state: BuildState) -> IcebergTable:
     """Records a state, and changes no row."""
     with _conditional(catalog, table, state):
         nothing(catalog, table.name, {states.PROPERTY: state.to_json()})
@@ -71,7 +73,7 @@ def nothing(catalog: Catalog, name: str, summary: Mapping[str, str]) -> None:
     catalog.commit(name, f"insert into {table_sql(name)}{written} select * from {table_sql(name)} where false")
 
 
-def drop_stale(catalog: Catalog, table: Table) -> Table:
+def drop_stale(catalog: Catalog, table: IcebergTable) -> IcebergTable:
     """Takes the commits that landed on something other than what they read off the top of the draft."""
     head = table.draft
     while head.is_stale and head.commit and head.version != table.main.version:
@@ -86,7 +88,7 @@ def is_conflict(error: SparkError) -> bool:
 
 
 @contextmanager
-def _conditional(catalog: Catalog, table: Table, state: State) -> Iterator[None]:
+def _conditional(catalog: Catalog, table: IcebergTable, state: BuildState) -> Iterator[None]:
     """Iceberg checks an append against nothing, so what a commit landed on is also looked at afterwards."""
     overtaken = Overtaken(f"{table.name}: {_MOVED}, so this one's rows were not kept. Build again.")
     try:

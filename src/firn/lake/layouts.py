@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from firn.core.sql import Columns
 from firn.lake.migrations.m002_plain_sql import migrate_sql
-from firn.lake.states import State
+from firn.lake.states import BuildState
 from firn.lake.stored import from_hex, to_hex
 
 PROPERTY = "firn.layout"
@@ -15,7 +15,7 @@ SQL_PREFIX = "firn.sql."
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Branches share one schema, so a snapshot can be built on only while its `shape` is the layout's."""
 
     shape: int | None = None
@@ -28,7 +28,7 @@ class Layout:
     """Every field that the table has been partitioned by."""
 
     @classmethod
-    def of(cls, properties: Mapping[str, str]) -> Layout:
+    def of(cls, properties: Mapping[str, str]) -> TableLayout:
         stored = from_hex(properties.get(PROPERTY))
         if stored is None:
             return cls()
@@ -43,6 +43,6 @@ def sql_property(fingerprint: str, sql: str) -> dict[str, str]:
     return {SQL_PREFIX + fingerprint: to_hex(sql)}
 
 
-def stored_sql(properties: Mapping[str, str], state: State) -> str | None:
+def stored_sql(properties: Mapping[str, str], state: BuildState) -> str | None:
     sql: str | None = from_hex(properties.get(f"{SQL_PREFIX}{state.fingerprint}"))
     return sql and migrate_sql(sql, state.columns)

@@ -48,7 +48,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     number: int = 0
     snapshots: Mapping[str, int] = field(default_factory=dict)
 
@@ -87,14 +87,14 @@ class Maintained:
     swept: int
 
 
-class Ledger:
+class ReleaseLedger:
     def __init__(self, catalog: Catalog, state_schema: str) -> None:
         self._catalog, self.schema, self.name = catalog, state_schema, f"{state_schema}.releases"
-        self._entry: Entry | None = None
+        self._entry: LedgerEntry | None = None
         self._read_at: int | None = None
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> LedgerEntry:
         """The newest, as last read or written."""
         return self._entry or self.read()
 
@@ -108,15 +108,15 @@ class Ledger:
         stored = self._catalog.properties(self.name).get("firn.maintained")
         return Maintained(**json.loads(stored)) if stored else None
 
-    def read(self) -> Entry:
+    def read(self) -> LedgerEntry:
         at = self._catalog.current_snapshot(self.name)
         if self._entry is None or at != self._read_at:
             newest = f"version as of {at} where entry >= {self.finished} order by entry desc limit 1"
             rows = self._select("entry, snapshots, detail", newest) if at else []
-            self._entry, self._read_at = self._entry_from(rows[0]) if rows else Entry(), at
+            self._entry, self._read_at = self._entry_from(rows[0]) if rows else LedgerEntry(), at
         return self._entry
 
-    def add(self, entry: Entry, kind: str) -> None:
+    def add(self, entry: LedgerEntry, kind: str) -> None:
         """On condition that no other run has added an entry since `read`."""
         if not self._catalog.exists(self.name):
             self._catalog.create(self.name, _DEFINITION)
@@ -132,7 +132,7 @@ class Ledger:
             raise
         self._entry = entry
 
-    def mark_finished(self, entry: Entry) -> None:
+    def mark_finished(self, entry: LedgerEntry) -> None:
         self._catalog.set_properties(self.name, {"firn.finished": entry.number})
 
     def mark_maintained(self, mark: Maintained) -> None:
@@ -171,18 +171,18 @@ class Ledger:
     def _select(self, columns: str, rest: str) -> list[dict[str, Any]]:
         return self._catalog.connection.fetch(f"select {columns} from {table_sql(self.name)} {rest}")
 
-    def _entry_from(self, row: dict[str, Any]) -> Entry:
+    def _entry_from(self, row: dict[str, Any]) -> LedgerEntry:
         detail = json.loads(row["detail"])
         require_known(self.name, detail)
         detail["moves"] = [Move(**_with_tuples(known_fields(Move, move))) for move in detail["moves"]]
-        return Entry(row["entry"], row["snapshots"], **_with_tuples(known_fields(Entry, detail)))
+        return LedgerEntry(row["entry"], row["snapshots"], **_with_tuples(known_fields(LedgerEntry, detail)))
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def _row_sql(entry: Entry, kind: str) -> str:
+def _row_sql(entry: LedgerEntry, kind: str) -> str:
     detail = {name: value for name, value in asdict(entry).items() if name not in ("number", "snapshots")}
     return f"""values (
         {entry.number},

@@ -44,7 +44,7 @@ Positions = Mapping[str, Position | None]
 
 
 @dataclass(frozen=True)
-class State:
+class BuildState:
     format: int = FORMAT
     version: int = 0
     follows: int | None = None
@@ -88,7 +88,7 @@ class State:
         return json.dumps(asdict(self) | {"inputs": inputs})
 
     @classmethod
-    def from_json(cls, table: str, text: str) -> State:
+    def from_json(cls, table: str, text: str) -> BuildState:
         stored = json.loads(text)
         require_known(table, stored)
         stored = migrate_state(stored)

@@ -13,7 +13,7 @@ from functools import cached_property
 from firn.core.names import DRAFT
 from firn.core.sql import identifier, table_sql
 from firn.lake import feed_log
-from firn.lake.states import State, Version, staged
+from firn.lake.states import BuildState, Version, staged
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class IcebergSnapshot:
     table: str
     id: int
     parent: int | None = None
@@ -45,8 +45,8 @@ class Snapshot:
     figures: Figures = field(default_factory=Figures)
 
     @cached_property
-    def state(self) -> State | None:
-        return State.from_json(self.table, self.state_json) if self.state_json else None
+    def state(self) -> BuildState | None:
+        return BuildState.from_json(self.table, self.state_json) if self.state_json else None
 
     @cached_property
     def feed(self) -> feed_log.Head | None:
@@ -54,13 +54,13 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Head:
+class TableHead:
     """A table at one snapshot, or with none."""
 
     snapshot: int | None = None
-    commit: Snapshot | None = None
+    commit: IcebergSnapshot | None = None
     """The nearest snapshot at or below it that is not a compaction; None if that has expired."""
-    state: State | None = None
+    state: BuildState | None = None
     """None for a commit that is not Firn's, or is stale."""
     version: Version | None = None
 
@@ -75,19 +75,19 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Table:
+class IcebergTable:
     name: str
     exists: bool = False
     refs: Mapping[str, int] = field(default_factory=dict)
-    snapshots: Mapping[int, Snapshot] = field(default_factory=dict)
+    snapshots: Mapping[int, IcebergSnapshot] = field(default_factory=dict)
     draft_branch: str = DRAFT
 
     @cached_property
-    def main(self) -> Head:
+    def main(self) -> TableHead:
         return self.head_at(self.refs.get("main"))
 
     @cached_property
-    def draft(self) -> Head:
+    def draft(self) -> TableHead:
         return self.head_at(self.refs.get(self.draft_branch, self.refs.get("main")))
 
     @property
@@ -111,35 +111,35 @@ class Table:
         """The columns that take another type when the draft is published."""
         return self.draft.state.retyped if self.draft.state and self.draft.version != self.main.version else ()
 
-    def ancestry(self, snapshot: int | None) -> Iterator[Snapshot]:
+    def ancestry(self, snapshot: int | None) -> Iterator[IcebergSnapshot]:
         """That snapshot and those below it, as far as they are kept."""
         while snapshot is not None and (found := self.snapshots.get(snapshot)):
             yield found
             snapshot = found.parent
 
-    def commit_below(self, snapshot: int | None) -> Snapshot | None:
+    def commit_below(self, snapshot: int | None) -> IcebergSnapshot | None:
         return next((each for each in self.ancestry(snapshot) if each.operation != "replace"), None)
 
-    def head_at(self, snapshot: int | None) -> Head:
+    def head_at(self, snapshot: int | None) -> TableHead:
         if snapshot is None:
-            return Head()
+            return TableHead()
         commit = self.commit_below(snapshot)
         state = commit.state if commit else None
         below = self.commit_below(commit.parent) if commit and state and state.follows else None
         if state and (below is None or (below.state and below.state.version == state.follows)):
-            return Head(snapshot, commit, state, state.version)
-        return Head(snapshot, commit, None, f"snapshot {commit.id if commit else snapshot}")
+            return TableHead(snapshot, commit, state, state.version)
+        return TableHead(snapshot, commit, None, f"snapshot {commit.id if commit else snapshot}")
 
-    def head_of(self, version: Version | None) -> Head | None:
+    def head_of(self, version: Version | None) -> TableHead | None:
         """The head that the table had at a version, if its snapshot is still kept."""
         if version is None:
-            return Head()
+            return TableHead()
         for each in sorted(self.snapshots.values(), key=lambda snapshot: -snapshot.at):
             if version == f"snapshot {each.id}" or (each.state and each.state.version == version):
                 return self.head_at(each.id)
         return None
 
-    def descends_from(self, head: Head, version: Version | None) -> bool:
+    def descends_from(self, head: TableHead, version: Version | None) -> bool:
         """Whether the version is the head or lies below it. Below the oldest kept snapshot, any older one does."""
         while version is not None and head.version != version:
             if head.commit is None or head.commit.parent is None:
@@ -149,7 +149,7 @@ class Table:
             head = self.head_at(head.commit.parent)
         return True
 
-    def rows_at(self, head: Head) -> str:
+    def rows_at(self, head: TableHead) -> str:
         """Without the columns that the table keeps only until its release."""
         columns = "*"
         if state := head.state:

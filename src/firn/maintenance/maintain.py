@@ -9,7 +9,7 @@ from firn.core.sql import table_sql
 from firn.lake import procedures
 from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.lake.ledger import Maintained
-from firn.lake.tables import Table
+from firn.lake.tables import IcebergTable
 from firn.maintenance import plans
 from firn.maintenance.plans import Retention, Step
 from firn.models.lakehouse import Lakehouse
@@ -81,13 +81,13 @@ def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iter
             yield Step(name, "remove orphan files older than 3 days", procedures.remove_orphans(name))
 
 
-def _compaction(lake: Lakehouse, table: Table) -> list[Step]:
+def _compaction(lake: Lakehouse, table: IcebergTable) -> list[Step]:
     state, feed = table.main.state, table.main.commit.feed if table.main.commit else None
     key = state.grain if state else feed.key if feed else ()
     return plans.compaction(table, key, _small_files(lake, table), lake.settings.most_deleted)
 
 
-def _small_files(lake: Lakehouse, table: Table) -> int:
+def _small_files(lake: Lakehouse, table: IcebergTable) -> int:
     """The most that any one partition has."""
     if not table.files or table.files.data_files < plans.MOST_SMALL_FILES:
         return 0

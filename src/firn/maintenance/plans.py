@@ -8,8 +8,8 @@ from firn.core.sql import literal, table_sql
 from firn.lake import layouts, procedures
 from firn.lake.ledger import Release
 from firn.lake.properties import in_files_for
-from firn.lake.states import State
-from firn.lake.tables import Figures, Table
+from firn.lake.states import BuildState
+from firn.lake.tables import Figures, IcebergTable
 from firn.models import logs
 
 SMALL_FILE_BYTES = 8 * 1024 * 1024
@@ -37,7 +37,7 @@ def retention(releases: Sequence[Release], since: int, most: int) -> Retention:
     return Retention(kept, max(since, kept[-1].at) if recent >= most else since, len(kept) < len(releases))
 
 
-def floor(table: Table, tables: Iterable[Table], retained: Retention) -> int:
+def floor(table: IcebergTable, tables: Iterable[IcebergTable], retained: Retention) -> int:
     """The time of the oldest snapshot that a kept release, a branch or a child's next build needs."""
     needed = [table.main.commit, table.draft.commit]
     needed += (table.commit_below(each.snapshots.get(table.name)) for each in retained.releases)
@@ -48,7 +48,7 @@ def floor(table: Table, tables: Iterable[Table], retained: Retention) -> int:
     return min(retained.cutoff, max(ours, default=retained.cutoff), *(each.at for each in needed if each))
 
 
-def compaction(table: Table, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
+def compaction(table: IcebergTable, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
     """Iceberg keeps the deletes of rewritten files, and until they are dropped its totals give too few rows."""
     name, figures = table.name, table.files or Figures()
     steps = _rewrites(name, figures, key, small_files, most_deleted)
@@ -77,19 +77,19 @@ def _rewrites(name: str, figures: Figures, key: Sequence[str], small_files: int,
     return steps
 
 
-def expiry(table: Table, before: int) -> list[Step]:
+def expiry(table: IcebergTable, before: int) -> list[Step]:
     old = [each for each in table.snapshots.values() if each.at < before and each.id not in table.refs.values()]
     return [Step(table.name, f"expire {counted(len(old), 'snapshot')}", procedures.expire(table.name, before))] * bool(
         old
     )
 
 
-def states_kept(table: Table, before: int) -> list[State]:
+def states_kept(table: IcebergTable, before: int) -> list[BuildState]:
     tips = {commit.id for snapshot in table.refs.values() if (commit := table.commit_below(snapshot))}
     return [each.state for each in table.snapshots.values() if each.state and (each.at >= before or each.id in tips)]
 
 
-def side_trims(states: Sequence[State], log: str, side_tables: Iterable[str]) -> list[Step]:
+def side_trims(states: Sequence[BuildState], log: str, side_tables: Iterable[str]) -> list[Step]:
     """A log's or a sum's row is needed for as long as the snapshot that names it is kept."""
     steps = []
     for name in side_tables if states else ():
@@ -99,7 +99,7 @@ def side_trims(states: Sequence[State], log: str, side_tables: Iterable[str]) ->
     return steps
 
 
-def sql_trim(name: str, states: Sequence[State], properties: Mapping[str, str]) -> list[Step]:
+def sql_trim(name: str, states: Sequence[BuildState], properties: Mapping[str, str]) -> list[Step]:
     needed = {f"{layouts.SQL_PREFIX}{state.fingerprint}" for state in states}
     spent = [key for key in properties if key.startswith(layouts.SQL_PREFIX) and key not in needed]
     statement = f"alter table {table_sql(name)} unset tblproperties ({', '.join(map(literal, spent))})"

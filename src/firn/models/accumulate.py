@@ -8,26 +8,26 @@ from dataclasses import dataclass, replace
 from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.lake import commits
-from firn.lake.states import Positions, State
-from firn.lake.tables import Table
-from firn.models import drafts, settings
-from firn.models.drafts import Outcome
-from firn.models.inputs import pin, positions_of
+from firn.lake.states import BuildState, Positions
+from firn.lake.tables import IcebergTable
+from firn.models.inputs.pinned import pin, positions_of
+from firn.models.inputs.query import ModelQuery
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query
-from firn.models.reshape import storable
-from firn.models.spec import Spec
+from firn.models.spec import ModelSpec
+from firn.models.tables import drafts, settings
+from firn.models.tables.drafts import BuildOutcome
+from firn.models.tables.reshape import storable
 
 
 @dataclass(frozen=True)
 class Accumulation:
     lake: Lakehouse
-    spec: Spec
-    table: Table
+    spec: ModelSpec
+    table: IcebergTable
     inputs: Positions
 
     @classmethod
-    def open(cls, lake: Lakehouse, spec: Spec, query: Query) -> "Accumulation":
+    def open(cls, lake: Lakehouse, spec: ModelSpec, query: ModelQuery) -> "Accumulation":
         catalog, inputs = lake.catalog, positions_of(pin(lake, query.tables, also=[spec.table]))
         table = commits.drop_stale(catalog, catalog.table(spec.table))
         if table.is_overwritten:
@@ -39,9 +39,9 @@ class Accumulation:
     def has_rows(self) -> bool:
         return self.table.draft.snapshot is not None
 
-    def start(self, select: str, reason: str) -> Outcome:
+    def start(self, select: str, reason: str) -> BuildOutcome:
         columns = storable(self.spec.node, self.lake.connection.columns_of(select), self.lake.warn)
-        after = drafts.overwrite(self.lake.catalog, self.spec, select, columns, State(inputs=self.inputs), None)
+        after = drafts.overwrite(self.lake.catalog, self.spec, select, columns, BuildState(inputs=self.inputs), None)
         return drafts.replaced(f"full ({reason})", self.table.draft, after)
 
     def guarded(self, select: str) -> str:
@@ -55,7 +55,7 @@ class Accumulation:
                 "before it is published. Build it with --full-refresh, or discard the draft."
             )
         layout = settings.apply(self.lake.catalog, self.spec)
-        state = drafts.next_state(self.table, State(inputs=self.inputs, shape=layout.shape), adds=True)
+        state = drafts.next_state(self.table, BuildState(inputs=self.inputs, shape=layout.shape), adds=True)
         present = self.lake.connection.columns_of(f"select * from {table_sql(self.table.name)}")
         columns = tuple(name for name, _ in present if name not in state.obsolete)
         commits.add(self.lake.catalog, self.table, statement, replace(state, columns=columns))

@@ -4,26 +4,26 @@ from collections.abc import Collection
 from dataclasses import replace
 from threading import Lock
 
-from firn.lake.audits import Queue, Turn
+from firn.lake.audits import AuditQueue, AuditTurn
 
 
 class AuditBudget:
     """The queue during one run, whose threads share it. The run's release stores it."""
 
-    def __init__(self, queue: Queue, share: float, tables: Collection[str]) -> None:
+    def __init__(self, queue: AuditQueue, share: float, tables: Collection[str]) -> None:
         self.queue = replace(queue, turns={name: turn for name, turn in queue.turns.items() if name in tables})
         self._share, self._lock = share, Lock()
 
     def followed(self, table: str, seconds: float, audits: int) -> None:
         """A build has followed changes, which earns a share of its time, and it takes so many audits to check."""
-        turn = self.queue.turns.get(table, Turn(seconds=seconds))
+        turn = self.queue.turns.get(table, AuditTurn(seconds=seconds))
         self.record(table, replace(turn, owed=audits), spent=-self._share * seconds)
 
     def recomputed(self, table: str) -> None:
         if turn := self.queue.turns.get(table):
             self.record(table, replace(turn, owed=0))
 
-    def due(self, table: str) -> Turn | None:
+    def due(self, table: str) -> AuditTurn | None:
         """Its turn, if the credit pays for it and for every table that has waited longer.
 
         Those keep their part of the credit until a run builds them, so neither holds the other up.
@@ -35,7 +35,7 @@ class AuditBudget:
         needed = sum(turn.seconds for turn in queue.turns.values() if turn.owed and turn.at <= own.at)
         return own if queue.credit >= needed else None
 
-    def record(self, table: str, turn: Turn, spent: float = 0) -> None:
+    def record(self, table: str, turn: AuditTurn, spent: float = 0) -> None:
         with self._lock:
             turns = {**self.queue.turns, table: replace(turn, seconds=round(turn.seconds, 3))}
-            self.queue = Queue(round(self.queue.credit - spent, 4), turns)
+            self.queue = AuditQueue(round(self.queue.credit - spent, 4), turns)

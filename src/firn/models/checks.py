@@ -8,25 +8,26 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.core.sql import identifiers
 from firn.lake.states import Position
-from firn.lake.tables import Head
-from firn.models import changes, logs
-from firn.models.changes import Merged
-from firn.models.comparison import differing_rows
-from firn.models.inputs import Input, TableInput, pin
+from firn.lake.tables import TableHead
+from firn.models import logs
+from firn.models.audit.comparison import differing_rows
+from firn.models.inputs import changes
+from firn.models.inputs.changes import Merged
+from firn.models.inputs.pinned import Input, TableInput, pin
+from firn.models.inputs.query import TableUse
+from firn.models.inputs.scans import scan_of
 from firn.models.keysets import keyset_of
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Use
 from firn.models.recompute import as_built
-from firn.models.scans import scan_of
 from firn.models.scratch import Scratch
-from firn.planner import spans
 from firn.planner.contract import as_keys
+from firn.planner.sql import spans
 
 Request = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class DataTestRows:
     lake: Lakehouse
     scratch: Scratch
     test_id: str
@@ -56,7 +57,7 @@ class Narrowing:
         return change if isinstance(change, Merged) else None
 
     def _feed(self, request: Request) -> str:
-        use = Use.of(request)
+        use = TableUse.of(request)
         return spans.shown(request, scan_of(self.lake, use, self._input(use.table)).rows())
 
     def _sharing(self, request: Request) -> str:
@@ -65,7 +66,7 @@ class Narrowing:
         change = self._since_pass(now)
         if change is None or not change.merges:
             return now.rows if change is None else _none_of(now.rows)
-        scan = scan_of(self.lake, Use(request["table"]), now, change)
+        scan = scan_of(self.lake, TableUse(request["table"]), now, change)
         if _bare(columns) == _bare(scan.key):
             return scan.logged_keys.within(now.rows, identifiers(scan.key))
         values = f"(select {as_keys(columns)} from {scan.written()})"
@@ -107,10 +108,12 @@ class Narrowing:
         position = self._position_read(reader.head, name) if isinstance(reader, TableInput) else None
         then = (now.at(position) if position else None) or now
         return (
-            scan_of(self.lake, Use(name, "latest", tuple(request["key"])), then).rows() if request["key"] else then.rows
+            scan_of(self.lake, TableUse(name, "latest", tuple(request["key"])), then).rows()
+            if request["key"]
+            else then.rows
         )
 
-    def _position_read(self, head: Head | None, name: str) -> Position | None:
+    def _position_read(self, head: TableHead | None, name: str) -> Position | None:
         positions = head.state.inputs if head and head.state else {}
         if name in positions:
             return positions[name]

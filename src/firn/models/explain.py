@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 
 from firn.core.errors import Failure
-from firn.models.graph import Node
-from firn.models.inputs import OpaqueInput, pin
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import OpaqueInput, pin
+from firn.models.inputs.query import read_query
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import read_query
-from firn.models.recompute import Select, key_in
-from firn.models.reshape import as_stored
+from firn.models.recompute import PinnedSelect, key_in
 from firn.models.spec import Refresh, check_settings, spec_of
+from firn.models.tables.reshape import as_stored
 from firn.planner.contract import Unprovable
-from firn.planner.spans import spans_in
+from firn.planner.sql.spans import spans_in
 
 _WAYS = {
     Refresh.AUTO: "it follows changes when that is cheaper than a recompute",
@@ -33,7 +33,7 @@ class Explanation:
     plan: list[str] = field(default_factory=list)
 
 
-def explain(lake: Lakehouse, node: Node, sql: str) -> Explanation:
+def explain(lake: Lakehouse, node: DbtNode, sql: str) -> Explanation:
     if node.passes_through:
         return Explanation(node.name, False, f"it is {node.materialized}, and becomes part of the tables that read it")
     if node.table not in lake.graph.managed:
@@ -46,13 +46,13 @@ def explain(lake: Lakehouse, node: Node, sql: str) -> Explanation:
         return Explanation(node.name, False, str(error))
 
 
-def _explain(lake: Lakehouse, node: Node, sql: str) -> Explanation:
+def _explain(lake: Lakehouse, node: DbtNode, sql: str) -> Explanation:
     check_settings(node)
     spec, query = spec_of(node, spans_in(sql), full_refresh=False), read_query(lake, node, sql)
     if spec is None or (query.reads_itself and node.materialized == "incremental"):
         advice = "For Firn to, give it the merge strategy, firn_refresh: auto and no is_incremental() block"
         return Explanation(node.name, False, f"it keeps dbt's own incremental semantics. {advice}")
-    select = Select(query, pin(lake, query.tables))
+    select = PinnedSelect(query, pin(lake, query.tables))
     for each in select.inputs.values():
         if isinstance(each, OpaqueInput):
             return Explanation(node.name, False, each.reason)

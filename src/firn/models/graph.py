@@ -10,11 +10,11 @@ from typing import Any, Literal
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.lake import feed_log
-from firn.planner.spans import FEED_MACROS
+from firn.planner.sql.spans import FEED_MACROS
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class DbtNode:
     id: str
     name: str
     kind: Literal["model", "seed", "snapshot", "source", "test", "unit_test"]
@@ -57,7 +57,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Lineage:
-    inputs: Mapping[str, Node]
+    inputs: Mapping[str, DbtNode]
     """The tables that a node reads, by name, looking through ephemeral models and views."""
     reads: frozenset[str]
     """The ids of those, and of what it looks through."""
@@ -70,24 +70,24 @@ class Lineage:
 class Graph:
     """`makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters."""
 
-    def __init__(self, nodes: Iterable[Node], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, nodes: Iterable[DbtNode], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
         self.nodes = {node.id: node for node in nodes}
         self._makes_iceberg = makes_iceberg
         self._lineages: dict[str, Lineage] = {}
 
-    def lineage(self, node: Node) -> Lineage:
+    def lineage(self, node: DbtNode) -> Lineage:
         if node.id not in self._lineages:
             self._lineages[node.id] = self._trace(node)
         return self._lineages[node.id]
 
     @cached_property
-    def managed(self) -> dict[str, Node]:
+    def managed(self) -> dict[str, DbtNode]:
         """The tables that Firn publishes, by name, each after those it is built from."""
         found = [node for node in self.nodes.values() if self.lineage(node).is_managed]
         return {node.table: node for node in sorted(found, key=lambda node: (self.lineage(node).depth, node.table))}
 
     @cached_property
-    def feeds(self) -> dict[str, Node]:
+    def feeds(self) -> dict[str, DbtNode]:
         return {node.table: node for node in self.nodes.values() if node.is_feed}
 
     @cached_property
@@ -96,7 +96,7 @@ class Graph:
         return {name: source for name, node in self.feeds.items() if (source := feed_log.transactions_of(node.meta))}
 
     @cached_property
-    def relations(self) -> dict[str, Node]:
+    def relations(self) -> dict[str, DbtNode]:
         """Every table and view, by its name in lower case."""
         named = (node for node in self.nodes.values() if node.table and node.materialized != "ephemeral")
         return {
@@ -104,12 +104,12 @@ class Graph:
         }
 
     @cached_property
-    def outside_the_gate(self) -> list[Node]:
+    def outside_the_gate(self) -> list[DbtNode]:
         """The tables that descend from Firn's, and that dbt-spark builds itself."""
         built = (node for node in self.relations.values() if node.kind in ("model", "snapshot"))
         return [n for n in built if not n.passes_through and self.lineage(n).is_ours and n.table not in self.managed]
 
-    def inputs_of(self, table: str) -> Mapping[str, Node]:
+    def inputs_of(self, table: str) -> Mapping[str, DbtNode]:
         return self.lineage(self.managed[table]).inputs
 
     def built_from(self, names: Iterable[str]) -> list[str]:
@@ -121,7 +121,7 @@ class Graph:
                 found.append(name)
         return found
 
-    def ancestors_of(self, node: Node) -> set[str]:
+    def ancestors_of(self, node: DbtNode) -> set[str]:
         """The managed tables that it reads, and those that they read."""
         found: set[str] = set()
         waiting = [node]
@@ -136,8 +136,8 @@ class Graph:
         read = {name for each in {table} | self.ancestors_of(self.managed[table]) for name in self.inputs_of(each)}
         return [feed for feed in self.feeds if feed in read] or [table]
 
-    def _trace(self, node: Node) -> Lineage:
-        inputs: dict[str, Node] = {}
+    def _trace(self, node: DbtNode) -> Lineage:
+        inputs: dict[str, DbtNode] = {}
         reads: set[str] = set()
         depth, is_ours = 0, node.is_feed or node.calls_feed_macro
         for parent in (self.nodes[id] for id in node.parents if id in self.nodes):
@@ -148,7 +148,7 @@ class Graph:
         is_managed = bool(node.meta.get("firn_publish", is_ours)) and self._can_manage(node)
         return Lineage(inputs, frozenset(reads), depth, is_ours or is_managed, is_managed)
 
-    def _can_manage(self, node: Node) -> bool:
+    def _can_manage(self, node: DbtNode) -> bool:
         file_format = node.config.get("file_format")
         return (
             node.kind in ("model", "seed", "snapshot")
@@ -159,7 +159,7 @@ class Graph:
         )
 
 
-def find(wanted: str, nodes: Mapping[str, Node], what: str = "table") -> str:
+def find(wanted: str, nodes: Mapping[str, DbtNode], what: str = "table") -> str:
     """The one of these tables that a user means by a node's name or by "schema.table"."""
     for name, node in nodes.items():
         if wanted in (name, node.name):

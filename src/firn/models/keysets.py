@@ -21,7 +21,7 @@ _NOT_UTF8 = "\ufffd"
 
 
 @dataclass(frozen=True)
-class Range:
+class ValueRange:
     type: str
     low: str | None
     high: str | None
@@ -29,10 +29,10 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Summary:
+class KeySummary:
     size: int
     types: tuple[str, ...]
-    ranges: tuple[Range, ...] = ()
+    ranges: tuple[ValueRange, ...] = ()
     """With none, nothing is known of the values."""
     words: tuple[int, ...] = ()
     """The filter, if it has one. A hash's low bits choose a word, and its high bits three bits in that word."""
@@ -56,7 +56,7 @@ class Summary:
 class Keyset:
     sql: str
     """Rows with the columns _key_0, _key_1 and so on."""
-    summary: Summary
+    summary: KeySummary
 
     @property
     def size(self) -> int:
@@ -92,7 +92,7 @@ def keyset_of(connection: Connection, keys: str, width: int, most: int | None = 
 
 def summarise(
     connection: Connection, keys: str, width: int, most: int, also: Mapping[str, str] | None = None
-) -> tuple[Summary, dict[str, Any]]:
+) -> tuple[KeySummary, dict[str, Any]]:
     """`most` is as many keys as are expected. `also` names more columns, each with the function to take of it."""
     word_count, also = 0 if most > sizes.MOST_FILTERED else _words_for(most), also or {}
     [found] = connection.fetch(_summary_sql(keys, width, word_count, also))
@@ -100,8 +100,8 @@ def summarise(
     words = [0] * min(word_count, _words_for(found["size"])) if found["size"] <= sizes.MOST_FILTERED else []
     for word, bits in found["words"].items() if words else ():
         words[int(word) % len(words)] |= bits
-    ranges = tuple(Range(**each) for each in found["ranges"])
-    summary = Summary(found["size"], tuple(each.type for each in ranges), ranges, tuple(words))
+    ranges = tuple(ValueRange(**each) for each in found["ranges"])
+    summary = KeySummary(found["size"], tuple(each.type for each in ranges), ranges, tuple(words))
     return summary, {name: found[name] for name in also}
 
 
@@ -141,7 +141,7 @@ def _summary_sql(keys: str, width: int, word_count: int, also: Mapping[str, str]
         )"""
 
 
-def _in_range(value: str, within: Range) -> str:
+def _in_range(value: str, within: ValueRange) -> str:
     low, high = within.low, within.high
     if low is None or high is None:
         return f"{value} is null"

@@ -10,20 +10,20 @@ from typing import Any
 
 from firn.core import names
 from firn.core.errors import Failure
-from firn.lake.audits import Queue
+from firn.lake.audits import AuditQueue
 from firn.lake.catalog import Catalog
 from firn.lake.connection import Connection
-from firn.lake.ledger import Ledger
+from firn.lake.ledger import ReleaseLedger
 from firn.lake.states import Version
 from firn.models.audit_budget import AuditBudget
-from firn.models.graph import Graph, Node
-from firn.models.keysets import Summary
+from firn.models.graph import DbtNode, Graph
+from firn.models.keysets import KeySummary
 
 Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProjectVars:
     """The dbt vars, each without its `firn_`."""
 
     draft: str = names.DRAFT
@@ -37,7 +37,7 @@ class Settings:
     """Of the time that following changes takes, what audits may add. First audits are outside it."""
 
     @classmethod
-    def of(cls, variables: Mapping[str, Any]) -> Settings:
+    def of(cls, variables: Mapping[str, Any]) -> ProjectVars:
         given = {each.name: variables[key] for each in fields(cls) if (key := f"firn_{each.name}") in variables}
         settings = cls(**given)
         if not (draft := str(settings.draft)).replace("-", "_").replace(".", "_").replace("_", "").isalnum():
@@ -49,23 +49,23 @@ class Settings:
 
 class Lakehouse:
     def __init__(
-        self, connection: Connection, graph: Graph, target_schema: str, settings: Settings, say: Say, warn: Say
+        self, connection: Connection, graph: Graph, target_schema: str, settings: ProjectVars, say: Say, warn: Say
     ) -> None:
         self.connection, self.graph, self.settings, self.say, self.warn = connection, graph, settings, say, warn
         self.catalog = Catalog(connection, settings.draft)
-        self.ledger = Ledger(self.catalog, names.state_schema(target_schema))
+        self.ledger = ReleaseLedger(self.catalog, names.state_schema(target_schema))
         self.releasing, self._opening = Lock(), Lock()
         self._audits: AuditBudget | None = None
         self.tested: dict[str, dict[str, Version | None]] = {}
         """For each test of this run, the versions that it read."""
-        self.last_merges: dict[str, tuple[int, Summary]] = {}
+        self.last_merges: dict[str, tuple[int, KeySummary]] = {}
         """For each table merged in this run, that version and the summary of its keys."""
 
     @property
     def audits(self) -> AuditBudget:
         with self._opening:
             if self._audits is None:
-                queue = Queue.of(self.ledger.entry.audits)
+                queue = AuditQueue.of(self.ledger.entry.audits)
                 self._audits = AuditBudget(queue, self.settings.audit_share, self.graph.managed)
             return self._audits
 
@@ -82,5 +82,5 @@ class Lakehouse:
         sums = [self.sums_of(table, name) for name in kept if name.isalnum()]
         return [name for name in (self.log_of(table), *sums) if self.catalog.exists(name)]
 
-    def node_at(self, table: str) -> Node | None:
+    def node_at(self, table: str) -> DbtNode | None:
         return self.graph.relations.get(table.lower())

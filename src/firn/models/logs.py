@@ -13,7 +13,7 @@ from firn.core.sql import Columns, column_list, identifier, literal, properties_
 from firn.core.types import spark_type
 from firn.lake.catalog import Catalog
 from firn.lake.properties import HOUSEKEEPING
-from firn.lake.states import State
+from firn.lake.states import BuildState
 from firn.models.keysets import gathered
 
 ACTION, ATTEMPT = "_firn_action", "_firn_attempt"
@@ -50,20 +50,20 @@ def trim_sql(name: str, oldest: int) -> str:
     return f"delete from {table_sql(name)} where {ATTEMPT} < {literal(str(oldest))}"
 
 
-def touched(merges: Sequence[State]) -> str:
+def touched(merges: Sequence[BuildState]) -> str:
     """One row for each key or slice of these merges."""
     return _last(merges) if merges[0].key else f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
-def removed(merges: Sequence[State]) -> str:
+def removed(merges: Sequence[BuildState]) -> str:
     return f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
-def written(merges: Sequence[State]) -> str:
+def written(merges: Sequence[BuildState]) -> str:
     return f"(select {column_list(merges[0].columns)} from {_last(merges)} where {ACTION} <> 'remove')"
 
 
-def _last(merges: Sequence[State]) -> str:
+def _last(merges: Sequence[BuildState]) -> str:
     """For each key or slice, the rows of the last of these merges that touched it."""
     attempts = ", ".join(f"'{each.version}'" for each in merges)
     rows = f"(select * from {table_sql(merges[0].log or '')} where {ATTEMPT} in ({attempts}))"

@@ -7,30 +7,30 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.core.sql import Columns, table_sql
 from firn.lake import layouts
-from firn.lake.states import State
-from firn.lake.tables import Head, Table
-from firn.models import drafts, merges
-from firn.models.changes import Change
-from firn.models.graph import Node
-from firn.models.inputs import Input, TableInput, pin, positions_of
+from firn.lake.states import BuildState
+from firn.lake.tables import IcebergTable, TableHead
+from firn.models.graph import DbtNode
+from firn.models.inputs.changes import Change
+from firn.models.inputs.pinned import Input, TableInput, pin, positions_of
+from firn.models.inputs.query import ModelQuery, read_query
+from firn.models.inputs.scans import InputScan, scan_of
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query, read_query
-from firn.models.reshape import storable
-from firn.models.scans import Scan, scan_of
 from firn.models.scratch import Scratch
-from firn.models.spec import Spec
+from firn.models.spec import ModelSpec
+from firn.models.tables import drafts, merges
+from firn.models.tables.reshape import storable
 from firn.planner.contract import Relation, Unprovable
-from firn.planner.planner import Plan, derive, why_unreadable
+from firn.planner.planner import FollowPlan, derive, why_unreadable
 
 
 @dataclass(frozen=True)
-class Select:
+class PinnedSelect:
     """A query over pinned inputs."""
 
-    query: Query
+    query: ModelQuery
     inputs: Mapping[str, Input]
 
-    def scans(self, lake: Lakehouse, changes: Mapping[str, Change] | None = None) -> dict[str, Scan]:
+    def scans(self, lake: Lakehouse, changes: Mapping[str, Change] | None = None) -> dict[str, InputScan]:
         uses = self.query.uses.values()
         return {use.name: scan_of(lake, use, self.inputs[use.table], (changes or {}).get(use.table)) for use in uses}
 
@@ -38,26 +38,28 @@ class Select:
         rows = {name: scan.whole(scratch) for name, scan in self.scans(lake).items()}
         return self.query.over(lambda use: rows[use.name] if self.inputs[use.table].position else None)
 
-    def obstacle(self, scans: Mapping[str, Scan]) -> str | None:
+    def obstacle(self, scans: Mapping[str, InputScan]) -> str | None:
         """Why the result may differ though no input has changed. A string such as 'today' must provably stay text."""
         template = self.query.template
         if self.query.obstacle or isinstance(template, str) or not template.has_clock_string:
             return self.query.obstacle
         return why_unreadable(*self.as_planned(scans))
 
-    def as_planned(self, scans: Mapping[str, Scan]) -> tuple[str, dict[str, Relation]]:
+    def as_planned(self, scans: Mapping[str, InputScan]) -> tuple[str, dict[str, Relation]]:
         """The SQL and its inputs, as the planner takes them."""
         return self.query.over(lambda use: table_sql(use.name)), {name: scan.relation for name, scan in scans.items()}
 
     def plan(
-        self, scans: Mapping[str, Scan], columns: Columns, key: tuple[str, ...], rows: int | None = None
-    ) -> Plan | Unprovable:
+        self, scans: Mapping[str, InputScan], columns: Columns, key: tuple[str, ...], rows: int | None = None
+    ) -> FollowPlan | Unprovable:
         if self.query.obstacle:
             return Unprovable(self.query.obstacle)
         return derive(*self.as_planned(scans), columns, key, rows)
 
 
-def recompute(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fingerprint: str) -> Table:
+def recompute(
+    lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, fingerprint: str
+) -> IcebergTable:
     sql, columns, state = checked(lake, scratch, spec, select, fingerprint)
     size = max((scan.figures.bytes for scan in select.scans(lake).values()), default=0)
     recipe = None if spec.node.kind == "seed" else select.query.sql
@@ -65,13 +67,13 @@ def recompute(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fin
 
 
 def checked(
-    lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, fingerprint: str
-) -> tuple[str, Columns, State]:
+    lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, fingerprint: str
+) -> tuple[str, Columns, BuildState]:
     """The whole SELECT, once its columns and key are known to be sound, and the state of a table that equals it."""
     sql = select.whole(lake, scratch)
     columns = storable(spec.node, lake.connection.columns_of(sql), lake.warn)
     key = key_in(spec, columns)
-    state = State(
+    state = BuildState(
         inputs=positions_of(select.inputs), fingerprint=fingerprint, key=key, nullable=_nullable(spec, key, select)
     )
     if key:
@@ -81,7 +83,7 @@ def checked(
     return sql, columns, state
 
 
-def as_built(lake: Lakehouse, node: Node, head: Head) -> Select | None:
+def as_built(lake: Lakehouse, node: DbtNode, head: TableHead) -> PinnedSelect | None:
     """What a version was built from; None unless that was a SELECT. An expired input is taken as it is now."""
     sql = layouts.stored_sql(lake.catalog.properties(node.table), head.state) if head.state else None
     if sql is None or head.state is None:
@@ -89,10 +91,10 @@ def as_built(lake: Lakehouse, node: Node, head: Head) -> Select | None:
     query = read_query(lake, node, sql)
     inputs = pin(lake, query.tables)
     then = {name: now.at(position) for name, now in inputs.items() if (position := head.state.inputs.get(name))}
-    return Select(query, {name: then.get(name) or now for name, now in inputs.items()})
+    return PinnedSelect(query, {name: then.get(name) or now for name, now in inputs.items()})
 
 
-def key_in(spec: Spec, columns: Columns) -> tuple[str, ...]:
+def key_in(spec: ModelSpec, columns: Columns) -> tuple[str, ...]:
     spelt = {name.lower(): name for name, _ in columns}
     for name in spec.key:
         if name.lower() not in spelt:
@@ -103,12 +105,12 @@ def key_in(spec: Spec, columns: Columns) -> tuple[str, ...]:
     return tuple(spelt[name.lower()] for name in spec.key)
 
 
-def check_keys(lake: Lakehouse, spec: Spec, rows: str, state: State) -> None:
+def check_keys(lake: Lakehouse, spec: ModelSpec, rows: str, state: BuildState) -> None:
     keys = merges.checked_keys(rows, state.key, state.nullable, logged=False)
     require_sound_keys(spec, lake.connection.fetch(merges.totals(keys, merges.FAULTS))[0])
 
 
-def require_sound_keys(spec: Spec, faults: Mapping[str, Any]) -> None:
+def require_sound_keys(spec: ModelSpec, faults: Mapping[str, Any]) -> None:
     if faults["duplicate_key"]:
         raise Failure(
             f"{spec.node.name}: the SELECT returns more than one row for the key {faults['duplicate_key']}, "
@@ -122,7 +124,7 @@ def require_sound_keys(spec: Spec, faults: Mapping[str, Any]) -> None:
         )
 
 
-def _nullable(spec: Spec, key: tuple[str, ...], select: Select) -> tuple[str, ...]:
+def _nullable(spec: ModelSpec, key: tuple[str, ...], select: PinnedSelect) -> tuple[str, ...]:
     if spec.nullable is None:
         return key
     states = (each.head.state for each in select.inputs.values() if isinstance(each, TableInput))

@@ -6,8 +6,8 @@ from enum import Enum
 
 from firn.core.errors import Failure
 from firn.core.names import as_list
-from firn.models.graph import Node
-from firn.planner.spans import FEED_MACROS, Span
+from firn.models.graph import DbtNode
+from firn.planner.sql.spans import FEED_MACROS, MacroSpan
 
 META_KEYS = ("firn_publish", "firn_refresh", "firn_share", "firn_subject")
 _PARTIAL_MERGE = ("incremental_predicates", "predicates", "merge_update_columns", "merge_exclude_columns")
@@ -25,8 +25,8 @@ class Refresh(Enum):
 
 
 @dataclass(frozen=True)
-class Spec:
-    node: Node
+class ModelSpec:
+    node: DbtNode
     refresh: Refresh = Refresh.FULL
     key: tuple[str, ...] = ()
     nullable: frozenset[str] | None = None
@@ -38,26 +38,26 @@ class Spec:
         return self.node.table
 
 
-def spec_of(node: Node, spans: Sequence[Span], full_refresh: bool) -> Spec | None:
+def spec_of(node: DbtNode, spans: Sequence[MacroSpan], full_refresh: bool) -> ModelSpec | None:
     """None for a node that keeps dbt's semantics, and adds to what it holds."""
     config, spans = node.config, [span for span in spans if span.kind in FEED_MACROS]
     full_refresh = full_refresh if config.get("full_refresh") is None else bool(config["full_refresh"])
     refresh = Refresh(node.meta["firn_refresh"]) if "firn_refresh" in node.meta else None
     if node.materialized != "incremental":
         refresh = Refresh.FULL if node.kind == "seed" else refresh or Refresh.AUTO
-        return None if node.kind == "snapshot" else Spec(node, refresh, full_refresh=full_refresh)
+        return None if node.kind == "snapshot" else ModelSpec(node, refresh, full_refresh=full_refresh)
 
     key = tuple(name.replace("`", "") for name in as_list(config.get("unique_key")))
     if not spans and not node.calls_feed_macro:
         is_plain = config.get("incremental_strategy") == "merge" and "dbt.is_incremental" not in node.macros
         is_opted_in = refresh and is_plain and not any(config.get(name) for name in _PARTIAL_MERGE)
-        return Spec(node, refresh, key, full_refresh=full_refresh) if refresh and is_opted_in else None
+        return ModelSpec(node, refresh, key, full_refresh=full_refresh) if refresh and is_opted_in else None
 
     _check_merge(node, f"firn.{spans[0].kind if spans else 'latest'}", key)
-    return Spec(node, refresh or Refresh.LOGGED, key, frozenset(), full_refresh)
+    return ModelSpec(node, refresh or Refresh.LOGGED, key, frozenset(), full_refresh)
 
 
-def check_settings(node: Node) -> None:
+def check_settings(node: DbtNode) -> None:
     """dbt's own warning about stray keys does not run on Spark."""
     for name in node.config:
         if name.startswith("firn_"):
@@ -72,7 +72,7 @@ def check_settings(node: Node) -> None:
         raise Failure(f"{node.name}: meta.firn_refresh is {node.meta['firn_refresh']}. Use auto, incremental or full.")
 
 
-def _check_merge(node: Node, macro: str, key: tuple[str, ...]) -> None:
+def _check_merge(node: DbtNode, macro: str, key: tuple[str, ...]) -> None:
     if node.config.get("incremental_strategy") != "merge" or not key:
         raise Failure(
             f"{node.name}: {macro} needs incremental_strategy='merge' and a unique_key. Set both in config()."

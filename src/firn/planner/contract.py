@@ -100,7 +100,7 @@ class Runtime(Protocol):
 
 
 @dataclass(frozen=True)
-class Batch:
+class SliceBatch:
     """Deleting the stored rows whose slice columns are in `touched`, and inserting `rows`, gives the new result."""
 
     slices: tuple[str, ...]

@@ -5,26 +5,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from firn.core.sql import identifier
-from firn.planner.contract import Batch, Runtime, key_columns
-from firn.planner.estimates import Rehearsal
-from firn.planner.expressions import Column, ColumnSet, ref
-from firn.planner.linear import logged_keys, over_written
-from firn.planner.operators import Aggregate, Node, Project, Scan, Where, among
-from firn.planner.render import Read, Renderer
-from firn.planner.restrict import Restrictor
-from firn.planner.slices import Slices
-from firn.planner.sums import Keeper
-from firn.planner.touched import Changes
+from firn.planner.contract import Runtime, SliceBatch, key_columns
+from firn.planner.rules.estimates import Rehearsal
+from firn.planner.rules.linear import logged_keys, over_written
+from firn.planner.rules.restrict import Restrictor
+from firn.planner.rules.slices import Slices
+from firn.planner.rules.sums import SumKeeper
+from firn.planner.rules.touched import ChangedInputs
+from firn.planner.trees.expressions import ColumnSet, PlanColumn, ref
+from firn.planner.trees.operators import Aggregate, KeyFilter, Operator, Projection, Scan, among
+from firn.planner.trees.render import Renderer, TableRead
 
 
 @dataclass(frozen=True)
-class Query:
-    root: Node
-    outputs: tuple[Column, ...]
+class OperatorTree:
+    root: Operator
+    outputs: tuple[PlanColumn, ...]
     names: tuple[str, ...]
 
     @cached_property
-    def reads(self) -> list[Read]:
+    def reads(self) -> list[TableRead]:
         """Those of the plain SELECT."""
         renderer = Renderer(Rehearsal())
         renderer.rows(self.root, frozenset(self.outputs))
@@ -39,54 +39,56 @@ class Query:
                 renderer.rows(node, node.columns)
         return frozenset(column for read in (*self.reads, *renderer.reads) for column in read.columns)
 
-    def linear(self, changed: Set[str]) -> "Linear | None":
+    def linear(self, changed: Set[str]) -> "LinearWay | None":
         scans = [scan for scan in self.root.scans if scan.table in changed]
         found = over_written(self.root, scans[0]) if len(scans) == 1 and scans[0].key else None
         if found is None or not set(found[1]) <= set(self.outputs):
             return None
-        return Linear(scans[0], found[0], tuple(self.outputs.index(column) for column in found[1]))
+        return LinearWay(scans[0], found[0], tuple(self.outputs.index(column) for column in found[1]))
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearWay:
     scan: Scan
-    rows: Node
+    rows: Operator
     slices: Slices
 
 
-class Following:
-    def __init__(self, query: Query, runtime: Runtime, changed: Set[str], small: int) -> None:
-        self.query, self.changes = query, Changes(changed)
+class BatchBuilder:
+    def __init__(self, query: OperatorTree, runtime: Runtime, changed: Set[str], small: int) -> None:
+        self.query, self.changes = query, ChangedInputs(changed)
         self.renderer = Renderer(runtime, query.used)
         self.restrictor = Restrictor(self.renderer, small)
 
-    def by_log(self, linear: Linear) -> Batch:
+    def by_log(self, linear: LinearWay) -> SliceBatch:
         scan = linear.scan
         self.renderer.used = self.query.used | scan.columns
         touched = self._distinct(logged_keys(scan, scan.key), scan.key)
         rows = self._rows(self.restrictor.restrict(linear.rows))
-        is_row_for_row = all(isinstance(node, Project | Scan) for node in linear.rows.walk())
-        return Batch(self._names(linear.slices), touched, rows, copied_from=scan.table, is_row_for_row=is_row_for_row)
+        is_row_for_row = all(isinstance(node, Projection | Scan) for node in linear.rows.walk())
+        return SliceBatch(
+            self._names(linear.slices), touched, rows, copied_from=scan.table, is_row_for_row=is_row_for_row
+        )
 
-    def by_slices(self, slices: Slices, *, is_dense: bool = False) -> Batch | None:
-        keeper = Keeper(self.changes, self.restrictor)
+    def by_slices(self, slices: Slices, *, is_dense: bool = False) -> SliceBatch | None:
+        keeper = SumKeeper(self.changes, self.restrictor)
         root = keeper.update(self.query.root)
         is_first = any(old is None for _, old in keeper.states.values())
         if not slices or ((is_first or is_dense) and not root.scans):
-            return Batch((), "(select 1 as _key_0)", self._rows(root))
+            return SliceBatch((), "(select 1 as _key_0)", self._rows(root))
         columns = [self.query.outputs[at] for at in slices]
         touched = self.restrictor.restrict(self.changes.touched(root, frozenset(columns)))
         if not root.scans and not touched.scans:
             # Only stored groups are read, so no job is spent on finding the keys first.
-            return Batch(
+            return SliceBatch(
                 self._names(slices), self._distinct(touched, columns), self._rows(among(root, touched, columns))
             )
         values = tuple(map(ref, columns))
         keys = self.restrictor.keys(touched, values)
         if not keys.size and not keeper.states:
             return None
-        return Batch(
-            self._names(slices), keys.sql, self._rows(self.restrictor.restrict(root, Where(values, keys))), keys
+        return SliceBatch(
+            self._names(slices), keys.sql, self._rows(self.restrictor.restrict(root, KeyFilter(values, keys))), keys
         )
 
     def unrestricted(self) -> str:
@@ -96,11 +98,11 @@ class Following:
     def _names(self, slices: Slices) -> tuple[str, ...]:
         return tuple(self.query.names[at] for at in slices)
 
-    def _distinct(self, node: Node, columns: Sequence[Column]) -> str:
+    def _distinct(self, node: Operator, columns: Sequence[PlanColumn]) -> str:
         items = list(zip(map(ref, columns), key_columns(len(columns)), strict=True))
         return f"({self.renderer.select(node, items, 'distinct ')})"
 
-    def _rows(self, node: Node) -> str:
+    def _rows(self, node: Operator) -> str:
         self.restrictor.checked_size(node)
         items = list(zip(map(ref, self.query.outputs), map(identifier, self.query.names), strict=True))
         return f"({self.renderer.select(node, items)})"

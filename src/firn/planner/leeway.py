@@ -8,15 +8,15 @@ from firn.core.types import BIGINT
 from firn.planner import limits
 from firn.planner.contract import Relation, Restriction, key_columns
 from firn.planner.datatypes import named
-from firn.planner.estimates import Rehearsal
-from firn.planner.expressions import Column, ColumnSet, Condition, Expr, formula, ref, scratch
 from firn.planner.limits import Exhausted, Refused
-from firn.planner.operators import Aggregate, Call, Filter, Limit, Node, Window, extend, union
-from firn.planner.pruning import pruned
-from firn.planner.reading import read
-from firn.planner.render import Renderer
-from firn.planner.slices import candidates
-from firn.planner.touched import Changes
+from firn.planner.reading.queries import read
+from firn.planner.rules.estimates import Rehearsal
+from firn.planner.rules.pruning import pruned
+from firn.planner.rules.slices import candidates
+from firn.planner.rules.touched import ChangedInputs
+from firn.planner.trees.expressions import ColumnSet, Condition, Expr, PlanColumn, formula, ref, scratch
+from firn.planner.trees.operators import Aggregate, AggregateCall, Filter, Limit, Operator, Window, extend, union
+from firn.planner.trees.render import Renderer
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ def _leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, row
     return _apart_from_ties(root, outputs)
 
 
-def _read(sql: str, relations: Mapping[str, Relation], *, has_ties: bool) -> tuple[Node, list[Column]]:
+def _read(sql: str, relations: Mapping[str, Relation], *, has_ties: bool) -> tuple[Operator, list[PlanColumn]]:
     table = read(sql, relations, has_ties=has_ties)
     outputs = [one.column for one in table.fields]
     return pruned(table.node, frozenset(outputs)), outputs
 
 
 def _apart_from_ties(
-    root: Node, outputs: list[Column], slices: tuple[int, ...] = (), tied: str | None = None
+    root: Operator, outputs: list[PlanColumn], slices: tuple[int, ...] = (), tied: str | None = None
 ) -> Leeway:
     rounded = frozenset(at for at, column in enumerate(outputs) if column.is_rounded)
     unsure = frozenset(at for at, column in enumerate(outputs) if column.doubt) - rounded
@@ -89,19 +89,19 @@ class _WholeTables(Rehearsal):
         return self._rows[table]
 
 
-class _Ties(Changes):
+class _Ties(ChangedInputs):
     """Takes each partition in which rows tie for a changed one. What that touches is what another run may alter."""
 
     def __init__(self) -> None:
         super().__init__(frozenset())
 
-    def reach(self, node: Node) -> bool:
+    def reach(self, node: Operator) -> bool:
         return any(isinstance(part, Window) and part.tied_by for part in node.walk())
 
-    def old(self, node: Node) -> Node:
+    def old(self, node: Operator) -> Operator:
         return node
 
-    def _window(self, node: Window, columns: ColumnSet) -> Node:
+    def _window(self, node: Window, columns: ColumnSet) -> Operator:
         if not node.tied_by:
             return super()._window(node, columns)
         if not columns <= set(node.partition):
@@ -110,10 +110,10 @@ class _Ties(Changes):
         return union([*(_repeated(node, order) for order in node.tied_by), *below], columns)
 
 
-def _repeated(node: Window, order: tuple[Expr, ...]) -> Node:
+def _repeated(node: Window, order: tuple[Expr, ...]) -> Operator:
     """The partitions in which two rows have the same values to sort by."""
     values, size = {scratch(one.label, one.type): one for one in order}, scratch("rows", BIGINT)
     groups = Aggregate(
-        extend(node.child, values), (*node.partition, *values), {size: Call(Expr(("count(*)",)), "count")}
+        extend(node.child, values), (*node.partition, *values), {size: AggregateCall(Expr(("count(*)",)), "count")}
     )
     return Filter(groups, (Condition(formula("{} > 1", size)),))

@@ -7,20 +7,28 @@ from typing import TypeVar
 
 from firn.core.sql import Columns
 from firn.planner import limits, sizes
-from firn.planner.contract import Batch, Relation, Runtime, Unprovable
+from firn.planner.contract import Relation, Runtime, SliceBatch, Unprovable
 from firn.planner.datatypes import named
-from firn.planner.equalities import input_keys, is_unique
-from firn.planner.estimates import STATEMENT_BYTES, Estimate, Rehearsal, bytes_kept, bytes_of, is_unfiltered, reaches
-from firn.planner.following import Following, Linear, Query
+from firn.planner.following import BatchBuilder, LinearWay, OperatorTree
 from firn.planner.limits import Exhausted, Refused
-from firn.planner.operators import Aggregate, Limit, Node, Window
-from firn.planner.pruning import pruned
-from firn.planner.reading import read
-from firn.planner.render import Read
-from firn.planner.slices import Slices, candidates, slice_count
-from firn.planner.sums import with_sums
+from firn.planner.reading.queries import read
+from firn.planner.rules.estimates import (
+    STATEMENT_BYTES,
+    Estimate,
+    Rehearsal,
+    bytes_kept,
+    bytes_of,
+    is_unfiltered,
+    reaches,
+)
+from firn.planner.rules.pruning import pruned
+from firn.planner.rules.slices import Slices, candidates, slice_count
+from firn.planner.rules.sums import with_sums
+from firn.planner.trees.equalities import input_keys, is_unique
+from firn.planner.trees.operators import Aggregate, Limit, Operator, Window
+from firn.planner.trees.render import TableRead
 
-__all__ = ["Estimate", "Plan", "derive", "why_unreadable"]
+__all__ = ["Estimate", "FollowPlan", "derive", "why_unreadable"]
 
 _Found = TypeVar("_Found")
 
@@ -34,7 +42,7 @@ class _Trial:
 
     slices: Slices
     statements: int
-    reads: list[Read]
+    reads: list[TableRead]
     is_linear: bool = False
 
     @property
@@ -43,18 +51,18 @@ class _Trial:
         return sum(scan.relation.bytes + 1 for scan in scans.values())
 
 
-def _try(query: Query, way: Slices | Linear, changed: Set[str], small: int) -> _Trial:
+def _try(query: OperatorTree, way: Slices | LinearWay, changed: Set[str], small: int) -> _Trial:
     rehearsal = Rehearsal(changed)
-    following = Following(query, rehearsal, changed, small)
-    if isinstance(way, Linear):
+    following = BatchBuilder(query, rehearsal, changed, small)
+    if isinstance(way, LinearWay):
         following.by_log(way)
         return _Trial(way.slices, rehearsal.statements, following.renderer.reads, is_linear=True)
     following.by_slices(way)
     return _Trial(way, rehearsal.statements, following.renderer.reads)
 
 
-class Plan:
-    def __init__(self, query: Query, trials: Sequence[_Trial], key: Slices) -> None:
+class FollowPlan:
+    def __init__(self, query: OperatorTree, trials: Sequence[_Trial], key: Slices) -> None:
         """The trials are of the slices that filter the most, with every input changed and none taken as small."""
         self._query, self._trials, self._key = query, trials, key
         self._relations = {scan.table: scan.relation for scan in query.root.scans}
@@ -69,14 +77,14 @@ class Plan:
         """Whether the model's key is unique, and comes straight from the keys of unique inputs."""
 
     @limits.bounded()
-    def follow(self, runtime: Runtime, *, is_dense: bool = False) -> Batch | None:
+    def follow(self, runtime: Runtime, *, is_dense: bool = False) -> SliceBatch | None:
         """None where nothing is touched. If `is_dense`, a table that kept sums give is replaced whole."""
         changed = self._changed(runtime)
-        following = Following(self._query, runtime, changed, sizes.SMALL_BYTES)
+        following = BatchBuilder(self._query, runtime, changed, sizes.SMALL_BYTES)
         if not changed:
             return None
         way = self._way(runtime, changed)
-        if isinstance(way, Linear):
+        if isinstance(way, LinearWay):
             read = [name for column, name in way.scan.names.items() if column in self._query.used]
             return following.by_log(way) if runtime.may_alter(way.scan.table, read) else None
         return following.by_slices(way, is_dense=is_dense)
@@ -104,11 +112,11 @@ class Plan:
         """For each changed input, how `follow` takes its changes. Two builds with the same ways run the same rules."""
         changed = self._changed(runtime)
         way = self._way(runtime, changed) if changed else ()
-        return [f"{table} by {'its log' if isinstance(way, Linear) else way}" for table in sorted(changed)]
+        return [f"{table} by {'its log' if isinstance(way, LinearWay) else way}" for table in sorted(changed)]
 
     def unrestricted(self, runtime: Runtime) -> str:
         """The SELECT as the plan understands it, for Spark to describe beside the user's."""
-        return Following(self._query, runtime, frozenset(), sizes.SMALL_BYTES).unrestricted()
+        return BatchBuilder(self._query, runtime, frozenset(), sizes.SMALL_BYTES).unrestricted()
 
     @limits.bounded()
     def copies_key_of(self, table: str) -> tuple[str, ...] | None:
@@ -126,12 +134,12 @@ class Plan:
     def _changed(self, runtime: Runtime) -> frozenset[str]:
         return frozenset(filter(runtime.has_changed, self._relations))
 
-    def _way(self, runtime: Runtime, changed: frozenset[str]) -> Linear | Slices:
+    def _way(self, runtime: Runtime, changed: frozenset[str]) -> LinearWay | Slices:
         """The changed input's log alone, where it has one and that is enough; otherwise the cheapest slices."""
         linear = self._linear(changed)
         return linear if linear and runtime.written(linear.scan.table) is not None else self._choose(changed).slices
 
-    def _linear(self, changed: Set[str]) -> Linear | None:
+    def _linear(self, changed: Set[str]) -> LinearWay | None:
         linear = None if _kept(self._query.root) else self._query.linear(changed)
         if linear is None or not all(column.type.is_key for column in linear.scan.key):
             return None
@@ -181,7 +189,7 @@ def why_unreadable(sql: str, relations: Mapping[str, Relation]) -> str | None:
 
 def derive(
     sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str] = (), rows: int | None = None
-) -> Plan | Unprovable:
+) -> FollowPlan | Unprovable:
     """`output` is the result's columns as Spark gives them, `key` its unique key and `rows` its last size, if known."""
     return _or_reason(lambda: _derive(sql, relations, output, key, rows))
 
@@ -198,14 +206,16 @@ def _or_reason(analyse: Callable[[], _Found]) -> _Found | Unprovable:
         return Unprovable(f"Firn could not analyse the SQL ({type(error).__name__}: {error}).")
 
 
-def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str], rows: int | None) -> Plan:
+def _derive(
+    sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str], rows: int | None
+) -> FollowPlan:
     table = read(sql, relations)
     names = [name.lower() for name, _ in output]
     expected = [one.name.lower() or name for one, name in zip(table.fields, names, strict=False)]
     if len(names) != len(table.fields) or names != expected:
         raise Refused("Firn and Spark disagree on the SELECT's columns. List them by name in place of `*`.")
     outputs = tuple(one.column for one in table.fields)
-    plain = Query(pruned(table.node, frozenset(outputs)), outputs, tuple(name for name, _ in output))
+    plain = OperatorTree(pruned(table.node, frozenset(outputs)), outputs, tuple(name for name, _ in output))
     positions = tuple(names.index(name.lower()) for name in key if name.lower() in names)
     positions = positions if len(positions) == len(key) else ()
     ways = candidates(plain.root, plain.outputs, [named(type) for _, type in output], positions)
@@ -218,10 +228,10 @@ def _derive(sql: str, relations: Mapping[str, Relation], output: Columns, key: S
             query, trials = summed, others
     if not trials[0].slices and not _kept(query.root) and (obstacle := _obstacle(query, doubts)):
         raise Refused(obstacle)
-    return Plan(query, trials, positions)
+    return FollowPlan(query, trials, positions)
 
 
-def _best_trials(query: Query, ways: Sequence[Slices]) -> tuple[list[_Trial], list[str]]:
+def _best_trials(query: OperatorTree, ways: Sequence[Slices]) -> tuple[list[_Trial], list[str]]:
     """The slices that leave the least unfiltered, and why others were refused."""
     tables = {scan.table for scan in query.root.scans}
     trials, doubts = [], []
@@ -240,11 +250,11 @@ def _best_trials(query: Query, ways: Sequence[Slices]) -> tuple[list[_Trial], li
     return (best if best and least <= whole.unfiltered and (is_helped or not _barrier(query.root)) else [whole]), doubts
 
 
-def _are_derived(query: Query, slices: Slices) -> bool:
+def _are_derived(query: OperatorTree, slices: Slices) -> bool:
     return any(query.outputs[at].is_derived for at in slices)
 
 
-def _barrier(node: Node) -> str:
+def _barrier(node: Operator) -> str:
     """What takes all the rows together, at the top of the SELECT."""
     if isinstance(node, Limit):
         return f"`{node.clause.label}` depends on every row. Move it to a view over this model to follow changes."
@@ -253,15 +263,15 @@ def _barrier(node: Node) -> str:
     return _barrier(node.inputs[0]) if len(node.inputs) == 1 else ""
 
 
-def _obstacle(query: Query, doubts: Sequence[str]) -> str:
+def _obstacle(query: OperatorTree, doubts: Sequence[str]) -> str:
     return _barrier(query.root) or next(iter(doubts), "")
 
 
-def _kept(node: Node) -> list[Aggregate]:
+def _kept(node: Operator) -> list[Aggregate]:
     return [part for part in node.walk() if isinstance(part, Aggregate) and part.is_kept]
 
 
-def _filter_of(read: Read) -> str:
+def _filter_of(read: TableRead) -> str:
     if read.scan.where:
         return f"filtered by {', '.join(value.label for value in read.scan.where.values)}"
     return {"touched": "its changes", "images": "its changes, as signed deltas"}.get(read.scan.part, "read whole")

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from firn.core import bars
 from firn.core.errors import Failure
 from firn.lake import commits, layouts, states
-from firn.lake.states import Position, State, Version
-from firn.lake.tables import Head, Table
-from firn.models import drafts
-from firn.models.graph import Node
-from firn.models.inputs import pin
+from firn.lake.states import BuildState, Position, Version
+from firn.lake.tables import IcebergTable, TableHead
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import pin
+from firn.models.inputs.query import read_query, written_out
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import read_query, written_out
-from firn.models.recompute import Select, recompute
+from firn.models.recompute import PinnedSelect, recompute
 from firn.models.scratch import Scratch
-from firn.planner import text
+from firn.models.tables import drafts
+from firn.planner.sql import text
 from firn.privacy import patching
 from firn.releases import moves
 from firn.releases.discard import discard_drafts
@@ -78,7 +78,7 @@ def rebuild(lake: Lakehouse, feeds: Sequence[str]) -> int | None:
         if table.main.snapshot:
             _rebuild(lake, graph.managed[name], before, feeds)
             # A commit's manifests still list the files that it removed. The next commit's do not.
-            state = catalog.table(name).draft.state or State()
+            state = catalog.table(name).draft.state or BuildState()
             commits.nothing(catalog, name, {states.PROPERTY: state.to_json()})
             offers[name] = catalog.table(name).draft
             lake.say(f"Rebuilt {name}")
@@ -90,10 +90,10 @@ def rebuild(lake: Lakehouse, feeds: Sequence[str]) -> int | None:
     return moves.record(lake, entry, "erase", made).last_release if made else None
 
 
-def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table], feeds: Sequence[str]) -> None:
+def _rebuild(lake: Lakehouse, node: DbtNode, before: Mapping[str, IcebergTable], feeds: Sequence[str]) -> None:
     table = before[node.table]
     if _accumulates(node, table):
-        drafts.copy(lake.catalog, node, table.rows_at(table.main), State())
+        drafts.copy(lake.catalog, node, table.rows_at(table.main), BuildState())
         return
     state = _last_built(table).state
     if state is None:
@@ -102,7 +102,7 @@ def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table], feeds: Se
     if recipe is None:
         lake.say(f"{node.table} is empty until its next release: what it was built from cannot be made again.")
         rows = f"(select * from {table.rows_at(table.main)} where false)"
-        drafts.copy(lake.catalog, node, rows, State(fingerprint="emptied", key=state.key))
+        drafts.copy(lake.catalog, node, rows, BuildState(fingerprint="emptied", key=state.key))
         return
 
     query = read_query(lake, node, recipe.sql)
@@ -115,12 +115,12 @@ def _rebuild(lake: Lakehouse, node: Node, before: Mapping[str, Table], feeds: Se
     nullable = frozenset(name.lower() for name in state.nullable)
     spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, nullable=nullable)
     with Scratch(lake.connection) as scratch:
-        select, is_same = Select(query, inputs), is_own and state == table.main.state
+        select, is_same = PinnedSelect(query, inputs), is_own and state == table.main.state
         if not (is_same and patching.patch(lake, scratch, spec, select, {*feeds, *before})):
             recompute(lake, scratch, spec, select, fingerprint)
 
 
-def _recipe(lake: Lakehouse, node: Node, state: State, before: Mapping[str, Table]) -> Recipe | None:
+def _recipe(lake: Lakehouse, node: DbtNode, state: BuildState, before: Mapping[str, IcebergTable]) -> Recipe | None:
     """A version's SQL. Where it read an older version of a parent than readers see, that one's SQL is put in.
 
     The parent's present rows would bring in what this table was held for, and its old ones hold the subject.
@@ -146,7 +146,7 @@ def _recipe(lake: Lakehouse, node: Node, state: State, before: Mapping[str, Tabl
     return None if isinstance(query.template, str) else Recipe(written_out(query.sql, selects), inputs)
 
 
-def _is_level(parent: Table, version: Version | None) -> bool:
+def _is_level(parent: IcebergTable, version: Version | None) -> bool:
     """Whether that is the version that readers see, but for writes by others, such as the erasure's own deletes."""
     ours = next((each.state for each in parent.ancestry(parent.main.snapshot) if each.state), None)
     return version == parent.main.version or (ours is not None and ours.version == version)
@@ -159,12 +159,12 @@ def _older(one: Position | None, other: Position | None) -> Position | None:
     return min(one, other, key=age) if one and other else one or other
 
 
-def _accumulates(node: Node, table: Table) -> bool:
+def _accumulates(node: DbtNode, table: IcebergTable) -> bool:
     return node.kind == "snapshot" or (node.materialized == "incremental" and _last_built(table).state is None)
 
 
-def _last_built(table: Table) -> Head:
+def _last_built(table: IcebergTable) -> TableHead:
     """The published version, or after someone else's write the last one, that Firn built from a SELECT."""
     last = max((each for each in table.snapshots.values() if each.state), key=lambda each: each.at, default=None)
     heads = (table.main, table.draft, table.head_at(last.id if last else None))
-    return next((head for head in heads if head.state and head.state.fingerprint), Head())
+    return next((head for head in heads if head.state and head.state.fingerprint), TableHead())

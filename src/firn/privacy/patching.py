@@ -8,15 +8,15 @@ from dataclasses import replace
 
 from firn.core.sql import Columns, column_list, identifiers, literal, properties_sql, row_text, same_values, table_sql
 from firn.lake import procedures, states
-from firn.lake.states import State
-from firn.lake.tables import Table
-from firn.models import drafts
-from firn.models.inputs import TableInput
+from firn.lake.states import BuildState
+from firn.lake.tables import IcebergTable
+from firn.models.inputs.pinned import TableInput
+from firn.models.inputs.query import TableUse
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Use
-from firn.models.recompute import Select, as_built, checked
+from firn.models.recompute import PinnedSelect, as_built, checked
 from firn.models.scratch import Scratch
-from firn.models.spec import Spec
+from firn.models.spec import ModelSpec
+from firn.models.tables import drafts
 from firn.planner.contract import Unprovable
 
 BRANCH = "firn_erasing"
@@ -27,7 +27,7 @@ MERGING = "commit.manifest-merge.enabled"
 _MERGE_FROM = "commit.manifest.min-count-to-merge"
 
 
-def patch(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, reached: Collection[str]) -> bool:
+def patch(lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, reached: Collection[str]) -> bool:
     """Gives false, with the draft as it was, where a recompute is cheaper or is the only sure way."""
     catalog, connection, name = lake.catalog, lake.connection, spec.table
     table, layout = catalog.table(name), catalog.layout(name)
@@ -75,7 +75,9 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: Spec, select: Select, reached
     return is_clean
 
 
-def _may_be_theirs(lake: Lakehouse, select: Select, columns: Columns, state: State, reached: Collection[str]) -> str:
+def _may_be_theirs(
+    lake: Lakehouse, select: PinnedSelect, columns: Columns, state: BuildState, reached: Collection[str]
+) -> str:
     """Of a deleted row. One that came from a single key of a feed is another's if the log still has that key."""
     origin = _origin(lake, select, columns, state, reached)
     if origin is None:
@@ -86,8 +88,8 @@ def _may_be_theirs(lake: Lakehouse, select: Select, columns: Columns, state: Sta
 
 
 def _origin(
-    lake: Lakehouse, select: Select, columns: Columns, state: State, reached: Collection[str]
-) -> tuple[Use, tuple[str, ...]] | None:
+    lake: Lakehouse, select: PinnedSelect, columns: Columns, state: BuildState, reached: Collection[str]
+) -> tuple[TableUse, tuple[str, ...]] | None:
     """If each row comes from one key of one erased feed, at any depth: that feed, and the columns that hold the key."""
     uses = [use for use in select.query.uses.values() if use.table in reached]
     if len(uses) != 1 or state.compared or state.hooked:
@@ -110,7 +112,7 @@ def _origin(
     return origin[0], tuple(copies[column] for column in origin[1])
 
 
-def _replace_files(lake: Lakehouse, table: Table, is_tainted: str, rows: str, state: State) -> int:
+def _replace_files(lake: Lakehouse, table: IcebergTable, is_tainted: str, rows: str, state: BuildState) -> int:
     catalog, name = lake.catalog, table.name
     merge_from = catalog.properties(name).get(_MERGE_FROM, 100)
     catalog.move_branch(name, BRANCH, table.main.snapshot)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from firn.core import bars, times
 from firn.core.sql import identifier, literal, table_sql
 from firn.lake import commits, feed_log, procedures
-from firn.lake.tables import Table
-from firn.models.inputs import pin_feed
+from firn.lake.tables import IcebergTable
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.privacy.erasure import reach_of
 from firn.privacy.patching import MERGING
@@ -55,7 +55,7 @@ def _tables(lake: Lakehouse, feeds: Sequence[str]) -> list[str]:
     return [name for name in (*feeds, *built, *rejected, *side) if lake.catalog.exists(name)]
 
 
-def _leave_manifests_behind(lake: Lakehouse, table: Table) -> None:
+def _leave_manifests_behind(lake: Lakehouse, table: IcebergTable) -> None:
     catalog, name = lake.catalog, table.name
     if name in lake.graph.feeds:
         head = pin_feed(lake, table).head

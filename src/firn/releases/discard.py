@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from firn.lake.states import State
-from firn.lake.tables import Head
-from firn.models import drafts
+from firn.lake.states import BuildState
+from firn.lake.tables import TableHead
 from firn.models.graph import find
 from firn.models.lakehouse import Lakehouse
+from firn.models.tables import drafts
 from firn.releases import moves
 
 
@@ -35,7 +35,7 @@ def discard_drafts(lake: Lakehouse, names: Iterable[str]) -> list[str]:
     return [table.name for table in tables]
 
 
-def restorable(lake: Lakehouse, name: str, head: Head) -> Head:
+def restorable(lake: Lakehouse, name: str, head: TableHead) -> TableHead:
     """A head with the same rows that `main` can be moved to.
 
     That is `head` itself while the table has the same columns. Otherwise its rows are copied to the draft, under the
@@ -44,4 +44,4 @@ def restorable(lake: Lakehouse, name: str, head: Head) -> Head:
     if head.snapshot and (head.state is None or head.state.shape == lake.catalog.layout(name).shape):
         return head
     rows = lake.catalog.table(name).rows_at(head)
-    return drafts.copy(lake.catalog, lake.graph.managed[name], rows, head.state or State())
+    return drafts.copy(lake.catalog, lake.graph.managed[name], rows, head.state or BuildState())

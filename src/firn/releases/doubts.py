@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from firn.lake.feed_doubts import Doubt
-from firn.lake.tables import Head
-from firn.models.inputs import pin_feed
+from firn.lake.tables import TableHead
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 
 
@@ -43,7 +43,7 @@ def described(lake: Lakehouse, doubts: Mapping[str, list[Doubt]]) -> str:
     return "\n".join(lines)
 
 
-def vetoes(lake: Lakehouse, offers: Mapping[str, Head]) -> dict[str, str]:
+def vetoes(lake: Lakehouse, offers: Mapping[str, TableHead]) -> dict[str, str]:
     """Also for a draft that read a feed while it had a doubt: that it has ended since does not mend the draft."""
     feeds = {feed for name in offers for feed in lake.graph.origins_of(name)}
     found = held_by(lake, open_doubts(lake, sorted(feeds)))

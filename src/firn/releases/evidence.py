@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from firn.lake.ledger import Passes
-from firn.models.graph import Graph, Node
-from firn.releases.gate import Test
+from firn.models.graph import DbtNode, Graph
+from firn.releases.gate import GateTest
 
 _DEFINING = ("where", "severity", "warn_if", "error_if", "fail_calc")
 
 
-def id_of(graph: Graph, test: Node) -> str:
+def id_of(graph: Graph, test: DbtNode) -> str:
     """An edited test has not passed yet; nor has a unit test whose model was edited."""
     if test.kind == "unit_test":
         definition = [test.code, *(graph.nodes[id].code for id in test.parents if id in graph.nodes)]
@@ -21,7 +21,7 @@ def id_of(graph: Graph, test: Node) -> str:
 
 
 @lru_cache(maxsize=1)
-def tests_of(graph: Graph) -> dict[str, Test]:
+def tests_of(graph: Graph) -> dict[str, GateTest]:
     """Those that concern a managed table, by their nodes' ids."""
     readers: dict[str, list[str]] = {}
     for name, node in graph.managed.items():
@@ -39,11 +39,13 @@ def tests_of(graph: Graph) -> dict[str, Test]:
             guards, managed = (model.table,) if model and model.table in graph.managed else guards, ()
         if managed or guards:
             can_fail = str(node.config.get("severity")).lower() != "warn"
-            tests[node.id] = Test(id_of(graph, node), node.name, managed, () if managed else guards, can_fail)
+            tests[node.id] = GateTest(id_of(graph, node), node.name, managed, () if managed else guards, can_fail)
     return tests
 
 
-def passes_after(recorded: Passes, tests: Mapping[str, Test], results: Mapping[str, bool], tested: Passes) -> Passes:
+def passes_after(
+    recorded: Passes, tests: Mapping[str, GateTest], results: Mapping[str, bool], tested: Passes
+) -> Passes:
     """The versions on which each test last passed. A failure withdraws what was recorded."""
     passes = {test.id: recorded[test.id] for test in tests.values() if test.id in recorded}
     for node, test in tests.items():
@@ -54,13 +56,13 @@ def passes_after(recorded: Passes, tests: Mapping[str, Test], results: Mapping[s
 
 
 def failed_unit_tests(
-    recorded: Collection[str], tests: Mapping[str, Test], results: Mapping[str, bool]
+    recorded: Collection[str], tests: Mapping[str, GateTest], results: Mapping[str, bool]
 ) -> tuple[str, ...]:
     """By their nodes' ids, so that one stays failed until it is seen to pass."""
     return tuple(node for node in tests if is_unit_test(node) and not results.get(node, node not in recorded))
 
 
-def due(tests: Mapping[str, Test], failed_units: Collection[str], *, all_units: bool) -> Sequence[Test]:
+def due(tests: Mapping[str, GateTest], failed_units: Collection[str], *, all_units: bool) -> Sequence[GateTest]:
     """dbt advises leaving unit tests out in production, so a command that runs tests waits for none it left out."""
     return [test for node, test in tests.items() if all_units or not is_unit_test(node) or node in failed_units]
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from firn.core.names import counted
 from firn.lake.ledger import Passes
 from firn.lake.states import Position, Version
-from firn.lake.tables import Head, Table
+from firn.lake.tables import IcebergTable, TableHead
 
-Span = tuple[float, float]
+CutRange = tuple[float, float]
 """The cuts of a source from one number, and before another."""
 
 
 @dataclass(frozen=True)
-class Test:
+class GateTest:
     id: str
     name: str
     reads: tuple[str, ...] = ()
@@ -29,15 +29,15 @@ class Test:
 
 @dataclass(frozen=True)
 class Evidence:
-    tests: Sequence[Test] = ()
+    tests: Sequence[GateTest] = ()
     passes: Passes = field(default_factory=dict)
     failed: Collection[str] = ()
     """The ids of tests known to have failed, which only changes the reason given."""
-    moments: Callable[[str, Head], Mapping[str, Span]] = lambda *_: {}
+    moments: Callable[[str, TableHead], Mapping[str, CutRange]] = lambda *_: {}
     """For a table at a version: where it stands in each source that has transactions."""
 
     @classmethod
-    def of_moment(cls, tests: Sequence[Test], versions: Mapping[str, Version | None]) -> "Evidence":
+    def of_moment(cls, tests: Sequence[GateTest], versions: Mapping[str, Version | None]) -> "Evidence":
         """That every test holds of these versions together, as it did when readers saw them."""
         return cls(tests, {test.id: {name: versions.get(name) for name in test.reads} for test in tests})
 
@@ -50,17 +50,20 @@ class Hold:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     admitted: list[str]
     """In the order of the offers."""
     held: dict[str, Hold]
 
 
 def admit(
-    offers: Mapping[str, Head], tables: Mapping[str, Table], evidence: Evidence, vetoes: Mapping[str, str] | None = None
-) -> Verdict:
+    offers: Mapping[str, TableHead],
+    tables: Mapping[str, IcebergTable],
+    evidence: Evidence,
+    vetoes: Mapping[str, str] | None = None,
+) -> GateVerdict:
     """The most offers that can be published together. `tables` has those that `involved` names."""
-    tests: dict[str, list[Test]] = {name: [] for name in offers}
+    tests: dict[str, list[GateTest]] = {name: [] for name in offers}
     for test in evidence.tests:
         for name in {*test.reads, *test.guards} & tests.keys():
             tests[name].append(test)
@@ -82,17 +85,17 @@ def admit(
             if (hold := _ahead(head, tables, seen) or _apart(tests[name], evidence.passes, seen) or _torn(name, spans))
         }
         if not waiting:
-            return Verdict([name for name in offers if name not in held], {n: held[n] for n in offers if n in held})
+            return GateVerdict([name for name in offers if name not in held], {n: held[n] for n in offers if n in held})
         held |= waiting
 
 
-def involved(offers: Mapping[str, Head], tests: Sequence[Test]) -> set[str]:
+def involved(offers: Mapping[str, TableHead], tests: Sequence[GateTest]) -> set[str]:
     """The tables on which the verdict may depend."""
     inputs = {name for head in offers.values() if head.state for name in head.state.inputs}
     return {*offers, *inputs, *(name for test in tests if offers.keys() & set(test.reads) for name in test.reads)}
 
 
-def _untested(name: str, head: Head, tests: Sequence[Test], evidence: Evidence) -> str | None:
+def _untested(name: str, head: TableHead, tests: Sequence[GateTest], evidence: Evidence) -> str | None:
     if head.is_stale:
         return "two runs wrote to it at once, so it must be built again"
     lacking = [test for test in tests if not _has_passed(test, name, head, evidence.passes)]
@@ -102,7 +105,7 @@ def _untested(name: str, head: Head, tests: Sequence[Test], evidence: Evidence) 
     return f"the test {lacking[0].name}{others} must pass on its draft first" if lacking else None
 
 
-def _has_passed(test: Test, name: str, head: Head, passes: Passes) -> bool:
+def _has_passed(test: GateTest, name: str, head: TableHead, passes: Passes) -> bool:
     if test.id not in passes:
         return False
     if name in test.reads:
@@ -111,14 +114,14 @@ def _has_passed(test: Test, name: str, head: Head, passes: Passes) -> bool:
     return all((read[each] or Position()).mark == mark for each, mark in passes[test.id].items() if each in read)
 
 
-def _ahead(head: Head, tables: Mapping[str, Table], seen: Mapping[str, Head]) -> Hold | None:
+def _ahead(head: TableHead, tables: Mapping[str, IcebergTable], seen: Mapping[str, TableHead]) -> Hold | None:
     for name, position in head.state.inputs.items() if head.state else ():
         if name in seen and position and not tables[name].descends_from(seen[name], position.version):
             return Hold(f"it was built from a version of {name} that is not published", name)
     return None
 
 
-def _apart(tests: Sequence[Test], passes: Passes, seen: Mapping[str, Head]) -> Hold | None:
+def _apart(tests: Sequence[GateTest], passes: Passes, seen: Mapping[str, TableHead]) -> Hold | None:
     for test in tests:
         for name in test.reads if test.can_fail else ():
             if passes[test.id].get(name) != seen[name].version:
@@ -126,7 +129,7 @@ def _apart(tests: Sequence[Test], passes: Passes, seen: Mapping[str, Head]) -> H
     return None
 
 
-def _torn(name: str, spans: Mapping[str, Mapping[str, Span]]) -> Hold | None:
+def _torn(name: str, spans: Mapping[str, Mapping[str, CutRange]]) -> Hold | None:
     for source, (low, high) in spans.get(name, {}).items():
         for other, theirs in spans.items():
             if other != name and source in theirs and (theirs[source][1] <= low or high <= theirs[source][0]):

@@ -7,20 +7,20 @@ from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.lake.ledger import Release
-from firn.lake.tables import Table
+from firn.lake.tables import IcebergTable
 from firn.models.graph import find
 from firn.models.lakehouse import Lakehouse
 
 
 @dataclass(frozen=True)
-class History:
+class ReleaseHistory:
     table: str | None
     releases: list[Release]
     """Newest first."""
 
 
 @dataclass(frozen=True)
-class Sides:
+class ReleaseSides:
     """The SQL for a table's rows before and after a release."""
 
     table: str
@@ -30,12 +30,12 @@ class Sides:
     after: str
 
 
-def history(lake: Lakehouse, table: str | None = None, limit: int = 20) -> History:
+def history(lake: Lakehouse, table: str | None = None, limit: int = 20) -> ReleaseHistory:
     name = find(table, lake.graph.managed) if table else None
-    return History(name, lake.ledger.releases(of=name, limit=limit))
+    return ReleaseHistory(name, lake.ledger.releases(of=name, limit=limit))
 
 
-def row_counts(lake: Lakehouse, found: History) -> dict[int, tuple[int, int]]:
+def row_counts(lake: Lakehouse, found: ReleaseHistory) -> dict[int, tuple[int, int]]:
     """The rows that each release wrote and removed. One whose snapshots have expired, or that went back, has none."""
     if not found.releases:
         return {}
@@ -50,7 +50,7 @@ def row_counts(lake: Lakehouse, found: History) -> dict[int, tuple[int, int]]:
     return counts
 
 
-def _between(table: Table, before: int | None, after: int) -> tuple[int, int] | None:
+def _between(table: IcebergTable, before: int | None, after: int) -> tuple[int, int] | None:
     start, written, removed = table.commit_below(before), 0, 0
     if (before and start is None) or after not in table.snapshots or (start and start.at > table.snapshots[after].at):
         return None
@@ -62,7 +62,7 @@ def _between(table: Table, before: int | None, after: int) -> tuple[int, int] | 
     return written, removed
 
 
-def sides_of(lake: Lakehouse, wanted: str, release: int | None) -> Sides:
+def sides_of(lake: Lakehouse, wanted: str, release: int | None) -> ReleaseSides:
     """By default, of the last release that changed the table."""
     name, ledger = find(wanted, lake.graph.managed), lake.ledger
     after = next(iter(ledger.releases(of=name, limit=1)), None) if release is None else ledger.release(release)
@@ -71,7 +71,9 @@ def sides_of(lake: Lakehouse, wanted: str, release: int | None) -> Sides:
     before = ledger.release(after.release - 1).snapshots if after.release > 1 else {}
     table = lake.catalog.table(name)
     key = table.main.state.key if table.main.state else ()
-    return Sides(name, after.release, key, *(_rows(lake, table, side.get(name)) for side in (before, after.snapshots)))
+    return ReleaseSides(
+        name, after.release, key, *(_rows(lake, table, side.get(name)) for side in (before, after.snapshots))
+    )
 
 
 def as_of(lake: Lakehouse, name: str, timestamp: object, snapshot: object, release: object) -> str:
@@ -89,7 +91,7 @@ def as_of(lake: Lakehouse, name: str, timestamp: object, snapshot: object, relea
     return _rows(lake, table, int(str(snapshot)) if str(snapshot).isdecimal() else 0)
 
 
-def _rows(lake: Lakehouse, table: Table, snapshot: int | None) -> str:
+def _rows(lake: Lakehouse, table: IcebergTable, snapshot: int | None) -> str:
     if snapshot is not None and snapshot not in table.snapshots:
         kept = _published_at(lake, table.name, 0)[1]
         raise Failure(f"{table.name}: it has no snapshot {snapshot}: that has expired, was erased or never was. {kept}")

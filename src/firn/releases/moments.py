@@ -6,22 +6,22 @@ from typing import Any
 
 from firn.lake.feed_log import Cut
 from firn.lake.states import Version
-from firn.lake.tables import Head, Table
+from firn.lake.tables import IcebergTable, TableHead
 from firn.models.lakehouse import Lakehouse
-from firn.releases.gate import Span
+from firn.releases.gate import CutRange
 
 
 class Moments:
     def __init__(self, lake: Lakehouse) -> None:
         self._lake, self._sources = lake, lake.graph.transactions
         self.tables = lake.graph.built_from(self._sources) if self._sources else []
-        self._known: dict[tuple[str, Version | None], dict[str, Span]] = {}
+        self._known: dict[tuple[str, Version | None], dict[str, CutRange]] = {}
         lake.catalog.inspect([*self._sources, *self.tables])
 
-    def of(self, name: str, head: Head) -> Mapping[str, Span]:
+    def of(self, name: str, head: TableHead) -> Mapping[str, CutRange]:
         """For each source, the cuts at which its SELECT would give these rows. A table that accumulates has none."""
         if (name, head.version) not in self._known:
-            spans: dict[str, Span] = {}
+            spans: dict[str, CutRange] = {}
             for source, (low, high) in self._of_inputs(head) if name in self.tables else ():
                 so_far = spans.get(source, (0, inf))
                 spans[source] = (max(low, so_far[0]), min(high, so_far[1]))
@@ -41,7 +41,7 @@ class Moments:
             if cut.number == reached.get(source)
         }
 
-    def _of_inputs(self, head: Head) -> Iterable[tuple[str, Span]]:
+    def _of_inputs(self, head: TableHead) -> Iterable[tuple[str, CutRange]]:
         for name, position in head.state.inputs.items() if head.state and head.state.fingerprint else ():
             if position and name in self._sources:
                 cuts, batch = _cuts_of(self._lake.catalog.table(name)), position.batch or 0
@@ -53,5 +53,5 @@ class Moments:
                 yield from self.of(name, read).items()
 
 
-def _cuts_of(log: Table) -> list[Cut]:
+def _cuts_of(log: IcebergTable) -> list[Cut]:
     return [Cut.of(each.feed) for each in log.snapshots.values() if each.feed and each.feed.cut]

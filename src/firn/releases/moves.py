@@ -8,16 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from firn.core.sql import column_list, literal, table_sql
-from firn.lake.ledger import Entry, Move
-from firn.lake.states import State
-from firn.lake.tables import Head, Table
+from firn.lake.ledger import LedgerEntry, Move
+from firn.lake.states import BuildState
+from firn.lake.tables import IcebergTable, TableHead
 from firn.models.lakehouse import Lakehouse
 from firn.releases import gate
-from firn.releases.gate import Evidence, Verdict
+from firn.releases.gate import Evidence, GateVerdict
 from firn.releases.moments import Moments
 
 
-def open_ledger(lake: Lakehouse) -> Entry:
+def open_ledger(lake: Lakehouse) -> LedgerEntry:
     """The newest entry, with its moves made. Every command that writes starts here."""
     if not lake.catalog.tables_in(lake.ledger.schema):
         lake.connection.run(f"create namespace if not exists {table_sql(lake.ledger.schema)}")
@@ -28,27 +28,31 @@ def open_ledger(lake: Lakehouse) -> Entry:
     return entry
 
 
-def is_interrupted(lake: Lakehouse, entry: Entry) -> bool:
+def is_interrupted(lake: Lakehouse, entry: LedgerEntry) -> bool:
     return bool(entry.moves) and entry.number > lake.ledger.finished
 
 
 def judge(
-    lake: Lakehouse, offers: Mapping[str, Head], evidence: Evidence, vetoes: Mapping[str, str] | None = None
-) -> Verdict:
+    lake: Lakehouse, offers: Mapping[str, TableHead], evidence: Evidence, vetoes: Mapping[str, str] | None = None
+) -> GateVerdict:
     concerned = gate.involved(offers, evidence.tests) | set(lake.graph.built_from(lake.graph.transactions))
     tables = lake.catalog.inspect(name for name in lake.graph.managed if name in concerned)
     return gate.admit(offers, tables, evidence, vetoes)
 
 
-def move_to(table: Table, head: Head, *, resets_draft: bool = False) -> Move:
+def move_to(table: IcebergTable, head: TableHead, *, resets_draft: bool = False) -> Move:
     assert head.snapshot is not None
-    state, expected = head.state or State(), (table.main.version, head.version)
+    state, expected = head.state or BuildState(), (table.main.version, head.version)
     return Move(table.name, head.snapshot, state.obsolete, resets_draft, expected, state.retyped)
 
 
 def record(
-    lake: Lakehouse, entry: Entry, kind: str, moves: Sequence[Move] = (), request: Mapping[str, object] | None = None
-) -> Entry:
+    lake: Lakehouse,
+    entry: LedgerEntry,
+    kind: str,
+    moves: Sequence[Move] = (),
+    request: Mapping[str, object] | None = None,
+) -> LedgerEntry:
     """Adds the entry that follows `entry`, with its fields, and makes the moves."""
     entry = replace(
         entry,
@@ -64,7 +68,7 @@ def record(
     return entry
 
 
-def _finish(lake: Lakehouse, entry: Entry) -> None:
+def _finish(lake: Lakehouse, entry: LedgerEntry) -> None:
     catalog = lake.catalog
     moves = [move for move in entry.moves if catalog.exists(move.table)]
     known = {move.table: catalog.inspected[move.table] for move in moves if move.table in catalog.inspected}
@@ -76,7 +80,7 @@ def _finish(lake: Lakehouse, entry: Entry) -> None:
     for move in (move for move in moves if move.table not in overtaken):
         if move.retyped:
             # Here, since every command imports this module, and that one brings sqlglot.
-            from firn.models.reshape import take_new_types
+            from firn.models.tables.reshape import take_new_types
 
             take_new_types(catalog, move.table, move.retyped, entry.number)
         if move.obsolete:
@@ -84,7 +88,7 @@ def _finish(lake: Lakehouse, entry: Entry) -> None:
     lake.ledger.mark_finished(entry)
 
 
-def _put_back_other_writes(lake: Lakehouse, moves: Sequence[Move], known: Mapping[str, Table]) -> list[str]:
+def _put_back_other_writes(lake: Lakehouse, moves: Sequence[Move], known: Mapping[str, IcebergTable]) -> list[str]:
     """Spark's SQL cannot move a branch to a snapshot on a condition, so the history is asked what each replaced."""
     if not moves:
         return []

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from firn.lake.ledger import Entry
-from firn.lake.tables import Table
+from firn.lake.ledger import LedgerEntry
+from firn.lake.tables import IcebergTable
 from firn.models.lakehouse import Lakehouse
 from firn.releases import doubts, evidence, moves, readiness
 from firn.releases.gate import Evidence
@@ -12,7 +12,7 @@ from firn.releases.moments import Moments
 
 
 @dataclass(frozen=True)
-class Findings:
+class RunResults:
     results: Mapping[str, bool] = field(default_factory=dict)
     """Whether each test that ran passed, by its node's id. A warning is a pass."""
     waits_for_unit_tests: bool = False
@@ -38,10 +38,10 @@ def publish(lake: Lakehouse, checked: Mapping[str, str | None] | None = None) ->
     """Outside a build: the drafts whose suites have just run or, with none, any whose tests have passed."""
     if not checked:
         lake.catalog.inspect(lake.graph.managed)
-    return report(lake, release(lake, Findings(waits_for_unit_tests=not checked, checked=checked or {})))
+    return report(lake, release(lake, RunResults(waits_for_unit_tests=not checked, checked=checked or {})))
 
 
-def release(lake: Lakehouse, findings: Findings, among: Collection[str] | None = None) -> Published:
+def release(lake: Lakehouse, findings: RunResults, among: Collection[str] | None = None) -> Published:
     """`among` limits it to some tables, while others are still being built."""
     with lake.releasing:
         entry, tests = moves.open_ledger(lake), evidence.tests_of(lake.graph)
@@ -82,7 +82,7 @@ def report(lake: Lakehouse, outcome: Published) -> Published:
     return outcome
 
 
-def _drafts(lake: Lakehouse, named: Collection[str], among: Collection[str] | None) -> dict[str, Table]:
+def _drafts(lake: Lakehouse, named: Collection[str], among: Collection[str] | None) -> dict[str, IcebergTable]:
     """Those of this run, and the named ones. Each is the draft that this run built or tested, wherever it is now."""
     catalog = lake.catalog
     known = dict(catalog.inspected)
@@ -94,7 +94,7 @@ def _drafts(lake: Lakehouse, named: Collection[str], among: Collection[str] | No
     return {name: table for name, table in catalog.inspect(names).items() if table.is_unpublished}
 
 
-def _failed_checks(entry: Entry, findings: Findings, drafts: Collection[str]) -> dict[str, str]:
+def _failed_checks(entry: LedgerEntry, findings: RunResults, drafts: Collection[str]) -> dict[str, str]:
     """A table that awaits or failed a quality suite stays held, by plain dbt runs too, until the suite passes."""
     waiting = {name: "its quality suites have yet to pass (`firn run`)" for name in findings.awaiting if name in drafts}
     earlier = {name: why for name, why in (waiting | dict(entry.failed_checks)).items() if name not in findings.checked}

@@ -5,18 +5,18 @@ from dataclasses import asdict, dataclass, field, replace
 
 from firn.core import times
 from firn.core.errors import Failure
-from firn.lake.ledger import Entry, Release
-from firn.lake.tables import Head, Table
+from firn.lake.ledger import LedgerEntry, Release
+from firn.lake.tables import IcebergTable, TableHead
 from firn.models.graph import find
 from firn.models.lakehouse import Lakehouse
 from firn.releases import evidence, gate, moves
 from firn.releases.discard import discard_drafts, restorable
-from firn.releases.gate import Evidence, Span, Test
+from firn.releases.gate import CutRange, Evidence, GateTest
 from firn.releases.moments import Moments
 
 
 @dataclass(frozen=True)
-class Request:
+class RollbackRequest:
     """The release with that number, the one current at `timestamp`, the one in which `table` had `snapshot`, or else
     the one before the last change. `feed` or `table` limits it to what is built from them."""
 
@@ -28,8 +28,8 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Plan:
-    heads: dict[str, Head]
+class RollbackPlan:
+    heads: dict[str, TableHead]
     """Tables that go back move children first, and those that go forward parents first, so no child is ever ahead."""
     holds: tuple[str, ...]
     """Every table that moves, and each feed whose batches that undoes."""
@@ -39,7 +39,7 @@ class Plan:
     """The tables that were not asked for, each with the one that it must go with."""
 
 
-def rollback(lake: Lakehouse, request: Request, *, dry_run: bool = False) -> None:
+def rollback(lake: Lakehouse, request: RollbackRequest, *, dry_run: bool = False) -> None:
     ways = [way for way in (request.release, request.timestamp, request.snapshot) if way is not None]
     if len(ways) > 1 or (request.snapshot is not None and request.table is None):
         raise Failure("rollback: give one of release, timestamp, or table with snapshot.")
@@ -79,10 +79,10 @@ def resume(lake: Lakehouse, names: Sequence[str] = ()) -> list[str]:
     return lifted
 
 
-def _plan(goal: Release, tables: Mapping[str, Table], entry: Entry) -> Plan:
+def _plan(goal: Release, tables: Mapping[str, IcebergTable], entry: LedgerEntry) -> RollbackPlan:
     """`tables` has parents first."""
-    back: dict[str, Head] = {}
-    forward: dict[str, Head] = {}
+    back: dict[str, TableHead] = {}
+    forward: dict[str, TableHead] = {}
     holds = set(entry.holds)
     for name, table in tables.items():
         snapshot, main = goal.snapshots.get(name), table.main
@@ -103,18 +103,18 @@ def _plan(goal: Release, tables: Mapping[str, Table], entry: Entry) -> Plan:
         for feed, position in main.state.inputs.items() if main.state else ():
             if position and position.batch is not None and (not head.state or head.state.inputs.get(feed) != position):
                 holds.add(feed)
-    return Plan(dict(reversed(back.items())) | forward, tuple(sorted(holds)), list(tables))
+    return RollbackPlan(dict(reversed(back.items())) | forward, tuple(sorted(holds)), list(tables))
 
 
 def plan_widened(
     goal: Release,
     scope: Collection[str],
-    tables: Mapping[str, Table],
-    tests: Sequence[Test],
+    tables: Mapping[str, IcebergTable],
+    tests: Sequence[GateTest],
     built_from: Callable[[Collection[str]], list[str]],
-    entry: Entry,
-    moments: Callable[[str, Head], Mapping[str, Span]] = lambda *_: {},
-) -> Plan:
+    entry: LedgerEntry,
+    moments: Callable[[str, TableHead], Mapping[str, CutRange]] = lambda *_: {},
+) -> RollbackPlan:
     """With the tables that the gate wants moved too: those that share a test or a source with one, or feed it."""
     then = {name: table.head_at(goal.snapshots.get(name)).version for name, table in tables.items()}
     moment = Evidence.of_moment([test for test in tests if len(test.reads) > 1], then)
@@ -130,13 +130,13 @@ def plan_widened(
         scope = {*scope, *more, *built_from(more)}
 
 
-def _report(lake: Lakehouse, entry: Entry) -> None:
+def _report(lake: Lakehouse, entry: LedgerEntry) -> None:
     number = entry.last_release
     lake.say(f"Rolled back, as release {number}. To undo this, roll back to release {number - 1}.")
     lake.say(f"On hold until `firn resume`: {', '.join(entry.holds)}")
 
 
-def _scope(lake: Lakehouse, request: Request) -> list[str]:
+def _scope(lake: Lakehouse, request: RollbackRequest) -> list[str]:
     graph = lake.graph
     table = [find(request.table, graph.managed)] if request.table else []
     if request.feed:
@@ -144,7 +144,7 @@ def _scope(lake: Lakehouse, request: Request) -> list[str]:
     return table + graph.built_from(graph.origins_of(table[0])) if table else list(graph.managed)
 
 
-def _goal(lake: Lakehouse, request: Request, scope: Collection[str]) -> Release:
+def _goal(lake: Lakehouse, request: RollbackRequest, scope: Collection[str]) -> Release:
     ledger = lake.ledger
     if request.timestamp is not None:
         return ledger.release_at(times.parse_time("rollback", request.timestamp))

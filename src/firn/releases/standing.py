@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from firn.lake.ledger import Release
 from firn.lake.states import Position
-from firn.lake.tables import Figures, Table
-from firn.models.inputs import batches_of
+from firn.lake.tables import Figures, IcebergTable
+from firn.models.inputs.pinned import batches_of
 from firn.models.lakehouse import Lakehouse
 
 
@@ -35,7 +35,7 @@ def standings(lake: Lakehouse) -> dict[str, Standing]:
     return found
 
 
-def _waiting(table: Table, inputs: Iterable[Table], above: Mapping[str, Standing]) -> Iterable[int]:
+def _waiting(table: IcebergTable, inputs: Iterable[IcebergTable], above: Mapping[str, Standing]) -> Iterable[int]:
     state = table.main.state
     for parent in inputs:
         position = (state.inputs.get(parent.name) if state else None) or Position()

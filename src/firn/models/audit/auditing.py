@@ -1,0 +1,164 @@
+"""Checks a followed table against a recompute, during its build and so before readers or children see it.
+
+Each way of following is audited the first time that a model takes it. Later builds are audited as the budget allows.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from math import ceil
+from pathlib import Path
+
+from firn import models, planner
+from firn.core import times
+from firn.core.errors import SparkError
+from firn.core.names import counted
+from firn.core.sql import Columns, identifier
+from firn.lake.audits import AuditRecord, AuditTurn, withdraw_passes
+from firn.lake.states import BuildState
+from firn.lake.tables import TableHead
+from firn.models.audit.comparison import compare
+from firn.models.choose.reasons import Recompute
+from firn.models.lakehouse import Lakehouse
+from firn.models.recompute import PinnedSelect
+from firn.models.scratch import Scratch
+from firn.planner import sizes
+
+MOST_RANGES = 16
+DISTRUSTED = Recompute("an audit found a fault in how Firn follows it, so it waits for other SQL or another Firn")
+
+
+@cache
+def engine_version() -> str:
+    """Firn's version and a digest of its engine, since installs from git share a number."""
+    digest = hashlib.sha256()
+    folders = (Path(package.__path__[0]) for package in (planner, models))
+    for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"{version('dbt-firn')}+{digest.hexdigest()[:8]}"
+
+
+def id_of(state: BuildState, way: str = "") -> str:
+    """Of a way to follow this SQL in this version of Firn; with none, of any way."""
+    return hashlib.sha256(f"{engine_version()} {state.fingerprint} {way}".encode()).hexdigest()[:8]
+
+
+def with_ways(state: BuildState, ways: Iterable[str]) -> BuildState:
+    """Once a post-hook has written to a table, it is not meant to equal its SELECT, and is not audited."""
+    ids = () if state.hooked else (id_of(state, way) for way in ways)
+    return replace(state, followed_by=tuple(dict.fromkeys([*state.followed_by, *ids])))
+
+
+@dataclass(frozen=True)
+class Auditor:
+    lake: Lakehouse
+    scratch: Scratch
+    name: str
+    select: PinnedSelect
+
+    @property
+    def trust(self) -> AuditRecord:
+        return AuditRecord.of(self.lake.catalog.properties(self.name))
+
+    @property
+    def _draft(self) -> TableHead:
+        return self.lake.catalog.table(self.name).draft
+
+    @property
+    def _columns(self) -> Columns:
+        return self.lake.catalog.layout(self.name).columns
+
+    def after_following(self, seconds: float) -> None:
+        ranges = self._ranges()
+        # Ranges have round bounds, so there can be one more.
+        self.lake.audits.followed(self.name, seconds, ranges + (ranges > 1))
+
+    def run_if_due(self) -> Recompute | None:
+        state, started = self._draft.state, time.monotonic()
+        if state is None or state.hooked or not state.followed_by:
+            return None
+        if not self.trust.covers(state):
+            if way := self._check(state):
+                return way
+            passed = tuple(dict.fromkeys([*self.trust.passed, *state.followed_by]))
+            self.lake.catalog.set_properties(self.name, replace(self.trust, passed=passed).as_property())
+            self.lake.audits.record(self.name, AuditTurn(times.now(), (time.monotonic() - started) / self._ranges()))
+        elif turn := self.lake.audits.due(self.name):
+            where, below = self._next_range(turn.below)
+            if way := self._check(state, where):
+                return way
+            seconds = time.monotonic() - started
+            self.lake.audits.record(self.name, AuditTurn(times.now(), seconds, turn.owed - 1, below), spent=seconds)
+        return None
+
+    def _check(self, state: BuildState, where: str = "true") -> Recompute | None:
+        """Where it fails, the table first loses its passes. So its draft is held even if the recompute never ends."""
+        catalog = self.lake.catalog
+        stored = catalog.table(self.name).rows_at(self._draft)
+        try:
+            found = compare(self.lake, self.scratch, stored, self.select, self._columns, where)
+        except SparkError as error:
+            withdraw_passes(catalog, self.name)
+            return Recompute(f"its audit failed: {str(error).splitlines()[0][:200]}")
+        if found is None:
+            return None
+        if not found.is_certain:
+            return Recompute("its SQL leaves open which rows it gives, and its audit found others")
+        catalog.set_properties(self.name, AuditRecord(failed=id_of(state)).as_property())
+        self.lake.say(self._report(state, found.rows))
+        return Recompute(f"its audit found a difference in {counted(found.rows, 'row')}")
+
+    def _report(self, state: BuildState, rows: int) -> str:
+        """It holds no row's values, since logs are kept where masks and erasure do not reach."""
+        scans, draft = self.select.scans(self.lake), self._draft
+        plan = self.select.plan(scans, self._columns, state.key, draft.figures.rows)
+        [[spark]] = self.lake.connection.show("select version()")
+        inputs = (
+            f"{name}: {scan.figures.rows:,} rows, {scan.figures.bytes:,} bytes, key ({', '.join(scan.key)}), "
+            f"columns ({', '.join(map(' '.join, scan.columns))})"
+            for name, scan in scans.items()
+        )
+        return "\n  ".join(
+            [
+                f"Firn's audit found that {self.name} differed from a recompute in {counted(rows, 'row')}. It gets "
+                "the recompute's rows, and follows no changes until its SQL or Firn's version changes. This is a "
+                "fault in Firn. Please report it, with the model's compiled SQL and these lines:",
+                f"Firn {engine_version()}, sqlglot {version('sqlglot')}, Spark {spark}",
+                f"the rows that were followed: snapshot {draft.snapshot}",
+                *inputs,
+                *plan.describe(),
+            ]
+        )
+
+    def _range_key(self) -> str | None:
+        grain = self._draft.state.grain if self._draft.state else ()
+        return next((identifier(name) for name in grain if dict(self._columns)[name] in ("int", "bigint")), None)
+
+    def _ranges(self) -> int:
+        wanted = ceil(self._draft.figures.rows / sizes.AUDITED_ROWS)
+        return min(wanted, MOST_RANGES) if wanted > 1 and self._range_key() else 1
+
+    def _next_range(self, below: int | None) -> tuple[str, int | None]:
+        if self._ranges() == 1:
+            return "true", None
+        key, rows = str(self._range_key()), self.lake.catalog.table(self.name).rows_at(self._draft)
+        [ends] = self.lake.connection.fetch(f"select min({key}) as least, max({key}) as most from {rows}")
+        high = range_end(below, ends["least"] or 0, ends["most"] or 0, self._ranges())
+        bounds = [
+            f"{key} >= {below}" if below is not None else "true",
+            f"{key} < {high}" if high is not None else "true",
+        ]
+        return f"({' and '.join(bounds)}){f' or {key} is null' if below is None else ''}", high
+
+
+def range_end(start: int | None, least: int, most: int, ranges: int) -> int | None:
+    """Where the range that begins at `start` ends. A round's first range has no start and its last no end.
+
+    Each starts where the one before ended, so a round misses no key, however the table grows meanwhile.
+    """
+    step = 1 << ((most - least) // ranges).bit_length()
+    end = (max(least, least if start is None else start) // step + 1) * step
+    return end if end <= most else None

@@ -1,0 +1,1 @@
+"""Whether a build follows changes or recomputes. These decisions run nothing."""

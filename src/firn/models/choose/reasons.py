@@ -1,0 +1,46 @@
+"""Whether a table can be built on as it stands. These decisions run nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from firn.lake.layouts import TableLayout
+from firn.lake.migrations.m001_followed_by import FOLLOWED_BY_FORMAT_1
+from firn.lake.tables import IcebergTable
+from firn.models.inputs.changes import Change, UnknownChange
+from firn.models.spec import ModelSpec, Refresh
+
+
+@dataclass(frozen=True)
+class Recompute:
+    reason: str
+
+
+def check_table(spec: ModelSpec, table: IcebergTable, layout: TableLayout, fingerprint: str) -> Recompute | None:
+    draft = table.draft
+    if draft.snapshot is None:
+        return Recompute("first build")
+    if spec.full_refresh:
+        return Recompute("--full-refresh")
+    if draft.commit is None:
+        return Recompute("the snapshot that held its position has expired")
+    if draft.state is None or table.is_overwritten:
+        return Recompute("someone else wrote to the table")
+    if draft.state.fingerprint != fingerprint:
+        return Recompute("its rows differ" if spec.node.kind == "seed" else "its SQL changed")
+    if draft.state.shape != layout.shape or table.retyped:
+        return Recompute("its columns changed")
+    if FOLLOWED_BY_FORMAT_1 in draft.state.followed_by:
+        return Recompute("an earlier Firn built it, which could leave wrong rows")
+    return None
+
+
+def check_changes(spec: ModelSpec, table: IcebergTable, changes: Mapping[str, Change]) -> Recompute | None:
+    """`changes` are those that have rows, or may have."""
+    for name, change in changes.items():
+        if isinstance(change, UnknownChange):
+            return Recompute(change.cause)
+        if spec.refresh is Refresh.FULL:
+            return Recompute(f"{name} changed, and firn_refresh is full")
+        if table.draft.state and table.draft.state.hooked and spec.node.materialized == "table":
+            return Recompute(f"{name} changed, and its post-hook writes to it")
+    return None

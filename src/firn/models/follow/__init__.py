@@ -1,0 +1,1 @@
+"""Runs a plan on Spark, and merges the batch that it gives into the model's draft."""
