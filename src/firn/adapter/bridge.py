@@ -30,6 +30,11 @@ Context = MutableMapping[str, Any]
 
 
 class Bridge:
+    """What `firn.engine()` gives the macros.
+
+    It opens the project's lakehouse once, and turns Firn's errors into dbt's.
+    """
+
     def __init__(self, adapter: SparkAdapter) -> None:
         self._adapter, self._lock = adapter, Lock()
         self._results: dict[str, bool] = {}
@@ -39,6 +44,7 @@ class Bridge:
 
     @property
     def lake(self) -> Lakehouse:
+        """The lakehouse of this command, opened when it is first asked for."""
         with self._lock:
             return self._lake
 
@@ -47,14 +53,17 @@ class Bridge:
         return lakehouse_of(self._adapter, _say, _warn)
 
     def schema_name(self, target_schema: str, zone: str | None) -> str:
+        """The name of a zone's schema in a target."""
         return names.schema_name(target_schema, zone)
 
     def input(self, context: Context, macro: str, *arguments: Any) -> Any:
+        """Call the method of `InputMacros` with this name, for the node that is being rendered."""
         is_real = context["execute"] and (context.get("model") or {}).get("resource_type") != "unit_test"
         with _for_dbt():
             return getattr(InputMacros(context, self.lake if is_real else None), macro)(*arguments)
 
     def as_of(self, context: Context, relation: Any, timestamp: object, snapshot: object, release: object) -> str:
+        """SQL for `firn.as_of`: a table as it was published at a time, at a snapshot or in a release."""
         with _for_dbt():
             if sum(each is not None for each in (timestamp, snapshot, release)) != 1:
                 raise Failure("firn.as_of: give exactly one of timestamp=, snapshot= and release=.")
@@ -63,17 +72,19 @@ class Bridge:
             return history.as_of(self.lake, name_of(relation), timestamp, snapshot, release)
 
     def current_rows(self, source_id: str) -> str | None:
+        """SQL for what `source()` gives of a feed. None for a source that is not one."""
         with _for_dbt():
             feed = self.lake.graph.nodes[source_id]
             return feed_span(self.lake, feed, "current", asks_log=True) if feed.is_feed else None
 
     def with_aliases(self, sql: str) -> str:
-        """A source that stands for a subquery is still known by its table's name."""
+        """Give each feed's `source()` that has no alias its table's name, by which its columns may be qualified."""
         from firn.planner.sql import text
 
         return text.with_aliases(sql, [span for span in spans.spans_in(sql) if span.kind == "current"])
 
     def materialize(self, context: Context, stock: Callable[[], Any]) -> Any:
+        """Build or test the node, or leave it to dbt's `stock` materialization."""
         from firn.adapter.materializations import Materialization
 
         with _for_dbt():
@@ -92,6 +103,7 @@ class Bridge:
             return step.unmanaged(stock, lambda: self._publish_inputs(context, node))
 
     def before_run(self, context: Context) -> str:
+        """The hook at a build's start: finish an interrupted release, and warn of logs that cannot be folded."""
         with _for_dbt():
             if self._is_building(context):
                 # sqlglot and the planner take a third of a second to import, which fits in the wait for the ledger.
@@ -106,6 +118,7 @@ class Bridge:
         return ""
 
     def after_run(self, context: Context, results: Sequence[Any]) -> str:
+        """The hook at a build's end: publish what the gate admits. A failure comes back as SQL that fails."""
         from firn.maintenance import maintain
 
         ran = {each.node.unique_id: each.status in ("pass", "warn") for each in results if each.status != "skipped"}
@@ -123,6 +136,7 @@ class Bridge:
         return ""
 
     def operation(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """Run one of Firn's operations for `dbt run-operation`."""
         from firn.adapter import operations
 
         with _for_dbt():
@@ -133,7 +147,7 @@ class Bridge:
         return bool(context["execute"] and context["flags"].WHICH in BUILDING and self.lake.graph.managed)
 
     def _publish_inputs(self, context: Context, node: DbtNode) -> None:
-        """A table outside the gate would otherwise always be one build behind."""
+        """Release the tested inputs of a table outside the gate, which would otherwise always be one build behind."""
         lake = self.lake
         inputs = lake.graph.ancestors_of(node)
         if any(table.is_unpublished for table in lake.catalog.inspect(inputs).values()):

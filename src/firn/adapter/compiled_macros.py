@@ -10,6 +10,7 @@ from jinja2 import FileSystemBytecodeCache, Template, TemplateError
 
 
 def keep_in(folder: Path) -> None:
+    """Have dbt load its compiled macros from this folder, and store new ones there."""
     template_cache.file_cache = _Templates(folder)
 
 

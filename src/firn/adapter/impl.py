@@ -26,6 +26,8 @@ STALE_MACROS = (
 
 
 class FirnAdapter(SparkAdapter):
+    """dbt-spark's adapter, with the bridge to Firn's engine and sessions that last from node to node."""
+
     ConnectionManager = LastingSessions  # type: ignore[assignment]
     Relation = FeedAwareRelation
     connections: LastingSessions
@@ -43,12 +45,14 @@ class FirnAdapter(SparkAdapter):
         return Bridge(self)
 
     def set_macro_resolver(self, macro_resolver: Any) -> None:
+        """Take the project's macros, and refuse them if they are those of another version of Firn."""
         super().set_macro_resolver(macro_resolver)
         self.connections.is_wanted = self._command in BUILDING and self._has_macro("engine")
         if self._has_macro("latest") and not self._has_macro(MACROS_VERSION):
             raise DbtRuntimeError(STALE_MACROS)
 
     def execute(self, sql: str, *args: Any, **options: Any) -> Any:
+        """Run dbt's SQL. `dbt show` reads drafts, a feed's `source()` gets its alias, and a failed hook raises."""
         if sql.startswith(FAILED_HOOK):
             raise DbtRuntimeError(sql.removeprefix(FAILED_HOOK))
         if self._command == "show" and self._has_macro("engine"):
@@ -56,6 +60,7 @@ class FirnAdapter(SparkAdapter):
         return super().execute(self.firn().with_aliases(sql) if CURRENT_MARK in sql else sql, *args, **options)
 
     def get_columns_in_relation(self, relation: Any) -> list[SparkColumn]:
+        """The columns of a relation; for a feed's `source()`, those of its current rows."""
         if getattr(relation, "current_rows", None) is None:
             return super().get_columns_in_relation(relation)
         columns = self.firn().lake.connection.columns_of(f"select * from {relation}")

@@ -18,11 +18,12 @@ _NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) 
 
 
 def name_of(relation: Any) -> str:
-    """An ephemeral model goes by the name of its CTE."""
+    """A relation's name as "schema.table". An ephemeral model goes by the name of its CTE."""
     return str(relation.identifier) if relation.is_cte else f"{relation.schema}.{relation.identifier}"
 
 
 def require_shim(context: Mapping[str, Any], materialization: str, subject: str) -> None:
+    """Fail unless the project has the macro that makes dbt use this materialization of Firn's."""
     if not context.get(context["project_name"], {}).get(f"materialization_{materialization}_spark"):
         raise Failure(
             f"{subject}: Firn's {materialization} materialization is not in use, because the project lacks the shim "
@@ -31,7 +32,11 @@ def require_shim(context: Mapping[str, Any], materialization: str, subject: str)
 
 
 def feed_span(lake: Lakehouse, feed: DbtNode, kind: str, *, asks_log: bool) -> str:
-    """A build reads what the log says of itself. For other SQL to, which outlives new columns, `asks_log`."""
+    """Write the span for a feed's latest rows, its versions or its `source()`.
+
+    A build replaces the span, with the columns that the log then has. SQL that runs as it stands, such as a view's,
+    needs `asks_log`, which takes them from the log now and not from the declaration.
+    """
     key, columns = feed.feed_key, tuple(feed.columns)
     table = lake.catalog.table(feed.table) if asks_log else None
     if table and table.exists:
@@ -53,12 +58,16 @@ def feed_span(lake: Lakehouse, feed: DbtNode, kind: str, *, asks_log: bool) -> s
 
 @dataclass(frozen=True)
 class InputMacros:
-    """For one node. There is no `lake` while dbt parses, or in a unit test, where an input is a fixture."""
+    """The macros that one node calls.
+
+    There is no `lake` while dbt parses, or in a unit test, whose inputs are fixtures.
+    """
 
     context: Mapping[str, Any]
     lake: Lakehouse | None
 
     def feed(self, kind: str, relation: Any) -> str:
+        """SQL for `firn.latest` or `firn.versions`."""
         if self.lake is None:
             return f"(select *{f', {_NO_VERSIONS}' if kind == 'versions' else ''} from {relation})"
         feed = self.lake.graph.feeds.get(self._name(relation, kind))
@@ -88,7 +97,7 @@ class InputMacros:
         return ""
 
     def tested(self, relation: Any, request: Mapping[str, Any]) -> str:
-        """A table as a span for a test; a subquery, a view or an ephemeral model as it is."""
+        """SQL for what a generic test reads: a span for a stored table, and anything else as it is."""
         if self.lake is None or isinstance(relation, str) or relation.is_cte:
             return str(relation)
         node = self.lake.node_at(name := name_of(relation))
@@ -100,6 +109,7 @@ class InputMacros:
         return spans.span({"key": None, **request, "table": name}, f"(select * from {relation})")
 
     def recomputed(self, relation: Any, exclude: Sequence[str]) -> str:
+        """The span for the rows in which a table differs from its recompute."""
         if self.lake is not None:
             require_shim(self.context, "test", "equals_recompute")
             if isinstance(relation, str) or relation.is_cte:
@@ -109,6 +119,7 @@ class InputMacros:
         return self.tested(relation, {"kind": "recomputed", "exclude": as_list(exclude)})
 
     def name(self, relation: Any) -> str | None:
+        """A relation's name for a test's request. None where it has none, or dbt is only parsing."""
         return None if self.lake is None or isinstance(relation, str) else name_of(relation)
 
     def _name(self, relation: Any, macro: str) -> str:

@@ -29,11 +29,14 @@ from firn.releases import doubts, evidence, readiness
 
 @dataclass(frozen=True)
 class Materialization:
+    """The materialization of one node, with dbt's Jinja context for it."""
+
     lake: Lakehouse
     node: DbtNode
     context: MutableMapping[str, Any]
 
     def managed(self) -> dict[str, Any]:
+        """Build the draft of a table that Firn manages, and give dbt its result."""
         lake, node, context = self.lake, self.node, self.context
         check_settings(node)
         if context["invocation_args_dict"].get("empty") or context["invocation_args_dict"].get("sample"):
@@ -55,7 +58,7 @@ class Materialization:
         return {"relations": [context["this"].incorporate(type="table", is_iceberg=True)] if is_unlisted else []}
 
     def unmanaged(self, stock_materialization: Callable[[], Any], publish_inputs: Callable[[], None]) -> Any:
-        """Nothing gates such a table, so it reads only what is published."""
+        """Have dbt-spark build a table outside the gate. Nothing gates it, so it reads only what is published."""
         catalog, node = self.lake.catalog, self.node
         called = [span.kind for span in spans_in(self.context.get("sql") or "") if span.kind in FEED_MACROS]
         if called and node.materialized == "incremental":
@@ -78,7 +81,7 @@ class Materialization:
         return result
 
     def test(self, stock_materialization: Callable[[], Any]) -> Any:
-        """Runs on the drafts that this run saw, wherever they are now, and notes those versions for the release."""
+        """Run a data test on the drafts as this run saw them, and note those versions for the release."""
         lake, context = self.lake, self.context
         if lake.graph.lineage(self.node).is_ours:
             lake.catalog.use_drafts()
@@ -97,7 +100,7 @@ class Materialization:
         return result
 
     def has_passed(self) -> bool:
-        """Of a test that has just run, as dbt will judge it."""
+        """Whether the test that has just run passed, as dbt will judge it."""
         [row] = self.context["load_result"]("main").table.rows
         _, should_warn, should_error = (str(value).lower() == "true" for value in row)
         is_error = should_error and str(self.node.config.get("severity")).lower() == "error"
@@ -110,7 +113,7 @@ class Materialization:
         return pin(self.lake, filter(self.lake.catalog.exists, names or self.lake.graph.lineage(self.node).inputs))
 
     def _require_unmoved(self, inputs: Mapping[str, Input]) -> None:
-        """For a test that Firn cannot parse, and that has therefore read its tables by their names."""
+        """Fail if an input has changed during a test that Firn cannot parse, and that so read its tables by name."""
         for name in inputs:
             self.lake.catalog.forget(name)
         for name, now in pin(self.lake, inputs).items():
@@ -124,6 +127,7 @@ class Materialization:
         return over_inputs(query, inputs) if inputs else None
 
     def _hooked(self, spec: ModelSpec | None) -> BuildOutcome:
+        """Build the table between its hooks, and record whether all of that went through."""
         context, config, catalog = self.context, self.context["config"], self.lake.catalog
         catalog.use_drafts()
         try:
@@ -161,7 +165,10 @@ class Materialization:
         return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
 
     def _refuse_doubts(self, feeds: Iterable[str]) -> None:
-        """For a table that has no draft, or adds to what it holds and so would keep a doubtful row for good."""
+        """Fail if one of these feeds is in doubt.
+
+        This is for a table that has no draft, or would keep a wrong row for good.
+        """
         if found := doubts.open_doubts(self.lake, feeds):
             raise Failure(f"{self.node.name} keeps its last rows.\n{doubts.described(self.lake, found)}")
 
@@ -174,7 +181,7 @@ class Materialization:
         return as_given(seed_sql(context["adapter"], seed, context["config"].get("column_types") or {}))
 
     def _run_post_hooks(self) -> None:
-        """What a model's own hook writes to it is part of the build, and not someone else's write."""
+        """Run the post-hooks, and record what they write as part of the build and not as someone else's write."""
         catalog, name = self.lake.catalog, self.node.table
         state, retyped = catalog.table(name).draft.state, catalog.table(name).retyped
         self._run_hooks(self.context["post_hooks"], outer_first=False)

@@ -10,6 +10,7 @@ from firn.models.graph import DbtNode, Graph
 
 
 def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
+    """Make the engine's graph of a manifest's nodes, sources and unit tests."""
     built = [node for node in manifest.nodes.values() if node.resource_type in ("model", "seed", "snapshot", "test")]
     nodes = [_built(manifest, node) for node in built]
     for source in manifest.sources.values():
@@ -42,7 +43,7 @@ def _built(manifest: Manifest, node: Any) -> DbtNode:
 
 
 def _reached(manifest: Manifest, macros: Iterable[str]) -> set[str]:
-    """A model may call is_incremental() through a macro of its own."""
+    """These macros and all that they call, since a model may call is_incremental() through a macro of its own."""
     found, waiting = set(macros), list(macros)
     while waiting:
         macro = manifest.macros.get(waiting.pop())

@@ -13,13 +13,17 @@ from firn.models.lakehouse import Lakehouse, ProjectVars, Say
 
 
 def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:
+    """Open the lakehouse of an adapter's project and connection."""
     connection = DbtConnection(adapter)
     graph = graph_of(adapter.get_macro_resolver(), cache(partial(_makes_iceberg, connection)))
     return Lakehouse(connection, graph, adapter.config.credentials.schema, settings_of(adapter), say, warn)
 
 
 def settings_of(adapter: Any) -> ProjectVars:
-    """A var may stand by itself, under the project's name or under Firn's, and dbt renders its text as it is read."""
+    """Read Firn's vars.
+
+    Each may stand by itself, under the project's name or under Firn's, and its text is rendered.
+    """
     config = adapter.config
     variables = dict(config.vars.to_dict())
     for scope in ("firn", config.project_name):
@@ -30,6 +34,6 @@ def settings_of(adapter: Any) -> ProjectVars:
 
 
 def _makes_iceberg(connection: Connection) -> bool:
-    """Iceberg's session catalog hands a table that names no format to Hive."""
+    """Whether a table that names no format is Iceberg. Iceberg's session catalog hands such a table to Hive."""
     catalog = connection.show("select current_catalog()")[0][0]
     return connection.setting(f"spark.sql.catalog.{catalog}").endswith(".iceberg.spark.SparkCatalog")

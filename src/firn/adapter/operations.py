@@ -11,6 +11,7 @@ from firn.releases import discard, history, publish, rollback
 
 
 def run(lake: Lakehouse, name: str, arguments: Mapping[str, Any]) -> None:
+    """Run the operation with this name, with the arguments of its macro."""
     given = dict(arguments)
     match name:
         case "history":

@@ -14,7 +14,10 @@ from firn.adapter.sessions import LastingSessions
 
 
 def stand_in_for_spark() -> None:
-    """Leaves another package's subclass where it is; the macros then ask for `type: firn`."""
+    """Make `type: spark` use Firn's adapter.
+
+    Another package's subclass stays, and the macros then ask for `type: firn`.
+    """
     stock: Any = spark.Plugin
     if stock.adapter is SparkAdapter:
         stock.adapter = FirnAdapter
@@ -32,7 +35,7 @@ class _Connections(LastingSessions):
 
 
 class FirnAdapterOfOwnType(FirnAdapter):
-    """dbt takes what stands before "Adapter" in this name for the module that has its version."""
+    """The adapter of `type: firn`. dbt takes what stands before "Adapter" here for the module that has its version."""
 
     ConnectionManager = _Connections
 

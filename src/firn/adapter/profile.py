@@ -12,7 +12,7 @@ from firn.core.errors import FirnError
 
 
 def render_target(profiles: dict[str, Any], profile: str, target: str | None) -> tuple[dict[str, Any], set[str]]:
-    """The target with its name under `name`, and the environment variables that it read."""
+    """Render a profile's target. Gives it with its name under `name`, and the environment variables that it read."""
     set_invocation_context(os.environ)
     renderer = ProfileRenderer({})
     try:

@@ -29,6 +29,8 @@ NO_ARTIFACTS = "--no-write-json"
 
 @dataclass(frozen=True)
 class NodeResult:
+    """How one node of a dbt command ended."""
+
     unique_id: str
     status: str
     message: str
@@ -36,11 +38,14 @@ class NodeResult:
 
     @property
     def failed(self) -> bool:
+        """Whether the node failed, as opposed to passing, warning or being skipped."""
         return self.status in ("error", "fail", "runtime error")
 
 
 @dataclass(frozen=True)
 class DbtResult:
+    """How a dbt command ended, and what it published."""
+
     success: bool
     nodes: tuple[NodeResult, ...]
     outcome: Published = field(default_factory=Published)
@@ -48,6 +53,8 @@ class DbtResult:
 
 
 class Dbt:
+    """dbt for one project and target."""
+
     def __init__(self, root: Path, target: str | None, cache: Path) -> None:
         self._root, self._target = root, target
         self.manifest: Manifest | None = None
@@ -55,6 +62,7 @@ class Dbt:
         startup.shorten(cache)
 
     def parse(self) -> Manifest:
+        """Parse the project afresh."""
         self.manifest = None
         parsed = self._run(["parse", NO_ARTIFACTS], []).result
         assert isinstance(parsed, Manifest)
@@ -62,6 +70,7 @@ class Dbt:
         return parsed
 
     def invoke(self, manifest: Manifest, *args: str, quiet: bool = False, verbose: bool = False) -> DbtResult:
+        """Run a dbt command on a parsed project, showing what changed or failed; with `verbose`, all that dbt does."""
         _forget_compilation(manifest)
         with bars.bar(f"dbt {args[0]}") as show:
             printing = [] if quiet else [_show if verbose else _show_news]
@@ -76,11 +85,13 @@ class Dbt:
         return DbtResult(ran.success, nodes, bridge.published, bridge.maintenance_is_due)
 
     def settings(self) -> ProjectVars:
+        """Firn's vars in the parsed project."""
         set_invocation_context(os.environ)
         return settings_of(self._adapter)
 
     @contextmanager
     def lakehouse(self, say: Say) -> Iterator[Lakehouse]:
+        """Open the parsed project's lakehouse on a connection of its own, for work outside a dbt command."""
         set_invocation_context(os.environ)
         with self._adapter.connection_named("firn"):
             yield lakehouse_of(self._adapter, say, say)

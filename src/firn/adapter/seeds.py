@@ -8,7 +8,7 @@ from firn.core.sql import column_list, identifiers, literal
 
 
 def seed_sql(adapter: Any, seed: Any, declared_types: Mapping[str, str]) -> str:
-    """Its rows are sorted, so the text changes only when they do."""
+    """Write a seed's rows as a SELECT. They are sorted, so the text changes only when they do."""
     names = list(seed.column_names)
     rows = sorted(f"({', '.join(map(_value, row))})" for row in seed.rows)
     types = (declared_types.get(name) or adapter.convert_type(seed, at) for at, name in enumerate(names))

@@ -4,7 +4,7 @@ from dbt.adapters.spark.connections import SparkCredentials
 
 
 def keep_ansi_mode() -> None:
-    """dbt-spark turns ANSI mode off in session mode, where a bad cast would then give null. Over Thrift it stays on."""
+    """Stop dbt-spark from turning ANSI mode off in session mode, where a bad cast would then give null."""
     validate = SparkCredentials.__post_init__
 
     def validate_only(credentials: SparkCredentials) -> None:

@@ -29,7 +29,7 @@ _LEAVES_NOTHING = re.compile(
 
 
 class SharedSession:
-    """dbt-spark's handle, and what its statements have left behind."""
+    """Wraps dbt-spark's handle of a Thrift session, and notes what its statements leave behind."""
 
     def __init__(self, handle: PyhiveConnectionWrapper, given: Collection[str]) -> None:
         self._handle, self._given = handle, given
@@ -42,20 +42,27 @@ class SharedSession:
 
     @property
     def is_as_new(self) -> bool:
+        """Whether another node could use it and not tell."""
         return not self._is_spoiled and self._settings <= {_BRANCH} and self._statements < MOST_STATEMENTS
 
     def rest(self) -> None:
-        """Most nodes begin by naming their branch, so it is only reset for one that does not."""
+        """Note that its node has ended.
+
+        Most nodes begin by naming their branch, so that is only reset for one that does not.
+        """
         self.idle_since, self._has_stale_branch = time.monotonic(), _BRANCH in self._settings
 
     def cursor(self) -> "SharedSession":
+        """The session itself, as dbt-spark's handle is its own cursor."""
         return self
 
     def cancel(self) -> None:
+        """Cancel the running statement. The session is not handed on after that."""
         self._is_spoiled = True
         self._handle.cancel()
 
     def execute(self, sql: str, bindings: list[Any] | None = None) -> None:
+        """Run a statement, and note whether it may have left something in the session."""
         statement = _COMMENTS.sub("", sql[:10_000], count=1)
         setting = _SETTING.match(statement)
         names_branch = setting and setting[2] == _BRANCH and (setting[3] or setting[1].lower() == "reset")
@@ -76,6 +83,8 @@ class SharedSession:
 
 
 class LastingSessions(SparkConnectionManager):
+    """dbt-spark's connection manager, with a pool of the sessions that are as good as new."""
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.is_wanted = False
@@ -83,6 +92,7 @@ class LastingSessions(SparkConnectionManager):
         self._may_share: bool | None = None
 
     def open(self, connection: Connection) -> Connection:  # type: ignore[override]
+        """Give a connection an idle session, or else a new one."""
         if connection.state == ConnectionState.OPEN:
             return connection
         with self.lock:
@@ -98,6 +108,7 @@ class LastingSessions(SparkConnectionManager):
         return connection
 
     def close(self, connection: Connection) -> Connection:  # type: ignore[override]
+        """Put a connection's session in the pool if it is as good as new, and otherwise close it."""
         session = connection.handle if connection.state == ConnectionState.OPEN else None
         if not isinstance(session, SharedSession) or not session.is_as_new:
             return super().close(connection)
@@ -108,6 +119,7 @@ class LastingSessions(SparkConnectionManager):
         return connection
 
     def cleanup_all(self) -> None:
+        """Close every session, at the end of the command."""
         self.is_wanted = False
         super().cleanup_all()
         self._close_idle()
@@ -127,6 +139,6 @@ class LastingSessions(SparkConnectionManager):
 
 
 def caches_no_table(settings: Mapping[str, str]) -> bool:
-    """Otherwise a session would miss what another has written since."""
+    """Whether a server with these settings caches no table. Otherwise a session would miss what another has written."""
     catalogs = (key for key in settings if re.fullmatch(r"spark\.sql\.catalog\.[^.]+", key))
     return settings.get(_RELATION_CACHE) == "0" and all(settings.get(f"{c}.cache-enabled") == "false" for c in catalogs)

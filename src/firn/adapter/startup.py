@@ -20,6 +20,7 @@ _made: set[str] = set()
 
 
 def shorten(folder: Path) -> None:
+    """Make each shortcut that this version of dbt allows, once in a process, with its cache under `folder`."""
     major, minor = map(int, version("dbt-common").split(".")[:2])
     for name, shortcut in SHORTCUTS.items():
         if major == 1 and minor in TRIED_WITH and name not in (*_made, *os.environ.get(LEFT_OUT, "").split()):
@@ -34,7 +35,7 @@ def _keep_macros_in(folder: Path) -> None:
 
 
 def _keep_schemas_in(folder: Path) -> None:
-    """dbt derives a JSON schema from each class that it validates with."""
+    """Keep on disk the JSON schema that dbt derives from each class that it validates with."""
     from dbt_common.dataclass_schema import dbtClassMixin
 
     versions, build = "-".join(map(version, _SCHEMA_MAKERS)), vars(dbtClassMixin)["json_schema"].__func__
@@ -50,7 +51,7 @@ def _keep_schemas_in(folder: Path) -> None:
 
 
 def _name_no_caller(_: Path) -> None:
-    """To label a warning with the module that called it, dbt resolves the path of every imported module."""
+    """Stop dbt from resolving the path of every imported module, only to label a warning with its caller."""
     from dbt_common.behavior_flags import BehaviorFlagRendered
 
     BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt.adapters.base.impl")  # type: ignore[method-assign]

@@ -16,6 +16,7 @@ Context = Mapping[str, Any]
 
 
 def incremental(context: Context, table: Accumulation) -> BuildOutcome:
+    """Add to the draft of an incremental model by dbt's own strategy, or build it whole the first time."""
     this, config, connection = context["this"], context["config"], table.lake.connection
     existing = context["load_relation"](this)
     if table.table.exists and existing is None:
@@ -43,6 +44,7 @@ def incremental(context: Context, table: Accumulation) -> BuildOutcome:
 
 
 def snapshot(context: Context, table: Accumulation) -> BuildOutcome:
+    """Add a snapshot's new versions to its draft, by dbt's own strategy."""
     model, connection, name = context["model"], table.lake.connection, table.table.name
     dispatched = context["strategy_dispatch"](context["config"].get("strategy"))
     strategy = dispatched(model, "snapshotted_data", "source_data", model["config"], table.has_rows)

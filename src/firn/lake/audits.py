@@ -16,7 +16,10 @@ MOST_WAYS = 200
 
 @dataclass(frozen=True)
 class AuditRecord:
-    """Kept in a table property and not in the state, so that a rollback does not forget it."""
+    """What audits have found of a table.
+
+    It is a table property, not part of the state, so a rollback does not forget it.
+    """
 
     passed: tuple[str, ...] = ()
     """The ids of the ways of following that have given what a recompute gives."""
@@ -25,10 +28,12 @@ class AuditRecord:
 
     @classmethod
     def of(cls, properties: Mapping[str, str]) -> AuditRecord:
+        """Read it from a table's properties."""
         stored = json.loads(properties.get(PROPERTY, "{}"))
         return cls(tuple(stored.get("passed", ())), stored.get("failed"))
 
     def as_property(self) -> dict[str, str]:
+        """The table property that stores it."""
         return {PROPERTY: json.dumps({"passed": self.passed[-MOST_WAYS:], "failed": self.failed})}
 
     def covers(self, state: BuildState | None) -> bool:
@@ -57,7 +62,7 @@ class AuditTurn:
 
 @dataclass(frozen=True)
 class AuditQueue:
-    """Kept in the ledger."""
+    """The followed tables that wait for audits, and the time that those may take. It is kept in the ledger."""
 
     credit: float = 0
     """The seconds that audits may take."""
@@ -65,7 +70,9 @@ class AuditQueue:
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> AuditQueue:
+        """Read it from a ledger entry."""
         return cls(stored.get("credit", 0), {name: AuditTurn(**turn) for name, turn in stored.get("turns", {}).items()})
 
     def to_dict(self) -> dict[str, Any]:
+        """What a ledger entry stores of it."""
         return asdict(self) if self.turns else {}

@@ -26,7 +26,10 @@ _FIGURES = {
 
 
 class Catalog:
-    """Threads may share one, as long as no two of them write the same table."""
+    """Reads and alters Iceberg tables through Spark SQL.
+
+    Threads may share one, as long as no two write the same table.
+    """
 
     def __init__(self, connection: Connection, draft_branch: str = DRAFT) -> None:
         self.connection, self.draft_branch = connection, draft_branch
@@ -36,12 +39,16 @@ class Catalog:
         self._properties: dict[str, dict[str, str]] = {}
 
     def tables_in(self, schema: str) -> set[str]:
-        """In lower case. A listing that fails is an error here; dbt's own takes it to mean that there are no tables."""
+        """The names of a schema's tables, in lower case.
+
+        A listing that fails is an error; dbt's own would find no tables.
+        """
         if schema not in self._listings:
             self._listings.setdefault(schema, self._list("tables", schema))
         return self._listings[schema]
 
     def exists(self, name: str) -> bool:
+        """Whether the table exists."""
         schema, table = name.rsplit(".", 1)
         return table.lower() in self.tables_in(schema)
 
@@ -54,10 +61,11 @@ class Catalog:
         return str(definition).partition("\nAS")[2].strip()
 
     def table(self, name: str) -> IcebergTable:
+        """A table's snapshots and branches, as this run knows them."""
         return self.inspect([name])[name]
 
     def inspect(self, names: Iterable[str]) -> dict[str, IcebergTable]:
-        """One statement reads those not yet known."""
+        """The same of several tables. Those not yet known are read together, in as few statements as can be."""
         known = {name: self.inspected.get(name) for name in names}
         unread = [name for name, table in known.items() if table is None and self.exists(name)]
         for start in range(0, len(unread), TABLES_AT_ONCE):
@@ -66,7 +74,7 @@ class Catalog:
         return {name: table or IcebergTable(name, draft_branch=self.draft_branch) for name, table in known.items()}
 
     def properties(self, name: str, *, fresh: bool = False) -> Mapping[str, str]:
-        """Without `fresh`, do not ask for the current snapshot."""
+        """A table's properties. `current-snapshot-id` is only up to date with `fresh`."""
         if not self.exists(name):
             return {}
         if fresh or name not in self._properties:
@@ -75,43 +83,50 @@ class Catalog:
         return self._properties[name]
 
     def current_snapshot(self, name: str) -> int | None:
-        """Of `main`, as it is now. This takes no Spark job."""
+        """The snapshot of `main`, as it is now. This takes no Spark job."""
         found = self.properties(name, fresh=True).get("current-snapshot-id", "none")
         return None if found == "none" else int(found)
 
     def layout(self, name: str) -> TableLayout:
+        """A table's stored layout."""
         return TableLayout.of(self.properties(name))
 
     def detail(self, name: str, label: str) -> str | None:
+        """One line of `describe extended`, such as the Provider."""
         rows = self.connection.show(f"describe extended {table_sql(name)}")
         return next((str(row[1]) for row in reversed(rows) if row[0] == label), None)
 
     def forget(self, name: str) -> None:
-        """For a table that something other than this catalog has just made or changed."""
+        """Drop what is known of a table that something other than this catalog has just made or changed."""
         schema, table = name.rsplit(".", 1)
         self.tables_in(schema).add(table.lower())
         self.inspected.pop(name, None)
         self._properties.pop(name, None)
 
     def use_drafts(self) -> None:
-        """From here on this thread's connection reads and writes drafts."""
+        """Make this thread's connection read and write drafts from here on."""
         self.connection.run(f"set spark.wap.branch = {self.draft_branch}")
 
     def use_published(self) -> None:
+        """Make this thread's connection read and write `main` again."""
         self.connection.run("reset spark.wap.branch")
 
     def create(self, name: str, definition: str) -> None:
+        """Create a table unless it exists. `definition` is all that follows its name."""
         self.connection.run(f"create table if not exists {table_sql(name)} {definition}")
         self.forget(name)
 
     def alter(self, name: str, clause: str) -> None:
+        """Run `alter table` with this clause."""
         self.connection.run(f"alter table {table_sql(name)} {clause}")
 
     def set_properties(self, name: str, properties: Mapping[str, object]) -> None:
+        """Set table properties."""
         self.alter(name, f"set tblproperties ({properties_sql(properties)})")
         self._properties.pop(name, None)
 
     def unset_properties(self, name: str, keys: Iterable[str]) -> None:
+        """Remove table properties."""
         self.alter(name, f"unset tblproperties ({', '.join(map(literal, keys))})")
         self._properties.pop(name, None)
 
@@ -123,7 +138,7 @@ class Catalog:
             self.inspected.pop(name, None)
 
     def move_branch(self, name: str, branch: str, snapshot: int | None) -> None:
-        """To no snapshot, by dropping it."""
+        """Point a branch at a snapshot. With None, drop it."""
         clause = f"create or replace branch {identifier(branch)} as of version {snapshot}"
         clause = clause if snapshot else f"drop branch if exists {identifier(branch)}"
         self.commit(name, f"alter table {table_sql(name)} {clause}")

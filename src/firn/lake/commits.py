@@ -25,7 +25,7 @@ class Overtaken(Failure):
 
 
 def replace_sql(name: str, read: int | None, select: str, where: str, options: Mapping[str, str]) -> str:
-    """Replaces the rows that meet a condition, unless another writer has touched such rows since that snapshot."""
+    """The statement that replaces the rows that meet a condition, unless someone has touched them since `read`."""
     written = properties_sql({**options, **unless_written_since(read)})
     return f"insert into {table_sql(name)} with ({written})\nreplace where {where}\n{select}"
 
@@ -42,6 +42,7 @@ def still_at(table: IcebergTable) -> str:
 def overwrite(
     catalog: Catalog, table: IcebergTable, select: str, state: BuildState, options: Mapping[str, str]
 ) -> IcebergTable:
+    """Replace all the draft's rows with a SELECT's, and record a state. Raises Overtaken if the draft has moved."""
     options = {**options, f"snapshot-property.{states.PROPERTY}": state.to_json()}
     with _conditional(catalog, table, state):
         catalog.commit(table.name, replace_sql(table.name, table.draft.snapshot, select, "true", options))
@@ -49,7 +50,7 @@ def overwrite(
 
 
 def add(catalog: Catalog, table: IcebergTable, statement: str, state: BuildState) -> IcebergTable:
-    """Runs a statement that takes no write options, such as a MERGE. It should hold `still_at`."""
+    """Run a statement that takes no write options, such as a MERGE, and record a state. It should hold `still_at`."""
     text = state.to_json()
     for plain, escaped in _ESCAPES.items():
         text = text.replace(plain, escaped)
@@ -67,7 +68,7 @@ def note(catalog: Catalog, table: IcebergTable, state: BuildState) -> IcebergTab
 
 
 def nothing(catalog: Catalog, name: str, summary: Mapping[str, str]) -> None:
-    """A commit of no rows, to carry a summary or to leave the manifests of the last commit behind."""
+    """Commit no rows, to carry a summary or to leave the manifests of the last commit behind."""
     options = {f"snapshot-property.{key}": value for key, value in summary.items()}
     written = f" with ({properties_sql(options)})" if options else ""
     catalog.commit(name, f"insert into {table_sql(name)}{written} select * from {table_sql(name)} where false")
@@ -84,12 +85,16 @@ def drop_stale(catalog: Catalog, table: IcebergTable) -> IcebergTable:
 
 
 def is_conflict(error: SparkError) -> bool:
+    """Whether a statement failed because another writer committed first."""
     return any(sign in str(error) for sign in _CONFLICTS)
 
 
 @contextmanager
 def _conditional(catalog: Catalog, table: IcebergTable, state: BuildState) -> Iterator[None]:
-    """Iceberg checks an append against nothing, so what a commit landed on is also looked at afterwards."""
+    """Raise Overtaken if the commit inside met another writer's.
+
+    Iceberg checks an append against nothing, so what a commit landed on is also looked at afterwards.
+    """
     overtaken = Overtaken(f"{table.name}: {_MOVED}, so this one's rows were not kept. Build again.")
     try:
         yield

@@ -11,10 +11,11 @@ from firn.core.sql import Columns, identifier
 
 
 class Connection(ABC):
-    """Both methods raise SparkError."""
+    """Sends SQL to Spark. Every method raises SparkError when Spark refuses or cannot be reached."""
 
     @abstractmethod
-    def run(self, sql: str) -> None: ...
+    def run(self, sql: str) -> None:
+        """Run a statement."""
 
     @abstractmethod
     def show(self, sql: str) -> Sequence[Sequence[Any]]:
@@ -26,9 +27,11 @@ class Connection(ABC):
         return [json.loads(row[0]) for row in rows]
 
     def count(self, rows: str) -> int:
+        """How many rows there are."""
         return int(self.fetch(f"select count(*) as n from {rows}")[0]["n"])
 
     def columns_of(self, select: str) -> Columns:
+        """The names and types of a SELECT's columns. This runs no job."""
         rows = self.show(f"describe query {select}")
         if any(" more field" in row[1] for row in rows):
             # Spark cuts the description of a wide struct short.
@@ -37,10 +40,12 @@ class Connection(ABC):
         return tuple((str(row[0]), str(row[1])) for row in rows)
 
     def setting(self, key: str) -> str:
+        """The value of a session's setting, or "" if it has none."""
         return str(self.show(f"set {identifier(key)}")[0][1]).replace("<undefined>", "")
 
     @contextmanager
     def set_to(self, key: str, value: str) -> Iterator[None]:
+        """Give a setting this value inside the block, and reset it afterwards."""
         self.run(f"set {identifier(key)} = {value}")
         try:
             yield

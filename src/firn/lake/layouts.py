@@ -16,7 +16,10 @@ SQL_PREFIX = "firn.sql."
 
 @dataclass(frozen=True)
 class TableLayout:
-    """Branches share one schema, so a snapshot can be built on only while its `shape` is the layout's."""
+    """The columns and settings that a table was last given.
+
+    Branches share one schema, so a snapshot can be built on only while its state has the layout's `shape`.
+    """
 
     shape: int | None = None
     """Changes whenever the columns do."""
@@ -29,6 +32,7 @@ class TableLayout:
 
     @classmethod
     def of(cls, properties: Mapping[str, str]) -> TableLayout:
+        """Read it from a table's properties."""
         stored = from_hex(properties.get(PROPERTY))
         if stored is None:
             return cls()
@@ -36,13 +40,16 @@ class TableLayout:
         return cls(stored["shape"], columns, stored["settings"], tuple(stored["partitions"]))
 
     def as_property(self) -> dict[str, str]:
+        """The table property that stores it."""
         return {PROPERTY: to_hex(asdict(self))}
 
 
 def sql_property(fingerprint: str, sql: str) -> dict[str, str]:
+    """The table property that stores the SQL with this fingerprint."""
     return {SQL_PREFIX + fingerprint: to_hex(sql)}
 
 
 def stored_sql(properties: Mapping[str, str], state: BuildState) -> str | None:
+    """The SQL that a version was built from, migrated to today's. None if it is not stored."""
     sql: str | None = from_hex(properties.get(f"{SQL_PREFIX}{state.fingerprint}"))
     return sql and migrate_sql(sql, state.columns)

@@ -36,6 +36,8 @@ _DEFINITION = f"""(
 
 @dataclass(frozen=True)
 class Move:
+    """One table's part in a release: the snapshot that its `main` moves to."""
+
     table: str
     snapshot: int
     obsolete: tuple[str, ...] = ()
@@ -49,6 +51,8 @@ class Move:
 
 @dataclass(frozen=True)
 class LedgerEntry:
+    """One row of the ledger: the published snapshot of each table, and all that the next run must know."""
+
     number: int = 0
     snapshots: Mapping[str, int] = field(default_factory=dict)
 
@@ -65,11 +69,13 @@ class LedgerEntry:
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each source with transactions, the last one that readers see."""
     audits: Mapping[str, Any] = field(default_factory=dict)
-    """The `Queue` of followed tables."""
+    """The `AuditQueue` of followed tables."""
 
 
 @dataclass(frozen=True)
 class Release:
+    """An entry that published something, as `firn history` lists it."""
+
     entry: int
     release: int
     at: int
@@ -82,12 +88,16 @@ class Release:
 
 @dataclass(frozen=True)
 class Maintained:
+    """The release and the time of the last maintenance, and when orphan files were last `swept`."""
+
     release: int
     at: int
     swept: int
 
 
 class ReleaseLedger:
+    """Reads and adds to the ledger."""
+
     def __init__(self, catalog: Catalog, state_schema: str) -> None:
         self._catalog, self.schema, self.name = catalog, state_schema, f"{state_schema}.releases"
         self._entry: LedgerEntry | None = None
@@ -95,7 +105,7 @@ class ReleaseLedger:
 
     @property
     def entry(self) -> LedgerEntry:
-        """The newest, as last read or written."""
+        """The newest entry, as last read or written."""
         return self._entry or self.read()
 
     @property
@@ -105,10 +115,12 @@ class ReleaseLedger:
 
     @property
     def maintained(self) -> Maintained | None:
+        """When the tables were last maintained, if ever."""
         stored = self._catalog.properties(self.name).get("firn.maintained")
         return Maintained(**json.loads(stored)) if stored else None
 
     def read(self) -> LedgerEntry:
+        """The newest entry as it is now. The table is only queried if it has changed."""
         at = self._catalog.current_snapshot(self.name)
         if self._entry is None or at != self._read_at:
             newest = f"version as of {at} where entry >= {self.finished} order by entry desc limit 1"
@@ -117,7 +129,7 @@ class ReleaseLedger:
         return self._entry
 
     def add(self, entry: LedgerEntry, kind: str) -> None:
-        """On condition that no other run has added an entry since `read`."""
+        """Add an entry. Raises Overtaken if another run has added one since `read`."""
         if not self._catalog.exists(self.name):
             self._catalog.create(self.name, _DEFINITION)
         statement = commits.replace_sql(self.name, self._read_at, _row_sql(entry, kind), f"entry >= {entry.number}", {})
@@ -133,21 +145,25 @@ class ReleaseLedger:
         self._entry = entry
 
     def mark_finished(self, entry: LedgerEntry) -> None:
+        """Record that an entry's moves have been made."""
         self._catalog.set_properties(self.name, {"firn.finished": entry.number})
 
     def mark_maintained(self, mark: Maintained) -> None:
+        """Record a maintenance."""
         self._catalog.set_properties(self.name, {"firn.maintained": json.dumps(asdict(mark))})
 
     def releases(self, *, of: str | None = None, since: int = 0, limit: int = 1000) -> list[Release]:
-        """The kept ones, newest first: all, or those that changed a table."""
+        """The kept releases, newest first: all from the number `since`, or those that changed a table."""
         return self._releases(f"array_contains(moved, {literal(of)})" if of else f"release >= {since}", limit)
 
     def release(self, number: object) -> Release:
+        """The release with this number. Fails, naming those that are kept, if there is none."""
         if not str(number).isdecimal():
             raise Failure(f"release {number}: a release is a number. `firn history` lists them.")
         return self._find(f"release = {number}", f"release {number}")
 
     def release_at(self, micros: int) -> Release:
+        """The release that was current at this time. Fails if none is kept."""
         return self._find(f"unix_micros(created_at) <= {micros}", times.time_text(micros))
 
     def _find(self, condition: str, subject: str) -> Release:

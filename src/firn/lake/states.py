@@ -19,6 +19,7 @@ Version = int | str
 
 
 def staged(column: str) -> str:
+    """The name of the column that holds a column's values of a new type, until the release."""
     return f"{column}__firn_next"
 
 
@@ -32,10 +33,11 @@ class Position:
 
     @property
     def mark(self) -> Version | None:
-        """What a test's pass is recorded against."""
+        """The version or batch that a test's pass is recorded against."""
         return self.version if self.batch is None else f"batch {self.batch}"
 
     def to_dict(self) -> dict[str, object]:
+        """What a state stores of it."""
         return {"version": self.version} if self.batch is None else {"batch": self.batch, "commit": self.commit}
 
 
@@ -45,6 +47,8 @@ Positions = Mapping[str, Position | None]
 
 @dataclass(frozen=True)
 class BuildState:
+    """What a table's rows at one commit were built from, and how."""
+
     format: int = FORMAT
     version: int = 0
     follows: int | None = None
@@ -84,11 +88,13 @@ class BuildState:
         return self.key or self.slices
 
     def to_json(self) -> str:
+        """The text that a snapshot's summary stores."""
         inputs = {name: position and position.to_dict() for name, position in self.inputs.items()}
         return json.dumps(asdict(self) | {"inputs": inputs})
 
     @classmethod
     def from_json(cls, table: str, text: str) -> BuildState:
+        """Read a stored state, and migrate it. Fails, naming the table, for a newer format."""
         stored = json.loads(text)
         require_known(table, stored)
         stored = migrate_state(stored)

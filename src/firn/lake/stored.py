@@ -11,6 +11,7 @@ FORMAT = 2
 
 
 def require_known(name: str, stored: Mapping[str, Any]) -> None:
+    """Fail, naming the table, if a newer Firn stored this."""
     if stored["format"] > FORMAT:
         raise Failure(
             f"{name} has format {stored['format']}, from a newer Firn. Upgrade dbt-firn, then run `firn init .`."
@@ -18,14 +19,15 @@ def require_known(name: str, stored: Mapping[str, Any]) -> None:
 
 
 def known_fields(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Within one format, a later release may add fields, and a reader passes over those that it does not know."""
+    """The stored values that a dataclass has fields for. Within one format, a later release may add others."""
     return {each.name: stored[each.name] for each in fields(kind) if each.name in stored}
 
 
 def to_hex(value: object) -> str:
-    """Spark blanks out a shown property that holds a word such as "token", so free text is kept in hex."""
+    """Encode a value for a table property. Spark would blank out plain text that holds a word such as "token"."""
     return json.dumps(value).encode().hex()
 
 
 def from_hex(text: str | None) -> Any:
+    """Decode what `to_hex` gave. None for a property that is not set."""
     return json.loads(bytes.fromhex(text)) if text else None

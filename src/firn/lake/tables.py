@@ -18,7 +18,7 @@ from firn.lake.states import BuildState, Version, staged
 
 @dataclass(frozen=True)
 class Figures:
-    """From a snapshot's summary. `added`, and `removed` by a merge, are its own rows. The rest are the table's."""
+    """The counts in a snapshot's summary. `added`, and `removed` by a merge, are its own rows; the rest the table's."""
 
     records: int = 0
     deletes: int = 0
@@ -30,11 +30,14 @@ class Figures:
 
     @property
     def rows(self) -> int:
+        """How many rows a reader sees."""
         return max(self.records - self.deletes, 0)
 
 
 @dataclass(frozen=True)
 class IcebergSnapshot:
+    """One snapshot of a table, with what Firn stored in its summary."""
+
     table: str
     id: int
     parent: int | None = None
@@ -46,10 +49,12 @@ class IcebergSnapshot:
 
     @cached_property
     def state(self) -> BuildState | None:
+        """The state of a build's commit. None for any other."""
         return BuildState.from_json(self.table, self.state_json) if self.state_json else None
 
     @cached_property
     def feed(self) -> feed_log.Head | None:
+        """The head of a feed's log, if the commit landed a batch."""
         return feed_log.Head.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
 
 
@@ -71,11 +76,14 @@ class TableHead:
 
     @property
     def figures(self) -> Figures:
+        """The counts of its commit."""
         return self.commit.figures if self.commit else Figures()
 
 
 @dataclass(frozen=True)
 class IcebergTable:
+    """A table's branches and snapshots, as they were when the catalog was read."""
+
     name: str
     exists: bool = False
     refs: Mapping[str, int] = field(default_factory=dict)
@@ -84,15 +92,17 @@ class IcebergTable:
 
     @cached_property
     def main(self) -> TableHead:
+        """The version that readers see."""
         return self.head_at(self.refs.get("main"))
 
     @cached_property
     def draft(self) -> TableHead:
+        """The version that builds and tests see: the draft branch, or `main` if there is none."""
         return self.head_at(self.refs.get(self.draft_branch, self.refs.get("main")))
 
     @property
     def files(self) -> Figures | None:
-        """Of `main`, compactions included."""
+        """The counts of the snapshot that `main` is at, though that be a compaction."""
         return self.snapshots[self.main.snapshot].figures if self.main.snapshot else None
 
     @property
@@ -104,6 +114,7 @@ class IcebergTable:
 
     @property
     def is_unpublished(self) -> bool:
+        """Whether it has a draft that a release could publish."""
         return self.draft.version != self.main.version and not self.is_overwritten
 
     @property
@@ -118,9 +129,14 @@ class IcebergTable:
             snapshot = found.parent
 
     def commit_below(self, snapshot: int | None) -> IcebergSnapshot | None:
+        """The nearest snapshot at or below this one that is not a compaction. None if that has expired."""
         return next((each for each in self.ancestry(snapshot) if each.operation != "replace"), None)
 
     def head_at(self, snapshot: int | None) -> TableHead:
+        """The table at a snapshot.
+
+        A merge that landed on another version than it read counts as someone else's commit.
+        """
         if snapshot is None:
             return TableHead()
         commit = self.commit_below(snapshot)
@@ -150,7 +166,7 @@ class IcebergTable:
         return True
 
     def rows_at(self, head: TableHead) -> str:
-        """Without the columns that the table keeps only until its release."""
+        """SQL for the table's rows at a head, without the columns that it keeps only until its release."""
         columns = "*"
         if state := head.state:
             stored = {name: f"{identifier(staged(name))} as " for name in state.retyped}

@@ -21,6 +21,8 @@ from firn.models.tables.reshape import storable
 
 @dataclass(frozen=True)
 class Accumulation:
+    """One build of a table that adds to what it holds, with the positions of the inputs that it reads."""
+
     lake: Lakehouse
     spec: ModelSpec
     table: IcebergTable
@@ -28,6 +30,7 @@ class Accumulation:
 
     @classmethod
     def open(cls, lake: Lakehouse, spec: ModelSpec, query: ModelQuery) -> "Accumulation":
+        """Pin the inputs, and bring the draft to the snapshot that this build adds to."""
         catalog, inputs = lake.catalog, positions_of(pin(lake, query.tables, also=[spec.table]))
         table = commits.drop_stale(catalog, catalog.table(spec.table))
         if table.is_overwritten:
@@ -37,18 +40,21 @@ class Accumulation:
 
     @property
     def has_rows(self) -> bool:
+        """Whether the table has been built before."""
         return self.table.draft.snapshot is not None
 
     def start(self, select: str, reason: str) -> BuildOutcome:
+        """Make the SELECT the whole draft, for a first build or a full refresh."""
         columns = storable(self.spec.node, self.lake.connection.columns_of(select), self.lake.warn)
         after = drafts.overwrite(self.lake.catalog, self.spec, select, columns, BuildState(inputs=self.inputs), None)
         return drafts.replaced(f"full ({reason})", self.table.draft, after)
 
     def guarded(self, select: str) -> str:
-        """Rows that fail their statement if another run has written the draft."""
+        """Wrap a SELECT so that its statement fails if another run has written the draft meanwhile."""
         return f"select * from (\n{select}\n) where {commits.still_at(self.table)}"
 
     def add(self, statement: str) -> None:
+        """Run one of dbt's statements on the draft, and record the inputs' positions in its commit."""
         if self.table.retyped:
             raise Failure(
                 f"{self.spec.node.name}: its draft changes the type of {self.table.retyped[0]}, and cannot be added to "

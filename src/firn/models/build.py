@@ -39,6 +39,7 @@ MOST_KEYS = 0.25
 
 
 def build(lake: Lakehouse, spec: ModelSpec, query: ModelQuery) -> BuildOutcome:
+    """Bring a model's draft up to date: leave it, follow its inputs' changes and audit that, or recompute it."""
     started = time.monotonic()
     select = PinnedSelect(query, pin(lake, query.tables, also=[spec.table]))
     table = drafts.on_compacted(lake.catalog, lake.catalog.table(spec.table))
@@ -60,7 +61,7 @@ def build(lake: Lakehouse, spec: ModelSpec, query: ModelQuery) -> BuildOutcome:
 
 
 def _fingerprint(lake: Lakehouse, spec: ModelSpec, query: ModelQuery, table: IcebergTable) -> str:
-    """The stored one stands while the SQL stored under it means the same, however that fingerprint was made."""
+    """The fingerprint of the model's SQL. The stored one stands if the SQL that is stored under it means the same."""
     own, state = text.fingerprint(query.sql, spec.key, is_data=spec.node.kind == "seed"), table.draft.state
     if state and state.fingerprint and state.fingerprint != own:
         stored = layouts.stored_sql(lake.catalog.properties(spec.table), state)
@@ -72,6 +73,7 @@ def _fingerprint(lake: Lakehouse, spec: ModelSpec, query: ModelQuery, table: Ice
 def _build_on(
     lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, table: IcebergTable
 ) -> BuildOutcome | Recompute:
+    """Follow what has changed since the last build, or give the reason to recompute."""
     earlier = table.draft.state
     assert earlier is not None
     found = {name: change_of(name, now, earlier.inputs.get(name)) for name, now in select.inputs.items()}
@@ -114,6 +116,7 @@ def _has_rows(change: Change, table: str, select: PinnedSelect, scans: Mapping[s
 
 
 def _follow(merge: BatchMerge, plan: FollowPlan, runtime: SparkRuntime, trust: AuditRecord) -> BuildOutcome | Recompute:
+    """Weigh a plan against a recompute, run it, and commit its batch."""
     try:
         weighed = _weigh(merge, plan, runtime)
         if isinstance(weighed, Recompute):
@@ -137,7 +140,10 @@ def _follow(merge: BatchMerge, plan: FollowPlan, runtime: SparkRuntime, trust: A
 
 
 def _has_its_columns(merge: BatchMerge, plan: FollowPlan, runtime: SparkRuntime) -> bool:
-    """A plan that Spark reads otherwise than Firn meant it often shows in its types, before any row does."""
+    """Whether Spark gives the plan the table's columns.
+
+    A plan that Spark reads otherwise than Firn meant it often shows in its types, before any row does.
+    """
     described = merge.lake.connection.columns_of(plan.unrestricted(runtime))
     return as_stored(described) == merge.layout.columns
 
@@ -150,7 +156,7 @@ def _is_dense(merge: BatchMerge, runtime: SparkRuntime) -> bool:
 
 
 def _weigh(merge: BatchMerge, plan: FollowPlan, runtime: SparkRuntime) -> Recompute | costs.Costs | None:
-    """The costs, where they decided for following."""
+    """Decide by cost whether to follow. Gives the costs where they decided for it, and None where they do not count."""
     refresh, scans, figures = merge.spec.refresh, runtime.scans, merge.table.draft.figures
     replaced = {name: scan.change for name, scan in scans.items() if isinstance(scan.change, Replaced)}
     for name in replaced:

@@ -1,4 +1,4 @@
-"""Fills in a data test's spans: those of Firn's generic tests with the rows to check, a feed's with its batch."""
+"""Gives a data test the rows that it must check: for Firn's generic tests, only those that changed since a pass."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,11 +28,14 @@ Request = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class DataTestRows:
+    """The rows that each span in one data test stands for."""
+
     lake: Lakehouse
     scratch: Scratch
     test_id: str
 
     def filled(self, sql: str) -> str:
+        """Replace each span in the test's SQL with its rows."""
         readers = {
             "sharing": self._sharing,
             "referring": self._referring,

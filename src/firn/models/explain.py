@@ -23,6 +23,8 @@ _WAYS = {
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `firn explain` says of one model."""
+
     model: str
     incremental: bool
     """Whether a plan exists."""
@@ -34,6 +36,7 @@ class Explanation:
 
 
 def explain(lake: Lakehouse, node: DbtNode, sql: str) -> Explanation:
+    """Plan a model's compiled SQL over its inputs as they stand, and describe the plan or why there is none."""
     if node.passes_through:
         return Explanation(node.name, False, f"it is {node.materialized}, and becomes part of the tables that read it")
     if node.table not in lake.graph.managed:

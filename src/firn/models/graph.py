@@ -15,6 +15,8 @@ from firn.planner.sql.spans import FEED_MACROS
 
 @dataclass(frozen=True, eq=False)
 class DbtNode:
+    """A node of the dbt project, with as much of its manifest entry as Firn needs."""
+
     id: str
     name: str
     kind: Literal["model", "seed", "snapshot", "source", "test", "unit_test"]
@@ -32,31 +34,39 @@ class DbtNode:
 
     @property
     def materialized(self) -> str | None:
+        """Its materialization, such as `table`. None for a source."""
         return self.config.get("materialized")
 
     @property
     def is_feed(self) -> bool:
+        """Whether it is a source that declares a feed."""
         return self.kind == "source" and feed_log.is_feed(self.meta)
 
     @property
     def feed_key(self) -> tuple[str, ...]:
+        """A feed's declared key, or else the column that numbers its records."""
         return tuple(as_list(self.meta.get("key"))) or (feed_log.RECORD_ID,)
 
     @property
     def passes_through(self) -> bool:
+        """Whether it stores no rows, so that its SQL becomes part of the tables that read it."""
         return self.materialized in ("ephemeral", "view")
 
     @property
     def has_contract(self) -> bool:
+        """Whether dbt enforces a contract on its columns."""
         return bool((self.config.get("contract") or {}).get("enforced"))
 
     @property
     def calls_feed_macro(self) -> bool:
+        """Whether it calls `firn.latest` or `firn.versions`."""
         return any(f"firn.{name}" in self.macros for name in FEED_MACROS)
 
 
 @dataclass(frozen=True)
 class Lineage:
+    """What a node is built from, and whether Firn manages it."""
+
     inputs: Mapping[str, DbtNode]
     """The tables that a node reads, by name, looking through ephemeral models and views."""
     reads: frozenset[str]
@@ -68,7 +78,10 @@ class Lineage:
 
 
 class Graph:
-    """`makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters."""
+    """The nodes of a dbt project, and what is built from what.
+
+    `makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters.
+    """
 
     def __init__(self, nodes: Iterable[DbtNode], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
         self.nodes = {node.id: node for node in nodes}
@@ -76,6 +89,7 @@ class Graph:
         self._lineages: dict[str, Lineage] = {}
 
     def lineage(self, node: DbtNode) -> Lineage:
+        """What a node is built from."""
         if node.id not in self._lineages:
             self._lineages[node.id] = self._trace(node)
         return self._lineages[node.id]
@@ -88,6 +102,7 @@ class Graph:
 
     @cached_property
     def feeds(self) -> dict[str, DbtNode]:
+        """The feeds, by the names of their logs."""
         return {node.table: node for node in self.nodes.values() if node.is_feed}
 
     @cached_property
@@ -110,6 +125,7 @@ class Graph:
         return [n for n in built if not n.passes_through and self.lineage(n).is_ours and n.table not in self.managed]
 
     def inputs_of(self, table: str) -> Mapping[str, DbtNode]:
+        """The tables that a managed table reads, by name."""
         return self.lineage(self.managed[table]).inputs
 
     def built_from(self, names: Iterable[str]) -> list[str]:
@@ -160,7 +176,7 @@ class Graph:
 
 
 def find(wanted: str, nodes: Mapping[str, DbtNode], what: str = "table") -> str:
-    """The one of these tables that a user means by a node's name or by "schema.table"."""
+    """Give the name of the table that a user means by a node's name or by "schema.table", or fail with the choices."""
     for name, node in nodes.items():
         if wanted in (name, node.name):
             return name

@@ -22,6 +22,8 @@ _NOT_UTF8 = "\ufffd"
 
 @dataclass(frozen=True)
 class ValueRange:
+    """The least and the greatest value of one column of a keyset, as text."""
+
     type: str
     low: str | None
     high: str | None
@@ -30,6 +32,8 @@ class ValueRange:
 
 @dataclass(frozen=True)
 class KeySummary:
+    """What Python knows of a keyset: its size, a range for each column and a Bloom filter."""
+
     size: int
     types: tuple[str, ...]
     ranges: tuple[ValueRange, ...] = ()
@@ -38,7 +42,10 @@ class KeySummary:
     """The filter, if it has one. A hash's low bits choose a word, and its high bits three bits in that word."""
 
     def may_hold(self, values: Sequence[str]) -> str:
-        """True for the rows in the set, and few others. The values need its types: int and bigint hash apart."""
+        """A condition that holds for every row whose `values` are in the set, and for few others.
+
+        The values must have the set's types, since an int and a bigint hash apart.
+        """
         if self.size == 0:
             return "false"
         if not self.ranges:
@@ -54,16 +61,19 @@ class KeySummary:
 
 @dataclass(frozen=True)
 class Keyset:
+    """A set of tuples that stays in Spark, with its summary."""
+
     sql: str
     """Rows with the columns _key_0, _key_1 and so on."""
     summary: KeySummary
 
     @property
     def size(self) -> int:
+        """How many tuples it has."""
         return self.summary.size
 
     def within(self, rows: str, expressions: Sequence[str]) -> str:
-        """The rows whose expressions are in the set."""
+        """SQL for those of the rows whose expressions are in the set."""
         values = cast_all(expressions, self.summary.types)
         return f"""(
             select {"/*+ broadcast(wanted) */" if self.size <= sizes.SMALL_BATCH else ""} *
@@ -74,26 +84,32 @@ class Keyset:
 
 
 def cast_all(expressions: Sequence[str], types: Sequence[str]) -> list[str]:
+    """Cast each expression to its type. A value that does not fit becomes null."""
     return [f"try_cast({each} as {spark_type(kind).sql})" for each, kind in zip(expressions, types, strict=True)]
 
 
 def in_one_task(rows: str) -> str:
-    """One partition needs no shuffle."""
+    """The same rows in one partition, so that grouping or sorting them needs no shuffle."""
     return f"(select /*+ coalesce(1) */ * from {rows})"
 
 
 def gathered(rows: str, estimate: int) -> str:
+    """The same rows, in one task if the estimate of their number is small."""
     return rows if estimate > sizes.SMALL_BATCH else in_one_task(rows)
 
 
 def keyset_of(connection: Connection, keys: str, width: int, most: int | None = None) -> Keyset:
+    """Make a keyset of rows with `width` key columns, of which at `most` so many are expected. It costs a statement."""
     return Keyset(keys, summarise(connection, keys, width, sizes.SMALL_BATCH if most is None else most)[0])
 
 
 def summarise(
     connection: Connection, keys: str, width: int, most: int, also: Mapping[str, str] | None = None
 ) -> tuple[KeySummary, dict[str, Any]]:
-    """`most` is as many keys as are expected. `also` names more columns, each with the function to take of it."""
+    """Summarise a set of keys in one statement, and give the totals that `also` asks for.
+
+    `most` is as many keys as are expected. `also` names more columns, each with the function to take of it.
+    """
     word_count, also = 0 if most > sizes.MOST_FILTERED else _words_for(most), also or {}
     [found] = connection.fetch(_summary_sql(keys, width, word_count, also))
     # The filter is made for the most keys, and folded to the size that those found need.
@@ -106,12 +122,12 @@ def summarise(
 
 
 def _words_for(size: int) -> int:
-    """A power of two, with at most four values to each where that many are allowed."""
+    """The size of the filter for so many keys: a power of two, with at most four keys to a word up to MOST_WORDS."""
     return min(1 << (max(size, 1024) // 4).bit_length(), MOST_WORDS)
 
 
 def _wanted(width: int) -> list[str]:
-    """Under names that the restricted rows cannot have."""
+    """The key columns, under names that the restricted rows cannot have."""
     return [f"{name} as _firn_wanted_{at}" for at, name in enumerate(key_columns(width))]
 
 
@@ -159,9 +175,9 @@ def _in_range(value: str, within: ValueRange) -> str:
 
 
 def _rounded(low: int, high: int) -> tuple[int, int]:
-    """Spark writes an integer into the code that it generates, and new code runs slowly until Java has compiled it.
+    """Widen a range by at most a quarter to round numbers, so that it stays the same from batch to batch.
 
-    Widened by at most a quarter to round numbers, a range stays the same from batch to batch.
+    Spark writes an integer into the code that it generates, and new code runs slowly until Java has compiled it.
     """
     step = min(1 << ((high - low) // 16).bit_length(), 1 << 62)
     return low // step * step, high // step * step + step - 1

@@ -24,7 +24,7 @@ Say = Callable[[str], None]
 
 @dataclass(frozen=True)
 class ProjectVars:
-    """The dbt vars, each without its `firn_`."""
+    """Firn's dbt vars, each without its `firn_`."""
 
     draft: str = names.DRAFT
     retain_days: float = 7
@@ -38,6 +38,7 @@ class ProjectVars:
 
     @classmethod
     def of(cls, variables: Mapping[str, Any]) -> ProjectVars:
+        """Read and check them, from a project's vars."""
         given = {each.name: variables[key] for each in fields(cls) if (key := f"firn_{each.name}") in variables}
         settings = cls(**given)
         if not (draft := str(settings.draft)).replace("-", "_").replace(".", "_").replace("_", "").isalnum():
@@ -48,6 +49,8 @@ class ProjectVars:
 
 
 class Lakehouse:
+    """One run's view of a project and its warehouse: the connection, the graph, the catalog and the ledger."""
+
     def __init__(
         self, connection: Connection, graph: Graph, target_schema: str, settings: ProjectVars, say: Say, warn: Say
     ) -> None:
@@ -63,6 +66,7 @@ class Lakehouse:
 
     @property
     def audits(self) -> AuditBudget:
+        """The budget for audits, which is read from the ledger when it is first needed."""
         with self._opening:
             if self._audits is None:
                 queue = AuditQueue.of(self.ledger.entry.audits)
@@ -70,17 +74,20 @@ class Lakehouse:
             return self._audits
 
     def log_of(self, table: str) -> str:
+        """The name of a model's log."""
         return names.side_prefix(self.ledger.schema, table) + "log"
 
     def sums_of(self, table: str, name: str = "") -> str:
+        """The name of a table of a model's kept sums. With no `name`, how all their names begin."""
         return f"{names.side_prefix(self.ledger.schema, table)}sums_{name}"
 
     def side_tables_of(self, table: str) -> list[str]:
-        """A model's log and its kept sums, as far as they exist."""
+        """The names of a model's log and of its kept sums, as far as they exist."""
         schema, prefix = self.ledger.schema, self.sums_of(table).split(".")[1].lower()
         kept = (name.removeprefix(prefix) for name in sorted(self.catalog.tables_in(schema)) if name.startswith(prefix))
         sums = [self.sums_of(table, name) for name in kept if name.isalnum()]
         return [name for name in (self.log_of(table), *sums) if self.catalog.exists(name)]
 
     def node_at(self, table: str) -> DbtNode | None:
+        """The node of a table or view, whatever the case of its name."""
         return self.graph.relations.get(table.lower())

@@ -26,7 +26,7 @@ _PROPERTIES = HOUSEKEEPING | {
 
 
 def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) -> None:
-    """No child reads across a change of shape, so the log then starts again."""
+    """Create a log with these columns, or empty it if its table's shape has changed: no child reads across that."""
     listed = ", ".join(
         f"{identifier(column)} {spark_type(kind).sql}" for column, kind in (*columns, (ATTEMPT, "string"))
     )
@@ -39,27 +39,32 @@ def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) ->
 
 
 def insert_sql(name: str, attempt: int, select: str) -> str:
+    """The statement that adds a SELECT's rows to a log under an attempt."""
     return f"insert into {table_sql(name)}\nselect *, '{attempt}' as {ATTEMPT} from (\n{select}\n)"
 
 
 def attempt_rows(name: str, attempt: int) -> str:
+    """SQL for the rows of one attempt."""
     return f"(select * except ({ATTEMPT}) from {table_sql(name)} where {ATTEMPT} = '{attempt}')"
 
 
 def trim_sql(name: str, oldest: int) -> str:
+    """The statement that deletes the attempts before `oldest`."""
     return f"delete from {table_sql(name)} where {ATTEMPT} < {literal(str(oldest))}"
 
 
 def touched(merges: Sequence[BuildState]) -> str:
-    """One row for each key or slice of these merges."""
+    """SQL for one row of each key or slice that these merges touched."""
     return _last(merges) if merges[0].key else f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
 def removed(merges: Sequence[BuildState]) -> str:
+    """SQL for the removals that stand after these merges."""
     return f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
 def written(merges: Sequence[BuildState]) -> str:
+    """SQL for the written rows that stand after these merges."""
     return f"(select {column_list(merges[0].columns)} from {_last(merges)} where {ACTION} <> 'remove')"
 
 

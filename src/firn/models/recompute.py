@@ -25,16 +25,18 @@ from firn.planner.planner import FollowPlan, derive, why_unreadable
 
 @dataclass(frozen=True)
 class PinnedSelect:
-    """A query over pinned inputs."""
+    """A model's query over pinned inputs."""
 
     query: ModelQuery
     inputs: Mapping[str, Input]
 
     def scans(self, lake: Lakehouse, changes: Mapping[str, Change] | None = None) -> dict[str, InputScan]:
+        """A scan for each use of an input, by the name that plans know it by."""
         uses = self.query.uses.values()
         return {use.name: scan_of(lake, use, self.inputs[use.table], (changes or {}).get(use.table)) for use in uses}
 
     def whole(self, lake: Lakehouse, scratch: Scratch) -> str:
+        """SQL for the full result."""
         rows = {name: scan.whole(scratch) for name, scan in self.scans(lake).items()}
         return self.query.over(lambda use: rows[use.name] if self.inputs[use.table].position else None)
 
@@ -52,6 +54,7 @@ class PinnedSelect:
     def plan(
         self, scans: Mapping[str, InputScan], columns: Columns, key: tuple[str, ...], rows: int | None = None
     ) -> FollowPlan | Unprovable:
+        """Derive how it follows changes. `columns`, `key` and the number of `rows` are those of its table."""
         if self.query.obstacle:
             return Unprovable(self.query.obstacle)
         return derive(*self.as_planned(scans), columns, key, rows)
@@ -60,6 +63,7 @@ class PinnedSelect:
 def recompute(
     lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, fingerprint: str
 ) -> IcebergTable:
+    """Replace the draft's rows with the SELECT's, and give the table as it then stands."""
     sql, columns, state = checked(lake, scratch, spec, select, fingerprint)
     size = max((scan.figures.bytes for scan in select.scans(lake).values()), default=0)
     recipe = None if spec.node.kind == "seed" else select.query.sql
@@ -69,7 +73,7 @@ def recompute(
 def checked(
     lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSelect, fingerprint: str
 ) -> tuple[str, Columns, BuildState]:
-    """The whole SELECT, once its columns and key are known to be sound, and the state of a table that equals it."""
+    """Check a SELECT's columns and key. Gives its SQL, its columns and the state of a table that equals it."""
     sql = select.whole(lake, scratch)
     columns = storable(spec.node, lake.connection.columns_of(sql), lake.warn)
     key = key_in(spec, columns)
@@ -84,7 +88,10 @@ def checked(
 
 
 def as_built(lake: Lakehouse, node: DbtNode, head: TableHead) -> PinnedSelect | None:
-    """What a version was built from; None unless that was a SELECT. An expired input is taken as it is now."""
+    """The SELECT that a version was built from, over its inputs as they then stood. None if no SQL is stored for it.
+
+    An input whose snapshot has expired is taken as it is now.
+    """
     sql = layouts.stored_sql(lake.catalog.properties(node.table), head.state) if head.state else None
     if sql is None or head.state is None:
         return None
@@ -95,6 +102,7 @@ def as_built(lake: Lakehouse, node: DbtNode, head: TableHead) -> PinnedSelect | 
 
 
 def key_in(spec: ModelSpec, columns: Columns) -> tuple[str, ...]:
+    """The model's `unique_key`, spelled as its columns are. Fails if one is not among them."""
     spelt = {name.lower(): name for name, _ in columns}
     for name in spec.key:
         if name.lower() not in spelt:
@@ -106,11 +114,13 @@ def key_in(spec: ModelSpec, columns: Columns) -> tuple[str, ...]:
 
 
 def check_keys(lake: Lakehouse, spec: ModelSpec, rows: str, state: BuildState) -> None:
+    """Fail if these rows repeat a key, or have null in one where that is not allowed."""
     keys = merges.checked_keys(rows, state.key, state.nullable, logged=False)
     require_sound_keys(spec, lake.connection.fetch(merges.totals(keys, merges.FAULTS))[0])
 
 
 def require_sound_keys(spec: ModelSpec, faults: Mapping[str, Any]) -> None:
+    """Fail with the duplicate or null key that a check has found, if it has."""
     if faults["duplicate_key"]:
         raise Failure(
             f"{spec.node.name}: the SELECT returns more than one row for the key {faults['duplicate_key']}, "
@@ -125,6 +135,7 @@ def require_sound_keys(spec: ModelSpec, faults: Mapping[str, Any]) -> None:
 
 
 def _nullable(spec: ModelSpec, key: tuple[str, ...], select: PinnedSelect) -> tuple[str, ...]:
+    """The key's columns that may be null: those that the spec allows, and those that may be in an input's key."""
     if spec.nullable is None:
         return key
     states = (each.head.state for each in select.inputs.values() if isinstance(each, TableInput))

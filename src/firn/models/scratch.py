@@ -9,12 +9,17 @@ from firn.lake.connection import Connection
 
 
 class Scratch:
+    """The views that one node has cached in Spark. Leaving the `with` block drops them."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._views: dict[str, str] = {}
 
     def cached(self, rows: str) -> str:
-        """Spark caches a view whole, so select only the columns that are needed."""
+        """Give the name of a cached view of these rows.
+
+        Spark caches it whole, so select only the columns that are needed.
+        """
         if rows not in self._views:
             view = f"firn_{uuid4().hex[:12]}"
             self.connection.run(f"cache lazy table {view} as select * from {rows}")

@@ -14,6 +14,8 @@ _PARTIAL_MERGE = ("incremental_predicates", "predicates", "merge_update_columns"
 
 
 class Refresh(Enum):
+    """When a model follows changes: the values of `meta.firn_refresh`."""
+
     AUTO = "auto"
     INCREMENTAL = "incremental"
     FULL = "full"
@@ -26,6 +28,8 @@ class Refresh(Enum):
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """How a table that equals its SELECT is to be built."""
+
     node: DbtNode
     refresh: Refresh = Refresh.FULL
     key: tuple[str, ...] = ()
@@ -35,11 +39,12 @@ class ModelSpec:
 
     @property
     def table(self) -> str:
+        """The name of its table."""
         return self.node.table
 
 
 def spec_of(node: DbtNode, spans: Sequence[MacroSpan], full_refresh: bool) -> ModelSpec | None:
-    """None for a node that keeps dbt's semantics, and adds to what it holds."""
+    """Read a node's spec. None for a node that keeps dbt's semantics, and adds to what it holds."""
     config, spans = node.config, [span for span in spans if span.kind in FEED_MACROS]
     full_refresh = full_refresh if config.get("full_refresh") is None else bool(config["full_refresh"])
     refresh = Refresh(node.meta["firn_refresh"]) if "firn_refresh" in node.meta else None
@@ -58,7 +63,7 @@ def spec_of(node: DbtNode, spans: Sequence[MacroSpan], full_refresh: bool) -> Mo
 
 
 def check_settings(node: DbtNode) -> None:
-    """dbt's own warning about stray keys does not run on Spark."""
+    """Fail for a setting of Firn's that is misplaced or unknown. dbt's own warning of those does not run on Spark."""
     for name in node.config:
         if name.startswith("firn_"):
             raise Failure(f"{node.name}: {name} is set in config(), where Firn does not read it. Move it under meta.")

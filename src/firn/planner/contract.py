@@ -14,7 +14,7 @@ WEIGHT = "_firn_weight"
 
 @dataclass(frozen=True)
 class Relation:
-    """A table that a SELECT scans."""
+    """What a plan knows of a table that its SELECT reads."""
 
     columns: Columns
     key: tuple[str, ...] = ()
@@ -32,6 +32,7 @@ class Unprovable:
     reason: str
 
     def describe(self) -> list[str]:
+        """The reason, as a line where a plan's description would stand."""
         return [f"no plan: {self.reason}"]
 
 
@@ -43,21 +44,26 @@ class Keys(Protocol):
         """Rows with the columns _key_0, _key_1 and so on, each tuple once."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """How many tuples there are."""
 
 
 @dataclass(frozen=True)
 class Restriction:
-    """Holds for the rows whose `expressions`, over their own unqualified columns, are one of the tuples."""
+    """A filter that keeps the rows whose `expressions`, over their own unqualified columns, are one of the `keys`."""
 
     expressions: tuple[str, ...]
     keys: Keys
 
 
 class Runtime(Protocol):
-    """The inputs at the last build ("old") and now. Only `keys` and `keep` cost a statement; each is a Spark job."""
+    """What runs a plan: it gives SQL for the inputs as they are now and at the last build ("old").
 
-    def has_changed(self, table: str) -> bool: ...
+    Only `keys` and `keep` cost a statement; each is a Spark job.
+    """
+
+    def has_changed(self, table: str) -> bool:
+        """Whether the input may differ from what the last build read."""
 
     def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
         """The table's rows, with all its columns."""
@@ -76,17 +82,25 @@ class Runtime(Protocol):
         """
 
     def written(self, table: str) -> str | None:
-        """The present rows of exactly the keys that `touched(table, key, every column)` gives, read from a log and not
-        from the table; None where there is no such log. The key is the relation's."""
+        """The present rows of exactly the keys that `touched` gives for the relation's key, with every column read.
+
+        They come from a log and not from the table. None where there is no such log.
+        """
 
     def may_alter(self, table: str, read: Sequence[str]) -> bool:
-        """False only if every key has in these columns the values that it had."""
+        """Whether the change may have altered these columns.
+
+        False only if every key has in them the values that it had.
+        """
 
     def keys(self, rows: str, width: int) -> Keys:
         """The distinct tuples of rows whose columns are _key_0 and so on. May raise, to give up for a recompute."""
 
     def within(self, rows: str, where: Restriction) -> str:
-        """The same rows and columns, restricted. The expressions are cast to the types of the keys."""
+        """Those of the rows that meet a restriction, with the same columns.
+
+        Its expressions are cast to the keys' types.
+        """
 
     def kept(self, name: str) -> str | None:
         """What the last build gave to `keep` under that name; None if it gave nothing, or that is gone.
@@ -101,7 +115,10 @@ class Runtime(Protocol):
 
 @dataclass(frozen=True)
 class SliceBatch:
-    """Deleting the stored rows whose slice columns are in `touched`, and inserting `rows`, gives the new result."""
+    """What a plan gives for one build: the slices to replace, and their new rows.
+
+    Deleting the stored rows whose slice columns are in `touched`, and inserting `rows`, gives the new result.
+    """
 
     slices: tuple[str, ...]
     """Columns of the output. With none, the whole table is one slice, and `touched` is not read."""
@@ -118,8 +135,10 @@ class SliceBatch:
 
 
 def key_columns(width: int, prefix: str = "") -> list[str]:
+    """The names of a set of keys' columns: _key_0, _key_1 and so on."""
     return [f"{prefix}_key_{at}" for at in range(width)]
 
 
 def as_keys(expressions: Sequence[str]) -> str:
+    """A select list that gives these expressions the names of key columns."""
     return ", ".join(f"{expression} as _key_{at}" for at, expression in enumerate(expressions))

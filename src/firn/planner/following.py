@@ -1,4 +1,4 @@
-"""One build's way from the changes to a batch."""
+"""Applies the rules to a SELECT's tree, for one build: from the inputs' changes to a batch."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -19,13 +19,15 @@ from firn.planner.trees.render import Renderer, TableRead
 
 @dataclass(frozen=True)
 class OperatorTree:
+    """A whole SELECT as operators, with its output columns and their names."""
+
     root: Operator
     outputs: tuple[PlanColumn, ...]
     names: tuple[str, ...]
 
     @cached_property
     def reads(self) -> list[TableRead]:
-        """Those of the plain SELECT."""
+        """The reads of tables that the plain SELECT makes."""
         renderer = Renderer(Rehearsal())
         renderer.rows(self.root, frozenset(self.outputs))
         return renderer.reads
@@ -40,6 +42,7 @@ class OperatorTree:
         return frozenset(column for read in (*self.reads, *renderer.reads) for column in read.columns)
 
     def linear(self, changed: Set[str]) -> "LinearWay | None":
+        """The way to follow these inputs from a log alone, if one scan has changed and its key reaches the output."""
         scans = [scan for scan in self.root.scans if scan.table in changed]
         found = over_written(self.root, scans[0]) if len(scans) == 1 and scans[0].key else None
         if found is None or not set(found[1]) <= set(self.outputs):
@@ -49,18 +52,23 @@ class OperatorTree:
 
 @dataclass(frozen=True)
 class LinearWay:
+    """Following from one input's log alone: its scan, the SELECT over its written rows, and the slices with its key."""
+
     scan: Scan
     rows: Operator
     slices: Slices
 
 
 class BatchBuilder:
+    """Writes the SQL of one build's batch. An input of fewer than `small` bytes is read whole."""
+
     def __init__(self, query: OperatorTree, runtime: Runtime, changed: Set[str], small: int) -> None:
         self.query, self.changes = query, ChangedInputs(changed)
         self.renderer = Renderer(runtime, query.used)
         self.restrictor = Restrictor(self.renderer, small)
 
     def by_log(self, linear: LinearWay) -> SliceBatch:
+        """The batch that the changed input's log alone gives."""
         scan = linear.scan
         self.renderer.used = self.query.used | scan.columns
         touched = self._distinct(logged_keys(scan, scan.key), scan.key)
@@ -71,6 +79,7 @@ class BatchBuilder:
         )
 
     def by_slices(self, slices: Slices, *, is_dense: bool = False) -> SliceBatch | None:
+        """The batch that computes the touched slices again. None if no slice is touched."""
         keeper = SumKeeper(self.changes, self.restrictor)
         root = keeper.update(self.query.root)
         is_first = any(old is None for _, old in keeper.states.values())
@@ -92,7 +101,7 @@ class BatchBuilder:
         )
 
     def unrestricted(self) -> str:
-        """All the rows, written as a plan writes them."""
+        """SQL for all the rows, written as a plan writes them."""
         return self._rows(self.query.root)
 
     def _names(self, slices: Slices) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from firn.planner.trees.render import Renderer
 
 @dataclass(frozen=True)
 class Leeway:
-    """Columns go by their position in the output."""
+    """What an audit must overlook in a SELECT's result. Columns go by their position in the output."""
 
     rounded: frozenset[int] = frozenset()
     """Float sums, whose last digits depend on the order of their rows."""
@@ -35,7 +35,10 @@ class Leeway:
 
 
 def leeway_of(sql: str, relations: Mapping[str, Relation], output: Columns, rows: Mapping[str, str]) -> Leeway:
-    """Of SQL that the planner cannot read, it is only known that its floats may be sums."""
+    """Find the leeway of a SELECT, whose inputs have these `rows`.
+
+    Of SQL that the planner cannot read, it is only known that its floats may be sums.
+    """
     try:
         with limits.bounded():
             return _leeway_of(sql, relations, output, rows)

@@ -30,6 +30,7 @@ class Exhausted(Exception):
 
 
 def require_at_most(size: int, most: int, what: str) -> None:
+    """Refuse a plan that has more of something than its limit allows."""
     if size > most:
         raise Refused(f"written out in full, its plan has over {most:,} {what}. {_ADVICE}")
 
@@ -45,6 +46,7 @@ def bounded() -> Iterator[None]:
 
 
 def spend(steps: int) -> None:
+    """Count steps of planning. Raises Exhausted once those that `bounded` allows are used up."""
     if (left := _steps_left.get()) is not None:
         left[0] -= steps
         if left[0] < 0:

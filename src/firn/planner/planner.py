@@ -62,6 +62,8 @@ def _try(query: OperatorTree, way: Slices | LinearWay, changed: Set[str], small:
 
 
 class FollowPlan:
+    """How one SELECT follows changes. Each build chooses among its slices by which inputs have changed."""
+
     def __init__(self, query: OperatorTree, trials: Sequence[_Trial], key: Slices) -> None:
         """The trials are of the slices that filter the most, with every input changed and none taken as small."""
         self._query, self._trials, self._key = query, trials, key
@@ -78,7 +80,10 @@ class FollowPlan:
 
     @limits.bounded()
     def follow(self, runtime: Runtime, *, is_dense: bool = False) -> SliceBatch | None:
-        """None where nothing is touched. If `is_dense`, a table that kept sums give is replaced whole."""
+        """Work out this build's batch.
+
+        None if nothing is touched. If `is_dense`, a table from kept sums is replaced whole.
+        """
         changed = self._changed(runtime)
         following = BatchBuilder(self._query, runtime, changed, sizes.SMALL_BYTES)
         if not changed:
@@ -91,7 +96,7 @@ class FollowPlan:
 
     @limits.bounded()
     def estimate(self, changed_rows: Mapping[str, int]) -> Estimate:
-        """For so many changed rows in each input. Kept groups and logs are taken to be there."""
+        """Estimate the work for so many changed rows in each input. Kept groups and logs are taken to be there."""
         changed = frozenset(table for table in self._relations if changed_rows.get(table))
         if not changed:
             return self._estimate(_Trial((), 0, []), {})
@@ -125,6 +130,7 @@ class FollowPlan:
         return tuple(self._query.names[at] for at in linear.slices) if linear else None
 
     def describe(self) -> list[str]:
+        """The plan as lines for the user: its slices, its kept sums, and how it reads each input."""
         lines = [f"slices: {', '.join(self.slices) or 'the whole table'}"]
         for node in _kept(self._query.root):
             lines.append(f"adds signed deltas to: {', '.join(key.label for key in node.keys) or 'the one row'}")
@@ -182,7 +188,7 @@ class FollowPlan:
 
 
 def why_unreadable(sql: str, relations: Mapping[str, Relation]) -> str | None:
-    """None if every part of the SQL has a rule, and none reads the clock."""
+    """Why the planner cannot read some SQL. None if every part of it has a rule, and none reads the clock."""
     found = _or_reason(lambda: read(sql, relations))
     return found.reason if isinstance(found, Unprovable) else None
 
@@ -190,7 +196,10 @@ def why_unreadable(sql: str, relations: Mapping[str, Relation]) -> str | None:
 def derive(
     sql: str, relations: Mapping[str, Relation], output: Columns, key: Sequence[str] = (), rows: int | None = None
 ) -> FollowPlan | Unprovable:
-    """`output` is the result's columns as Spark gives them, `key` its unique key and `rows` its last size, if known."""
+    """Derive how a SELECT follows changes, or give the reason that it cannot.
+
+    `output` is the result's columns as Spark gives them, `key` its unique key and `rows` its last size, if known.
+    """
     return _or_reason(lambda: _derive(sql, relations, output, key, rows))
 
 

@@ -11,7 +11,7 @@ from firn.releases import moves
 
 
 def discard(lake: Lakehouse, tables: Sequence[str] = ()) -> list[str]:
-    """Everywhere, or in the named tables and all built from them."""
+    """Throw away the drafts of the named tables and all built from them, or of every table. Gives their names."""
     named = [find(name, lake.graph.managed) for name in tables]
     moves.open_ledger(lake)
     discarded = discard_drafts(lake, [*named, *lake.graph.built_from(named)] if named else lake.graph.managed)
@@ -20,6 +20,7 @@ def discard(lake: Lakehouse, tables: Sequence[str] = ()) -> list[str]:
 
 
 def discard_drafts(lake: Lakehouse, names: Iterable[str]) -> list[str]:
+    """Take the drafts of just these tables back to what is published. Gives the names of those that had one."""
     catalog = lake.catalog
     tables = [table for table in catalog.inspect(names).values() if table.draft.version != table.main.version]
     copies = []

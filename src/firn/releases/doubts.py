@@ -9,7 +9,7 @@ from firn.models.lakehouse import Lakehouse
 
 
 def open_doubts(lake: Lakehouse, names: Iterable[str]) -> dict[str, list[Doubt]]:
-    """Of the feeds among these tables, those that have any."""
+    """The open doubts of each feed among these tables that has any."""
     feeds = lake.graph.feeds
     logs = lake.catalog.inspect(name for name in names if name in feeds)
     found = {
@@ -21,7 +21,7 @@ def open_doubts(lake: Lakehouse, names: Iterable[str]) -> dict[str, list[Doubt]]
 
 
 def of_run(lake: Lakehouse) -> dict[str, list[Doubt]]:
-    """Of the feeds that this run has read, or whose tables it has."""
+    """The open doubts of the feeds that this run has read, or that its tables are built from."""
     read = list(lake.catalog.inspected)
     origins = (feed for name in read if name in lake.graph.managed for feed in lake.graph.origins_of(name))
     return open_doubts(lake, sorted({*read, *origins}))
@@ -37,6 +37,7 @@ def held_by(lake: Lakehouse, doubts: Mapping[str, list[Doubt]]) -> dict[str, str
 
 
 def described(lake: Lakehouse, doubts: Mapping[str, list[Doubt]]) -> str:
+    """The doubts as lines for the user."""
     lines = (
         f"{feed} is in doubt: {each.describe(lake.graph.feeds[feed].name)}" for feed in doubts for each in doubts[feed]
     )
@@ -44,7 +45,10 @@ def described(lake: Lakehouse, doubts: Mapping[str, list[Doubt]]) -> str:
 
 
 def vetoes(lake: Lakehouse, offers: Mapping[str, TableHead]) -> dict[str, str]:
-    """Also for a draft that read a feed while it had a doubt: that it has ended since does not mend the draft."""
+    """The tables that doubts hold, each with the reason.
+
+    A draft that read a feed while that had a doubt is held too: the end of the doubt does not mend the draft.
+    """
     feeds = {feed for name in offers for feed in lake.graph.origins_of(name)}
     found = held_by(lake, open_doubts(lake, sorted(feeds)))
     for name, head in offers.items():

@@ -12,7 +12,7 @@ _DEFINING = ("where", "severity", "warn_if", "error_if", "fail_calc")
 
 
 def id_of(graph: Graph, test: DbtNode) -> str:
-    """An edited test has not passed yet; nor has a unit test whose model was edited."""
+    """The id under which a test's passes are recorded. It changes when the test, or a unit test's model, is edited."""
     if test.kind == "unit_test":
         definition = [test.code, *(graph.nodes[id].code for id in test.parents if id in graph.nodes)]
     else:
@@ -22,7 +22,7 @@ def id_of(graph: Graph, test: DbtNode) -> str:
 
 @lru_cache(maxsize=1)
 def tests_of(graph: Graph) -> dict[str, GateTest]:
-    """Those that concern a managed table, by their nodes' ids."""
+    """The tests that concern a managed table, by their nodes' ids."""
     readers: dict[str, list[str]] = {}
     for name, node in graph.managed.items():
         for id in graph.lineage(node).reads:
@@ -46,7 +46,10 @@ def tests_of(graph: Graph) -> dict[str, GateTest]:
 def passes_after(
     recorded: Passes, tests: Mapping[str, GateTest], results: Mapping[str, bool], tested: Passes
 ) -> Passes:
-    """The versions on which each test last passed. A failure withdraws what was recorded."""
+    """Add a run's results to the record of the versions on which each test last passed.
+
+    A failure withdraws its pass.
+    """
     passes = {test.id: recorded[test.id] for test in tests.values() if test.id in recorded}
     for node, test in tests.items():
         if node in results:
@@ -58,14 +61,18 @@ def passes_after(
 def failed_unit_tests(
     recorded: Collection[str], tests: Mapping[str, GateTest], results: Mapping[str, bool]
 ) -> tuple[str, ...]:
-    """By their nodes' ids, so that one stays failed until it is seen to pass."""
+    """The node ids of the unit tests that have failed, in this run or before, and have not been seen to pass since."""
     return tuple(node for node in tests if is_unit_test(node) and not results.get(node, node not in recorded))
 
 
 def due(tests: Mapping[str, GateTest], failed_units: Collection[str], *, all_units: bool) -> Sequence[GateTest]:
-    """dbt advises leaving unit tests out in production, so a command that runs tests waits for none it left out."""
+    """The tests that drafts must have passed. Without `all_units`, a unit test counts only if it last failed.
+
+    dbt advises leaving unit tests out in production, so a command that runs tests waits for none that it left out.
+    """
     return [test for node, test in tests.items() if all_units or not is_unit_test(node) or node in failed_units]
 
 
 def is_unit_test(node_id: str) -> bool:
+    """Whether a node's id is that of a unit test."""
     return node_id.startswith("unit_test.")

@@ -17,6 +17,8 @@ CutRange = tuple[float, float]
 
 @dataclass(frozen=True)
 class GateTest:
+    """A data test or a unit test, with the tables that must wait for it."""
+
     id: str
     name: str
     reads: tuple[str, ...] = ()
@@ -29,6 +31,8 @@ class GateTest:
 
 @dataclass(frozen=True)
 class Evidence:
+    """What is known of the tests, and of where each table stands in its sources."""
+
     tests: Sequence[GateTest] = ()
     passes: Passes = field(default_factory=dict)
     failed: Collection[str] = ()
@@ -38,12 +42,14 @@ class Evidence:
 
     @classmethod
     def of_moment(cls, tests: Sequence[GateTest], versions: Mapping[str, Version | None]) -> "Evidence":
-        """That every test holds of these versions together, as it did when readers saw them."""
+        """Evidence that every test holds of these versions together, as it did when readers saw them."""
         return cls(tests, {test.id: {name: versions.get(name) for name in test.reads} for test in tests})
 
 
 @dataclass(frozen=True)
 class Hold:
+    """Why a table may not be published."""
+
     reason: str
     waits_for: str | None = None
     """The table that would have to move with it."""
@@ -51,6 +57,8 @@ class Hold:
 
 @dataclass(frozen=True)
 class GateVerdict:
+    """The tables that may be published, and why each of the others is held."""
+
     admitted: list[str]
     """In the order of the offers."""
     held: dict[str, Hold]
@@ -62,7 +70,7 @@ def admit(
     evidence: Evidence,
     vetoes: Mapping[str, str] | None = None,
 ) -> GateVerdict:
-    """The most offers that can be published together. `tables` has those that `involved` names."""
+    """Find the most offered versions that can be published together. `tables` has those that `involved` names."""
     tests: dict[str, list[GateTest]] = {name: [] for name in offers}
     for test in evidence.tests:
         for name in {*test.reads, *test.guards} & tests.keys():
@@ -96,6 +104,7 @@ def involved(offers: Mapping[str, TableHead], tests: Sequence[GateTest]) -> set[
 
 
 def _untested(name: str, head: TableHead, tests: Sequence[GateTest], evidence: Evidence) -> str | None:
+    """Why a version is held by itself: it is stale, or one of its tests has not passed on it."""
     if head.is_stale:
         return "two runs wrote to it at once, so it must be built again"
     lacking = [test for test in tests if not _has_passed(test, name, head, evidence.passes)]
@@ -115,6 +124,7 @@ def _has_passed(test: GateTest, name: str, head: TableHead, passes: Passes) -> b
 
 
 def _ahead(head: TableHead, tables: Mapping[str, IcebergTable], seen: Mapping[str, TableHead]) -> Hold | None:
+    """Hold a version that was built from more of an input than readers will see."""
     for name, position in head.state.inputs.items() if head.state else ():
         if name in seen and position and not tables[name].descends_from(seen[name], position.version):
             return Hold(f"it was built from a version of {name} that is not published", name)
@@ -122,6 +132,7 @@ def _ahead(head: TableHead, tables: Mapping[str, IcebergTable], seen: Mapping[st
 
 
 def _apart(tests: Sequence[GateTest], passes: Passes, seen: Mapping[str, TableHead]) -> Hold | None:
+    """Hold a version whose test passed beside another version of a table than readers will see."""
     for test in tests:
         for name in test.reads if test.can_fail else ():
             if passes[test.id].get(name) != seen[name].version:
@@ -130,6 +141,7 @@ def _apart(tests: Sequence[GateTest], passes: Passes, seen: Mapping[str, TableHe
 
 
 def _torn(name: str, spans: Mapping[str, Mapping[str, CutRange]]) -> Hold | None:
+    """Hold a table that readers would see beside one that stands at another transaction of their source."""
     for source, (low, high) in spans.get(name, {}).items():
         for other, theirs in spans.items():
             if other != name and source in theirs and (theirs[source][1] <= low or high <= theirs[source][0]):

@@ -14,6 +14,8 @@ from firn.models.lakehouse import Lakehouse
 
 @dataclass(frozen=True)
 class ReleaseHistory:
+    """The latest releases: of the whole project, or those that changed one table."""
+
     table: str | None
     releases: list[Release]
     """Newest first."""
@@ -31,6 +33,7 @@ class ReleaseSides:
 
 
 def history(lake: Lakehouse, table: str | None = None, limit: int = 20) -> ReleaseHistory:
+    """List the latest releases, or those that changed a table."""
     name = find(table, lake.graph.managed) if table else None
     return ReleaseHistory(name, lake.ledger.releases(of=name, limit=limit))
 
@@ -63,7 +66,7 @@ def _between(table: IcebergTable, before: int | None, after: int) -> tuple[int, 
 
 
 def sides_of(lake: Lakehouse, wanted: str, release: int | None) -> ReleaseSides:
-    """By default, of the last release that changed the table."""
+    """Find a table's rows before and after a release: by default, the last one that changed it."""
     name, ledger = find(wanted, lake.graph.managed), lake.ledger
     after = next(iter(ledger.releases(of=name, limit=1)), None) if release is None else ledger.release(release)
     if after is None:

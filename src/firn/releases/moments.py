@@ -12,6 +12,8 @@ from firn.releases.gate import CutRange
 
 
 class Moments:
+    """Works out, from the batches that a table read, between which transactions of each source it stands."""
+
     def __init__(self, lake: Lakehouse) -> None:
         self._lake, self._sources = lake, lake.graph.transactions
         self.tables = lake.graph.built_from(self._sources) if self._sources else []

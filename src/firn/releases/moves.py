@@ -18,7 +18,10 @@ from firn.releases.moments import Moments
 
 
 def open_ledger(lake: Lakehouse) -> LedgerEntry:
-    """The newest entry, with its moves made. Every command that writes starts here."""
+    """Give the newest entry, after making its moves if a run died before it did.
+
+    Every command that writes starts here.
+    """
     if not lake.catalog.tables_in(lake.ledger.schema):
         lake.connection.run(f"create namespace if not exists {table_sql(lake.ledger.schema)}")
     entry = lake.ledger.read()
@@ -29,18 +32,21 @@ def open_ledger(lake: Lakehouse) -> LedgerEntry:
 
 
 def is_interrupted(lake: Lakehouse, entry: LedgerEntry) -> bool:
+    """Whether an entry has moves that are not known to have been made."""
     return bool(entry.moves) and entry.number > lake.ledger.finished
 
 
 def judge(
     lake: Lakehouse, offers: Mapping[str, TableHead], evidence: Evidence, vetoes: Mapping[str, str] | None = None
 ) -> GateVerdict:
+    """Read the tables that concern these offers, and ask the gate."""
     concerned = gate.involved(offers, evidence.tests) | set(lake.graph.built_from(lake.graph.transactions))
     tables = lake.catalog.inspect(name for name in lake.graph.managed if name in concerned)
     return gate.admit(offers, tables, evidence, vetoes)
 
 
 def move_to(table: IcebergTable, head: TableHead, *, resets_draft: bool = False) -> Move:
+    """The move that publishes a table at this head."""
     assert head.snapshot is not None
     state, expected = head.state or BuildState(), (table.main.version, head.version)
     return Move(table.name, head.snapshot, state.obsolete, resets_draft, expected, state.retyped)
@@ -89,7 +95,10 @@ def _finish(lake: Lakehouse, entry: LedgerEntry) -> None:
 
 
 def _put_back_other_writes(lake: Lakehouse, moves: Sequence[Move], known: Mapping[str, IcebergTable]) -> list[str]:
-    """Spark's SQL cannot move a branch to a snapshot on a condition, so the history is asked what each replaced."""
+    """Restore each `main` that someone else wrote to just before it was moved. Gives those tables.
+
+    Spark's SQL cannot move a branch on a condition, so the history is asked afterwards what each move replaced.
+    """
     if not moves:
         return []
     history = lake.connection.fetch(

@@ -13,6 +13,8 @@ from firn.releases.moments import Moments
 
 @dataclass(frozen=True)
 class RunResults:
+    """What a run has learned from its tests and quality suites, for the gate."""
+
     results: Mapping[str, bool] = field(default_factory=dict)
     """Whether each test that ran passed, by its node's id. A warning is a pass."""
     waits_for_unit_tests: bool = False
@@ -24,6 +26,8 @@ class RunResults:
 
 @dataclass(frozen=True)
 class Published:
+    """What a command published, and what it left held."""
+
     release: int | None = None
     published: list[str] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)
@@ -31,18 +35,24 @@ class Published:
     awaiting_checks: list[str] = field(default_factory=list)
 
     def then(self, later: "Published") -> "Published":
+        """This and a later release of the same command, as one."""
         return replace(later, release=later.release or self.release, published=self.published + later.published)
 
 
 def publish(lake: Lakehouse, checked: Mapping[str, str | None] | None = None) -> Published:
-    """Outside a build: the drafts whose suites have just run or, with none, any whose tests have passed."""
+    """Publish outside a build: the drafts whose quality suites have just run or, with none, any whose tests have
+    passed.
+    """
     if not checked:
         lake.catalog.inspect(lake.graph.managed)
     return report(lake, release(lake, RunResults(waits_for_unit_tests=not checked, checked=checked or {})))
 
 
 def release(lake: Lakehouse, findings: RunResults, among: Collection[str] | None = None) -> Published:
-    """`among` limits it to some tables, while others are still being built."""
+    """Put this run's drafts before the gate, record the result in the ledger, and publish those that it admits.
+
+    `among` limits it to some tables, while others are still being built.
+    """
     with lake.releasing:
         entry, tests = moves.open_ledger(lake), evidence.tests_of(lake.graph)
         drafts = _drafts(lake, {*entry.held, *findings.checked}, among)
@@ -73,6 +83,7 @@ def release(lake: Lakehouse, findings: RunResults, among: Collection[str] | None
 
 
 def report(lake: Lakehouse, outcome: Published) -> Published:
+    """Tell the user what was published and what is held, and give the outcome back."""
     tables = ", ".join(outcome.published)
     lake.say(f"Firn published release {outcome.release}: {tables}" if tables else "Firn published nothing new.")
     for name, why in outcome.held.items():
@@ -83,7 +94,7 @@ def report(lake: Lakehouse, outcome: Published) -> Published:
 
 
 def _drafts(lake: Lakehouse, named: Collection[str], among: Collection[str] | None) -> dict[str, IcebergTable]:
-    """Those of this run, and the named ones. Each is the draft that this run built or tested, wherever it is now."""
+    """The unpublished tables of this run, and the named ones. Each has the draft that this run built or tested."""
     catalog = lake.catalog
     known = dict(catalog.inspected)
     names = [name for name in lake.graph.managed if among is None or name in among]

@@ -8,6 +8,7 @@ from firn.models.graph import DbtNode
 
 
 def why_unready(catalog: Catalog, node: DbtNode, table: IcebergTable) -> str | None:
+    """Why a draft's build does not count as finished. None if it does."""
     properties = catalog.properties(table.name)
     if not AuditRecord.of(properties).covers(table.draft.state):
         return "it has not been compared with a recompute yet, so it must be built again"
@@ -17,11 +18,13 @@ def why_unready(catalog: Catalog, node: DbtNode, table: IcebergTable) -> str | N
 
 
 def mark_finished(catalog: Catalog, node: DbtNode) -> None:
+    """Record that the draft's build got through its hooks, grants and contract."""
     if _has_more_steps(node) and (table := catalog.table(node.table)).is_unpublished:
         catalog.set_properties(node.table, {FINISHED_DRAFT: table.draft.version})
 
 
 def mark_failed(catalog: Catalog, node: DbtNode) -> None:
+    """Withdraw that record, since a later build has failed."""
     if FINISHED_DRAFT in catalog.properties(node.table):
         catalog.unset_properties(node.table, [FINISHED_DRAFT])
 

@@ -17,8 +17,11 @@ from firn.releases.moments import Moments
 
 @dataclass(frozen=True)
 class RollbackRequest:
-    """The release with that number, the one current at `timestamp`, the one in which `table` had `snapshot`, or else
-    the one before the last change. `feed` or `table` limits it to what is built from them."""
+    """What a user asked to roll back to.
+
+    That is the release with this number, the one current at `timestamp`, the one in which `table` had `snapshot`, or
+    else the one before the last change. `feed` or `table` limits it to what is built from them.
+    """
 
     release: int | None = None
     timestamp: str | None = None
@@ -29,6 +32,8 @@ class RollbackRequest:
 
 @dataclass(frozen=True)
 class RollbackPlan:
+    """The version that each table goes to in a rollback, and what is paused afterwards."""
+
     heads: dict[str, TableHead]
     """Tables that go back move children first, and those that go forward parents first, so no child is ever ahead."""
     holds: tuple[str, ...]
@@ -40,6 +45,7 @@ class RollbackPlan:
 
 
 def rollback(lake: Lakehouse, request: RollbackRequest, *, dry_run: bool = False) -> None:
+    """Publish the tables as an earlier release had them, as a new release, and pause what that undoes."""
     ways = [way for way in (request.release, request.timestamp, request.snapshot) if way is not None]
     if len(ways) > 1 or (request.snapshot is not None and request.table is None):
         raise Failure("rollback: give one of release, timestamp, or table with snapshot.")
@@ -80,7 +86,7 @@ def resume(lake: Lakehouse, names: Sequence[str] = ()) -> list[str]:
 
 
 def _plan(goal: Release, tables: Mapping[str, IcebergTable], entry: LedgerEntry) -> RollbackPlan:
-    """`tables` has parents first."""
+    """Plan to take just these tables to a release. They are listed parents first."""
     back: dict[str, TableHead] = {}
     forward: dict[str, TableHead] = {}
     holds = set(entry.holds)
@@ -115,7 +121,7 @@ def plan_widened(
     entry: LedgerEntry,
     moments: Callable[[str, TableHead], Mapping[str, CutRange]] = lambda *_: {},
 ) -> RollbackPlan:
-    """With the tables that the gate wants moved too: those that share a test or a source with one, or feed it."""
+    """Plan a rollback, widened to the tables that share a test or a source with one that moves, or feed it."""
     then = {name: table.head_at(goal.snapshots.get(name)).version for name, table in tables.items()}
     moment = Evidence.of_moment([test for test in tests if len(test.reads) > 1], then)
     moment = replace(moment, moments=moments)

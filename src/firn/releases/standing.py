@@ -12,6 +12,8 @@ from firn.models.lakehouse import Lakehouse
 
 @dataclass(frozen=True)
 class Standing:
+    """How far a feed or table is behind, and whether it is held."""
+
     on_hold: bool = False
     files: Figures | None = None
     behind_since: int | None = None
@@ -22,7 +24,7 @@ class Standing:
 
 
 def standings(lake: Lakehouse) -> dict[str, Standing]:
-    """Of the feeds, then of the managed tables."""
+    """The standing of each feed, and then of each managed table."""
     entry, graph = lake.ledger.read(), lake.graph
     tables = lake.catalog.inspect([*graph.feeds, *graph.managed])
     last = {name: release for release in reversed(lake.ledger.releases()) for name in release.moved}

@@ -33,7 +33,7 @@ DISTRUSTED = Recompute("an audit found a fault in how Firn follows it, so it wai
 
 @cache
 def engine_version() -> str:
-    """Firn's version and a digest of its engine, since installs from git share a number."""
+    """Firn's version with a digest of the planner and the build, since installs from git share a number."""
     digest = hashlib.sha256()
     folders = (Path(package.__path__[0]) for package in (planner, models))
     for path in sorted(path for folder in folders for path in folder.rglob("*.py")):
@@ -42,18 +42,23 @@ def engine_version() -> str:
 
 
 def id_of(state: BuildState, way: str = "") -> str:
-    """Of a way to follow this SQL in this version of Firn; with none, of any way."""
+    """The id of one way to follow this SQL in this version of Firn. With no `way`, the id stands for all of them."""
     return hashlib.sha256(f"{engine_version()} {state.fingerprint} {way}".encode()).hexdigest()[:8]
 
 
 def with_ways(state: BuildState, ways: Iterable[str]) -> BuildState:
-    """Once a post-hook has written to a table, it is not meant to equal its SELECT, and is not audited."""
+    """Add the ids of these ways of following to a state, so that each must pass an audit.
+
+    A table that its post-hook has written to gets none, since it is not meant to equal its SELECT.
+    """
     ids = () if state.hooked else (id_of(state, way) for way in ways)
     return replace(state, followed_by=tuple(dict.fromkeys([*state.followed_by, *ids])))
 
 
 @dataclass(frozen=True)
 class Auditor:
+    """Audits the draft of one model during its build."""
+
     lake: Lakehouse
     scratch: Scratch
     name: str
@@ -61,6 +66,7 @@ class Auditor:
 
     @property
     def trust(self) -> AuditRecord:
+        """What earlier audits have found of the table."""
         return AuditRecord.of(self.lake.catalog.properties(self.name))
 
     @property
@@ -72,11 +78,16 @@ class Auditor:
         return self.lake.catalog.layout(self.name).columns
 
     def after_following(self, seconds: float) -> None:
+        """Tell the budget that the table followed changes, in a build that took so many seconds."""
         ranges = self._ranges()
         # Ranges have round bounds, so there can be one more.
         self.lake.audits.followed(self.name, seconds, ranges + (ranges > 1))
 
     def run_if_due(self) -> Recompute | None:
+        """Audit the draft if it followed in a new way, or if its turn has come.
+
+        Gives a reason if it must be recomputed.
+        """
         state, started = self._draft.state, time.monotonic()
         if state is None or state.hooked or not state.followed_by:
             return None
@@ -95,7 +106,10 @@ class Auditor:
         return None
 
     def _check(self, state: BuildState, where: str = "true") -> Recompute | None:
-        """Where it fails, the table first loses its passes. So its draft is held even if the recompute never ends."""
+        """Compare the draft's rows that meet a condition with a recompute.
+
+        On a failure the table first loses its passes, so its draft is held even if the recompute never ends.
+        """
         catalog = self.lake.catalog
         stored = catalog.table(self.name).rows_at(self._draft)
         try:
@@ -112,7 +126,7 @@ class Auditor:
         return Recompute(f"its audit found a difference in {counted(found.rows, 'row')}")
 
     def _report(self, state: BuildState, rows: int) -> str:
-        """It holds no row's values, since logs are kept where masks and erasure do not reach."""
+        """Write the text for a bug report. It holds no row's values, since masks and erasure do not reach logs."""
         scans, draft = self.select.scans(self.lake), self._draft
         plan = self.select.plan(scans, self._columns, state.key, draft.figures.rows)
         [[spark]] = self.lake.connection.show("select version()")

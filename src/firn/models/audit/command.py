@@ -17,6 +17,8 @@ from firn.models.scratch import Scratch
 
 
 class AuditFinding(StrEnum):
+    """What an audit of one table showed."""
+
     EQUAL = "equal"
     DIFFERS = "differs"
     FAILED = "failed"
@@ -25,6 +27,8 @@ class AuditFinding(StrEnum):
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of auditing one table: the finding, its reason or advice, and a few of the rows that differ."""
+
     table: str
     finding: AuditFinding
     reason: str = ""
@@ -34,11 +38,12 @@ class Audit:
 
     @property
     def ok(self) -> bool:
+        """Whether the command may exit with 0 for this table."""
         return self.finding in (AuditFinding.EQUAL, AuditFinding.NOT_COMPARED)
 
 
 def audit_models(lake: Lakehouse, models: Sequence[str]) -> Iterator[Audit]:
-    """With none named, all that Firn manages."""
+    """Audit the named models one by one. With none named, audit all that Firn manages."""
     managed = lake.graph.managed
     names = [find(each, managed) for each in models] or [name for name in managed if managed[name].kind == "model"]
     lake.catalog.inspect(names)
@@ -46,7 +51,7 @@ def audit_models(lake: Lakehouse, models: Sequence[str]) -> Iterator[Audit]:
 
 
 def _audit(lake: Lakehouse, name: str) -> Audit:
-    """A table that differs loses its passed audits, so that its next build checks it and mends it."""
+    """Audit one published table. One that differs loses its passed audits, so its next build checks and mends it."""
     table, node = lake.catalog.table(name), lake.graph.managed[name]
     # After someone else's write, the version below it says what the table should hold.
     built = next((table.head_at(each.id) for each in table.ancestry(table.main.snapshot) if each.state), TableHead())

@@ -19,6 +19,8 @@ RELATIVE, ABSOLUTE = 1e-9, 1e-3
 
 @dataclass(frozen=True)
 class DifferingRow:
+    """A row in which a table and its recompute differ."""
+
     times: int
     """How many more times the table has it than the recompute. It is 0 where only a float sum differs."""
     values: str
@@ -27,6 +29,8 @@ class DifferingRow:
 
 @dataclass(frozen=True)
 class Difference:
+    """How many rows differ, and the first few of them."""
+
     rows: int
     shown: tuple[DifferingRow, ...]
     is_certain: bool
@@ -36,7 +40,10 @@ class Difference:
 def compare(
     lake: Lakehouse, scratch: Scratch, stored: str, select: PinnedSelect, columns: Columns, where: str = "true"
 ) -> Difference | None:
-    """Of the rows that meet a condition. `columns` are the table's."""
+    """Compare the `stored` rows that meet a condition with the SELECT's.
+
+    None if they agree. `columns` are the table's.
+    """
     connection, leeway = lake.connection, _leeway(lake, select, columns)
     both = _both_sides(stored, select.whole(lake, scratch), columns, where)
     # Adding up hashes takes no shuffle, and nearly always shows that there is nothing to look for.
@@ -81,7 +88,7 @@ def _exact(columns: Columns, leeway: Leeway) -> list[tuple[str, str]]:
 
 
 def _comparable(name: str, kind: str) -> str:
-    """Spark takes -0.0 for 0.0, which is right here: `max` may give either."""
+    """The expression to group a column by. Spark takes -0.0 for 0.0, which is right here: `max` may give either."""
     return identifier(name) if spark_type(kind).groups_exactly or kind in ("float", "double") else row_text([name])
 
 
@@ -105,7 +112,10 @@ def _outside_ties(rows: str, columns: Columns, leeway: Leeway) -> str:
 
 
 def _differing(rows: str, columns: Columns, leeway: Leeway) -> str:
-    """Rows that agree in the exact columns form a group, which must be as large and add up alike on both sides."""
+    """SQL for the rows that differ.
+
+    Rows that agree in the exact columns form a group, which must be as large and add up alike on both sides.
+    """
     rows, exact = _outside_ties(rows, columns, leeway), _exact(columns, leeway)
     values = [f"first({identifier(name)}) as {identifier(name)}" for name, _ in exact]
     shown, faults = [name for name, _ in exact], [f"{WEIGHT} <> 0"]

@@ -22,11 +22,14 @@ TOLERANCE = 1.1
 
 @dataclass(frozen=True)
 class Costs:
+    """The estimated seconds of following changes and of recomputing."""
+
     follow: float
     recompute: float
 
     @property
     def favour_following(self) -> bool:
+        """Whether following is cheap enough to be chosen."""
         return self.follow <= TOLERANCE * self.recompute
 
     def __str__(self) -> str:
@@ -34,16 +37,18 @@ class Costs:
 
 
 def recompute_cost(input_bytes: float, table: Figures, *, checks_key: bool) -> float:
+    """Estimate the seconds of a recompute that reads so many bytes and writes a table of this size."""
     passes = 1.5 if checks_key else 1
     return (3 + checks_key) * STATEMENT + passes * input_bytes * (1 / SCAN + 1 / PROCESS) + table.bytes / WRITE
 
 
 def comparison_cost(replaced: Figures) -> float:
-    """Of finding what differs between two versions of an input."""
+    """Estimate the seconds that it takes to find what differs between two versions of an input."""
     return STATEMENT + 2 * replaced.bytes * (1 / SCAN + 1 / PROCESS)
 
 
 def costs_of(estimate: Estimate, table: Figures, *, checks_key: bool) -> Costs:
+    """Estimate the seconds of both ways, from a plan's estimate and the table's size."""
     reading = estimate.bytes_scanned / SCAN + estimate.bytes_unfiltered / PROCESS
     redone = estimate.share * (estimate.recompute_bytes / PROCESS + MERGE_PASSES * table.bytes / WRITE)
     statements = 3 if estimate.is_linear else 4 + 1.5 * estimate.statements

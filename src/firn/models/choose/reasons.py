@@ -1,4 +1,4 @@
-"""Whether a table can be built on as it stands. These decisions run nothing."""
+"""The reasons for which a table cannot be built on as it stands, and must be recomputed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,10 +12,13 @@ from firn.models.spec import ModelSpec, Refresh
 
 @dataclass(frozen=True)
 class Recompute:
+    """The decision to recompute a model, with the reason that its log line gives."""
+
     reason: str
 
 
 def check_table(spec: ModelSpec, table: IcebergTable, layout: TableLayout, fingerprint: str) -> Recompute | None:
+    """Give the first reason to recompute that lies in the table or its model, if there is one."""
     draft = table.draft
     if draft.snapshot is None:
         return Recompute("first build")
@@ -35,7 +38,7 @@ def check_table(spec: ModelSpec, table: IcebergTable, layout: TableLayout, finge
 
 
 def check_changes(spec: ModelSpec, table: IcebergTable, changes: Mapping[str, Change]) -> Recompute | None:
-    """`changes` are those that have rows, or may have."""
+    """Give the first reason to recompute that lies in its inputs' `changes`: those that have rows, or may have."""
     for name, change in changes.items():
         if isinstance(change, UnknownChange):
             return Recompute(change.cause)

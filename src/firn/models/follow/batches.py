@@ -34,6 +34,8 @@ class StagedBatch:
 
 @dataclass(frozen=True)
 class BatchMerge:
+    """The merge of one batch into a model's draft: first `stage`, then `commit`."""
+
     lake: Lakehouse
     spec: ModelSpec
     table: IcebergTable
@@ -43,6 +45,7 @@ class BatchMerge:
     proves_key: bool = False
 
     def stage(self, batch: SliceBatch, runtime: SparkRuntime) -> StagedBatch:
+        """Write a batch's rows and removals to the model's log, and check their keys. The table is not touched."""
         state = replace(self.state, log=self.lake.log_of(self.table.name))
         if self.state.log is None:
             logs.prepare(
@@ -70,6 +73,7 @@ class BatchMerge:
         return self._stage_groups(state, batch, slices) if state.key else self._stage_keyless(state, batch, slices)
 
     def commit(self, staged: StagedBatch) -> BuildOutcome:
+        """Merge a staged batch into the draft, on condition that no other run has written that."""
         state = staged.state
         if state.written + state.removed == 0:
             return self.commit_position()
@@ -85,12 +89,12 @@ class BatchMerge:
         return _outcome(staged.slices, state.written, after.draft.figures.removed)
 
     def commit_position(self) -> BuildOutcome:
-        """With no rows to apply, a commit still records how far the inputs were read."""
+        """Record how far the inputs were read, in a commit that changes no row."""
         commits.note(self.lake.catalog, self.table, self.state)
         return _outcome(0, 0, 0)
 
     def commit_whole(self, batch: SliceBatch) -> BuildOutcome:
-        """For a table that is one slice, such as a total that kept sums give."""
+        """Replace the whole draft with a batch, for a table that is one slice, such as a total from kept sums."""
         rows = self._rows(batch)
         if self.state.key and not self.proves_key:
             check_keys(self.lake, self.spec, rows, self.state)
@@ -101,7 +105,7 @@ class BatchMerge:
 
     @contextmanager
     def _in_few_tasks(self) -> Iterator[None]:
-        """Adaptive planning would give a small merge one task, which then writes every delete file in turn.
+        """Spread a small merge over a few tasks. Adaptive planning would give it one, to write every delete file.
 
         Only the batch and what passes its Bloom filter are shuffled, which is about a hundredth of the table at most.
         """
@@ -115,7 +119,10 @@ class BatchMerge:
     def _stage_keys(
         self, state: BuildState, batch: SliceBatch, touched: str, summary: KeySummary | None, most: int
     ) -> StagedBatch:
-        """Where a slice is one key, the touched slices are the keys to expect, and the table need not be read."""
+        """Stage a batch whose slices are the table's keys.
+
+        A touched key with no new row goes, and no stored row is read.
+        """
         expected = f"(select {as_keys([f'_key_{batch.slices.index(name)}' for name in state.key])} from {touched})"
         self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
         return self._checked(state, summary, most)
@@ -129,7 +136,7 @@ class BatchMerge:
         most: int,
         counts: tuple[int, int] | None,
     ) -> StagedBatch:
-        """Where each row is one row of the input, the keys that go are those that went there, and nothing is joined."""
+        """Stage a batch with one row for each written row of an input. The keys that go are those that went there."""
         logged = merges.with_removals(self._rows(batch), self.layout.columns, batch.slices, gone)
         self._log(state, f"select * from {gathered(f'({logged})', most)}")
         if summary and counts and self.proves_key:
@@ -137,6 +144,7 @@ class BatchMerge:
         return self._checked(state, summary, most)
 
     def _stage_groups(self, state: BuildState, batch: SliceBatch, slices: Keyset) -> StagedBatch:
+        """Stage a batch whose slices are not the key. A stored key of a touched slice goes unless it has a new row."""
         stored = self.table.rows_at(self.table.draft)
         expected = f"(select {as_keys(identifiers(state.key))} from {slices.within(stored, identifiers(batch.slices))})"
         self._log(state, merges.keyed_batch(self._rows(batch), state.columns, state.key, expected))
@@ -149,6 +157,7 @@ class BatchMerge:
         return replace(staged, slices=slices.size)
 
     def _stage_keyless(self, state: BuildState, batch: SliceBatch, slices: Keyset) -> StagedBatch:
+        """Stage a batch for a table with no key: a removal of each touched slice, and the slice's new rows."""
         if slices.size:
             self._log(state, merges.with_removals(self._rows(batch), self.layout.columns, batch.slices, slices.sql))
             written = self.lake.connection.count(self._logged(state)) - slices.size

@@ -20,6 +20,8 @@ class TooCostly(Exception):
 
 
 class SparkRuntime:
+    """The planner's `Runtime` over one build's pinned inputs. That protocol says what each method must give."""
+
     def __init__(
         self,
         lake: Lakehouse,
@@ -38,12 +40,15 @@ class SparkRuntime:
         """What the next build may add to."""
 
     def has_changed(self, table: str) -> bool:
+        """Whether the input has changed, or may have."""
         return self.scans[table].size != 0
 
     def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
+        """SQL for an input's rows, now or at the last build."""
         return self.scans[table].rows(_where(where) if where else None, old=old)
 
     def touched(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        """SQL for these columns of the rows that came or went: from the log alone where that has them."""
         scan = self.scans[table]
         wanted = column_list(columns) or "1 as _firn_row"
         reads_all = not scan.rewrites_rows or _lower(read) >= _lower([name for name, _ in scan.columns])
@@ -55,6 +60,7 @@ class SparkRuntime:
         return f"(select {wanted} from {self.images(table, columns, read)})"
 
     def images(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        """SQL for the net change in these columns: old rows weigh less than 0, and new rows more."""
         scan, wanted = self.scans[table], _lower([*read, *columns])
         chosen = [(name, kind) for name, kind in scan.columns if name.lower() in wanted]
         values = [
@@ -72,16 +78,21 @@ class SparkRuntime:
         return f"(select {', '.join([*identifiers(dict.fromkeys(columns)), WEIGHT])} from {view})"
 
     def written(self, table: str) -> str | None:
+        """SQL for the present rows of the logged keys, from the log."""
         return self.scans[table].written()
 
     def may_alter(self, table: str, read: Sequence[str]) -> bool:
-        """Finding out takes the old rows, which is worth it only if no row came or went."""
+        """Whether a change may have altered these columns.
+
+        That takes old rows, so it is only tested if none came or went.
+        """
         scan = self.scans[table]
         if _lower([*read, *scan.key]) >= _lower([name for name, _ in scan.columns]) or not scan.only_updates:
             return True
         return bool(self._lake.connection.fetch(f"select 1 from {self.images(table, scan.key, read)} limit 1"))
 
     def keys(self, rows: str, width: int) -> Keyset:
+        """Compute and cache a set of keys. Raises TooCostly if there are more than `most_keys`."""
         rows = in_one_task(rows) if all(scan.is_small for scan in self.scans.values()) else rows
         view = self._scratch.cached(f"(select distinct * from {rows})")
         keyset = Keyset(view, keyset_of(self._lake.connection, in_one_task(view), width).summary)
@@ -90,16 +101,21 @@ class SparkRuntime:
         return keyset
 
     def within(self, rows: str, where: Restriction) -> str:
+        """SQL for those of the rows that meet a restriction."""
         keyset, expressions = _where(where)
         return keyset.within(rows, expressions)
 
     def kept(self, name: str) -> str | None:
+        """SQL for the sums that the last build kept under this name, if their table is still there."""
         if table := self._kept_in(name):
             self.sums.setdefault(table, self._earlier.kept[table])
         return table and in_one_task(logs.attempt_rows(table, self._earlier.kept[table]))
 
     def keep(self, name: str, select: str) -> str:
-        """Sums of other types go in another table, since a rollback may come back to these."""
+        """Store sums for the next build.
+
+        Those of other types go in another table, since a rollback may come back to these.
+        """
         connection, table = self._lake.connection, self._kept_in(name)
         if table is None:
             columns = as_stored(connection.columns_of(select))
@@ -114,7 +130,7 @@ class SparkRuntime:
         return next(filter(self._lake.catalog.exists, tables), None)
 
     def _shared(self, table: str, rows: str) -> str:
-        """An input without a log has been compared already, and that is in the cache."""
+        """Cache an input's changed rows, unless they come from a log and are read only once."""
         return rows if table in self.read_once and self.scans[table].logged() else self._scratch.cached(rows)
 
     def _signed(self, scan: InputScan, columns: Sequence[str]) -> str:
@@ -127,7 +143,7 @@ class SparkRuntime:
 
 
 def keyset(keys: Keys) -> Keyset:
-    """Plans only hand back what this runtime gave them."""
+    """Narrow a plan's keys to the keyset that they are: plans only hand back what this runtime gave them."""
     assert isinstance(keys, Keyset)
     return keys
 

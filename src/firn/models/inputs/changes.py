@@ -9,7 +9,7 @@ from firn.models.inputs.pinned import FeedInput, Input, OpaqueInput, TableInput
 
 @dataclass(frozen=True)
 class Merged:
-    """The table's log tells what came and went."""
+    """A model has only merged batches since the position, so its log tells which rows came and went."""
 
     before: TableInput
     merges: tuple[BuildState, ...]
@@ -19,16 +19,18 @@ class Merged:
 
     @property
     def size(self) -> int:
+        """How many rows those merges wrote and removed."""
         return sum(each.written + each.removed for each in self.merges)
 
     @property
     def removed(self) -> int:
+        """How many rows they removed."""
         return sum(each.removed for each in self.merges)
 
 
 @dataclass(frozen=True)
 class Landed:
-    """A feed has more batches."""
+    """A feed has only landed more batches since the position, with `size` rows in all."""
 
     before: FeedInput
     size: int
@@ -39,7 +41,7 @@ class Landed:
 
 @dataclass(frozen=True)
 class Replaced:
-    """The difference can only be found by comparing its rows before and after."""
+    """An input has no log of its change, which can only be found by comparing its rows before and after."""
 
     before: TableInput | FeedInput
     cause: str
@@ -47,6 +49,8 @@ class Replaced:
 
 @dataclass(frozen=True)
 class UnknownChange:
+    """What changed cannot be found out, so the model is recomputed."""
+
     cause: str
 
 
@@ -56,7 +60,7 @@ UNKNOWN_SIZE = 1_000_000
 
 
 def change_of(name: str, now: Input, position: Position | None) -> Change | None:
-    """None if it is where it was."""
+    """Find how an input has changed since a model read it at `position`. None if it has not."""
     if isinstance(now, OpaqueInput):
         return UnknownChange(now.reason)
     if position is None or (position.batch is None) != (now.position.batch is None):
@@ -65,7 +69,10 @@ def change_of(name: str, now: Input, position: Position | None) -> Change | None
 
 
 def of_table(now: TableInput, position: Position) -> Change | None:
-    """Log rows count only where a merge in the table's ancestry names their attempt, so this walks the ancestry."""
+    """Find how an Iceberg table has changed since a position. None if it has not.
+
+    This walks the table's ancestry, since rows of its log count only where a merge there names their attempt.
+    """
     table, head, merges = now.table, now.head, []
     if head.version == position.version:
         return None

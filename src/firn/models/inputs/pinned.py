@@ -17,25 +17,31 @@ from firn.models.lakehouse import Lakehouse
 
 @dataclass(frozen=True)
 class TableInput:
+    """An Iceberg table, pinned at one snapshot."""
+
     table: IcebergTable
     head: TableHead
 
     @property
     def position(self) -> Position:
+        """The version that is read."""
         return Position(version=self.head.version)
 
     @property
     def rows(self) -> str:
+        """SQL for its rows at that version."""
         return self.table.rows_at(self.head)
 
     def at(self, position: Position) -> TableInput | None:
-        """As it stood then; None if that has expired."""
+        """The same table as it stood at a position. None if that snapshot has expired."""
         head = self.table.head_of(position.version)
         return None if head is None else replace(self, head=head)
 
 
 @dataclass(frozen=True)
 class FeedInput:
+    """A feed's log, pinned at one batch."""
+
     table: IcebergTable
     head: feed_log.Head
     snapshot: int | None
@@ -46,21 +52,26 @@ class FeedInput:
 
     @property
     def position(self) -> Position:
+        """The last batch that is read."""
         return self.until or Position(self.head.batch, self.head.commit)
 
     @property
     def rows(self) -> str:
+        """SQL for the log's rows up to that batch, control rows and all."""
         pin = f" version as of {self.snapshot}" if self.snapshot else ""
         bound = "" if self.snapshot and not self.until else f" where _batch <= {self.position.batch}"
         return f"(select * from {table_sql(self.table.name)}{pin}{bound})"
 
     def heads_after(self, batch: int) -> list[feed_log.Head] | None:
-        """None if the snapshot of one of them has expired."""
+        """The heads of the batches after this one. None if the snapshot of one of them has expired."""
         heads = [each.feed for number, each in self.batches.items() if number > batch and each.feed]
         return heads if len(heads) == self.head.batch - batch else None
 
     def at(self, position: Position) -> FeedInput:
-        """Without what has landed since. Batches with no rows, such as those of an erasure, need not be left out."""
+        """The same log without what landed after a position.
+
+        Batches with no rows, such as an erasure's, may stay in.
+        """
         later = self.heads_after(position.batch or 0)
         is_level = later is not None and not any(each.rows for each in later) and not self.head.truncated
         return self if is_level else replace(self, until=position)
@@ -68,7 +79,7 @@ class FeedInput:
 
 @dataclass(frozen=True)
 class OpaqueInput:
-    """A table whose changes cannot be seen."""
+    """A table whose changes cannot be seen, such as one that is not Iceberg. It cannot be pinned."""
 
     name: str
     reason: str
@@ -76,9 +87,11 @@ class OpaqueInput:
 
     @property
     def rows(self) -> str:
+        """SQL for its rows as they are whenever it runs."""
         return table_sql(self.name)
 
     def at(self, _: Position) -> OpaqueInput:
+        """The same input, since it has no past to read."""
         return self
 
 
@@ -86,7 +99,10 @@ Input = TableInput | FeedInput | OpaqueInput
 
 
 def pin(lake: Lakehouse, names: Iterable[str], also: Iterable[str] = ()) -> dict[str, Input]:
-    """The tables in `also` are read from the catalog in the same statement."""
+    """Pin each of these tables as this run first saw it.
+
+    Those in `also` are read from the catalog in the same statement.
+    """
     names = list(names)
     opaque = {name: OpaqueInput(name, why) for name in names if (why := _why_opaque(lake, name))}
     beside = lake.graph.transactions if lake.graph.transactions.keys() & set(names) else ()
@@ -95,17 +111,19 @@ def pin(lake: Lakehouse, names: Iterable[str], also: Iterable[str] = ()) -> dict
 
 
 def positions_of(inputs: Mapping[str, Input]) -> dict[str, Position | None]:
+    """The position of each input, as a state records it."""
     return {name: each.position for name, each in inputs.items()}
 
 
 def pin_feed(lake: Lakehouse, table: IcebergTable) -> FeedInput:
-    """The batch is that of the snapshot that is read, and not the newest that the catalog lists."""
+    """Pin a log at the batch of its `main` snapshot, which need not be the newest that the catalog lists."""
     batches = batches_of(table)
     head = batches[max(batches)].feed if batches else None
     return FeedInput(table, head or _head_from_rows(lake, table), table.main.snapshot, batches)
 
 
 def batches_of(table: IcebergTable) -> dict[int, IcebergSnapshot]:
+    """The kept snapshots of a log, by the number of their batch."""
     return {each.feed.batch: each for each in reversed(list(table.ancestry(table.main.snapshot))) if each.feed}
 
 
@@ -138,7 +156,7 @@ def _pinned(lake: Lakehouse, table: IcebergTable) -> Input:
 
 
 def _between_transactions(lake: Lakehouse, feed: FeedInput) -> FeedInput:
-    """As of the last cut that every feed of its source has taken."""
+    """Pin a feed at the last cut between transactions that every feed of its source has landed."""
     name, sources = feed.table.name, lake.graph.transactions
     logs = lake.catalog.inspect(each for each in sources if sources[each] == sources[name])
     heads = {
@@ -161,7 +179,7 @@ def _between_transactions(lake: Lakehouse, feed: FeedInput) -> FeedInput:
 
 
 def _head_from_rows(lake: Lakehouse, table: IcebergTable) -> feed_log.Head:
-    """For a log that is empty, or whose snapshots another engine has expired."""
+    """Read the head from the log's own rows, for one that is empty or whose snapshots another engine has expired."""
     log = table_sql(table.name)
     if table.main.snapshot:
         newest = "where _kind = 'control' and _op = 'batch' order by _batch desc limit 1"

@@ -26,18 +26,20 @@ class TableUse:
 
     @classmethod
     def of(cls, request: Mapping[str, Any]) -> "TableUse":
-        """From what a span of a feed asks for."""
+        """The use that a span of a feed asks for."""
         return cls(request["table"], "versions" if request["kind"] == "versions" else "latest", tuple(request["key"]))
 
     @property
     def name(self) -> str:
-        """As plans know it, in two parts."""
+        """The name by which plans know it, in two parts, such as `raw.sale (latest)`."""
         schema, _, table = self.table.lower().rpartition(".")
         return f"{schema.replace('.', '_')}.{table}{'' if self.kind == 'table' else f' ({self.kind})'}"
 
 
 @dataclass(frozen=True)
 class ModelQuery:
+    """A node's SELECT, with the tables that it reads."""
+
     sql: str
     """With its views written out. This is what is stored with a table."""
     uses: Mapping[str, TableUse]
@@ -52,6 +54,7 @@ class ModelQuery:
 
     @property
     def tables(self) -> list[str]:
+        """The names of all its inputs."""
         return list(dict.fromkeys([*(use.table for use in self.uses.values()), *self.others]))
 
     def over(self, rows: Callable[[TableUse], str | None]) -> str:
@@ -70,11 +73,12 @@ class ModelQuery:
 
 
 def as_given(sql: str) -> ModelQuery:
-    """For SQL of Firn's own that reads no table."""
+    """Make a query of SQL that Firn wrote and that reads no table, such as a seed's."""
     return ModelQuery(sql, {}, sql)
 
 
 def read_query(lake: Lakehouse, node: DbtNode, sql: str) -> ModelQuery:
+    """Write out the views in a node's compiled SQL, and find its inputs and any clock that it reads."""
     uses: dict[str, TableUse] = {}
 
     def named(span: MacroSpan) -> str | None:
@@ -109,7 +113,7 @@ def read_query(lake: Lakehouse, node: DbtNode, sql: str) -> ModelQuery:
 
 
 def written_out(sql: str, selects: Mapping[str, str]) -> str:
-    """With a SELECT in the place of each of these tables, which are named in lower case."""
+    """Put a SELECT in the place of each of these tables, which are named in lower case."""
     reading = text.read(sql)
     if isinstance(reading, Unprovable):
         raise ValueError(reading.reason)
@@ -117,16 +121,16 @@ def written_out(sql: str, selects: Mapping[str, str]) -> str:
 
 
 def over_inputs(query: ModelQuery, inputs: Mapping[str, Input]) -> str | None:
-    """SQL that names its tables, made to read these versions of them. None if it cannot be parsed.
+    """The query's SQL, made to read these versions of the tables that it names. None if it cannot be parsed.
 
-    By its name, Spark reads a draft as it stands at that moment, and with the columns that readers still have.
+    By its name alone, Spark reads a draft as it stands at that moment, and with the columns that readers still have.
     """
     rows = {name.lower(): f"select * from {each.rows}" for name, each in inputs.items() if each.position}
     return None if isinstance(query.template, str) else written_out(query.sql, rows)
 
 
 def _view_at(lake: Lakehouse, reference: TableReference) -> str | None:
-    """As the server holds it, so with the vars that it was last built with."""
+    """The SELECT of the view that a reference names, as the server holds it: with the vars of its last build."""
     node = lake.node_at(reference.name)
     is_view = node is not None and node.materialized == "view" and not reference.is_pinned
     return lake.catalog.view_sql(node.table) if node and is_view else None

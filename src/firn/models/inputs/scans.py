@@ -23,7 +23,7 @@ Where = tuple[Keyset, Sequence[str]]
 
 
 class InputScan:
-    """A table that is read as it is stored, and has no log."""
+    """Reads an input as it is stored. Its subclasses read those that have a log of their changes."""
 
     key: tuple[str, ...] = ()
     is_unique = False
@@ -35,10 +35,12 @@ class InputScan:
 
     @cached_property
     def columns(self) -> Columns:
+        """The columns that a SELECT sees."""
         return self.describe()
 
     @property
     def figures(self) -> Figures:
+        """Its size, as Iceberg gives it."""
         if isinstance(self.now, TableInput):
             return self.now.head.figures
         return (self.now.table.files if isinstance(self.now, FeedInput) else None) or Figures()
@@ -50,6 +52,7 @@ class InputScan:
 
     @property
     def relation(self) -> Relation:
+        """What the planner needs to know of it."""
         return Relation(self.columns, self.key, self.is_unique, self.figures.rows, self.figures.bytes)
 
     @property
@@ -59,42 +62,48 @@ class InputScan:
 
     @property
     def only_updates(self) -> bool:
+        """Whether it seems that no row came or went."""
         return isinstance(self.change, Merged | Landed) and self.change.only_updates
 
     def describe(self, *, old: bool = False) -> Columns:
+        """Ask Spark for its columns, now or at the last build."""
         return self.lake.connection.columns_of(f"select * from {self.rows(old=old)}")
 
     def pinned(self, old: bool) -> Input:
+        """The input as it is now, or as it was at the last build."""
         return self.change.before if old and isinstance(self.change, Merged | Landed | Replaced) else self.now
 
     def rows(self, where: Where | None = None, *, old: bool = False) -> str:
+        """SQL for its rows, now or at the last build; with `where`, for those whose expressions are in a keyset."""
         return where[0].within(self.pinned(old).rows, where[1]) if where else self.pinned(old).rows
 
     def whole(self, scratch: Scratch) -> str:
-        """The same as `rows()`, by a way that may cost a statement."""
+        """SQL for all its present rows, as `rows()` gives, by a way that may cost a statement."""
         return self.rows()
 
     def logged(self) -> str | None:
-        """Rows with the key's columns, one for each key that the change touched."""
+        """SQL with the key's columns and one row for each key that the change touched. None with no log of it."""
         return None
 
     def written(self) -> str | None:
-        """The present rows of those keys, without a scan of the table."""
+        """SQL for the present rows of those keys, without a scan of the table. None with no log of them."""
         return None
 
     def gone(self) -> str | None:
-        """Where a key is one row: those of the logged keys that `written` lacks."""
+        """SQL for the logged keys that `written` lacks. None unless a key is one row."""
         return None
 
     def known_summary(self) -> KeySummary | None:
+        """The summary of the logged keys, if it is known without a statement."""
         return None
 
     def known_counts(self) -> tuple[int, int] | None:
-        """Of `written` and `gone`."""
+        """How many rows `written` and `gone` have, if that is known without a statement."""
         return None
 
     @cached_property
     def logged_keys(self) -> Keyset:
+        """The keys that the change touched, as a keyset."""
         keys = f"(select {as_keys(identifiers(self.key))} from {self.logged()})"
         if summary := self.known_summary():
             return Keyset(keys, summary)
@@ -104,7 +113,7 @@ class InputScan:
 
 
 class ModelScan(InputScan):
-    """A table that Firn builds."""
+    """Reads a table that Firn builds, and its changes from the model's log."""
 
     def __init__(self, lake: Lakehouse, now: TableInput, change: Change | None) -> None:
         super().__init__(lake, now, change)
@@ -118,52 +127,60 @@ class ModelScan(InputScan):
 
     @cached_property
     def columns(self) -> Columns:
+        """The columns of the table's layout, if this version has that layout."""
         layout, state = self.lake.catalog.layout(self._name), self._state
         is_current = state and state.fingerprint and state.shape == layout.shape
         return layout.columns if is_current else self.describe()
 
     def logged(self) -> str | None:
+        """SQL for the keys or slices that its merges touched."""
         return logs.touched(self._merges) if self._merges else None
 
     def written(self) -> str | None:
+        """SQL for the rows that its merges wrote."""
         return logs.written(self._merges) if self._merges else None
 
     def gone(self) -> str | None:
+        """SQL for the keys that its merges removed."""
         return logs.removed(self._merges) if self._merges and self._merges[0].key else None
 
     def known_counts(self) -> tuple[int, int] | None:
+        """The counts in the state, if the change is one merge."""
         return (self._merges[0].written, self._merges[0].removed) if len(self._merges) == 1 else None
 
     def known_summary(self) -> KeySummary | None:
-        """If the change is one merge, and this run made it."""
+        """The summary that this run kept, if the change is one merge and this run made it."""
         version, summary = self.lake.last_merges.get(self._name, (None, None))
         return summary if [each.version for each in self._merges] == [version] else None
 
 
 class LogScan(InputScan):
-    """A feed's log, control rows and all."""
+    """Reads a feed's log as it is, control rows and all. Its key is the batch."""
 
     key = ("_batch",)
     rewrites_rows = False
 
     def logged(self) -> str | None:
+        """SQL for the numbers of the new batches."""
         return (rows := self.written()) and f"(select distinct _batch from {rows})"
 
     def written(self) -> str | None:
+        """SQL for the rows of the new batches."""
         return f"(select * from {self.now.rows} where {self.is_new})" if isinstance(self.change, Landed) else None
 
     @property
     def size(self) -> int | None:
-        """Each batch has a control row at least."""
+        """The new batches' rows, and one more, since each batch has a control row at least."""
         return self.change.size + 1 if isinstance(self.change, Landed) else super().size
 
     @property
     def is_new(self) -> str:
+        """The condition that a row landed since the last build."""
         return _is_new(self.pinned(old=True), self.now)
 
 
 class FeedScan(InputScan):
-    """A feed's present rows, or every version of them. Both can be worked out one key at a time."""
+    """Reads a feed's current rows, or every version of them. Both can be worked out one key at a time."""
 
     def __init__(self, lake: Lakehouse, now: FeedInput, change: Change | None, use: TableUse) -> None:
         super().__init__(lake, now, change)
@@ -177,12 +194,14 @@ class FeedScan(InputScan):
 
     @cached_property
     def columns(self) -> Columns:
+        """The feed's own columns, with those of a version or a record's id where they apply."""
         own = tuple((name, kind) for name, kind in self._feed.head.columns)
         if not self._is_latest:
             return own + feed_rows.VERSION_COLUMNS
         return (*own, (feed_log.RECORD_ID, "string")) if self._shape.is_keyless else own
 
     def rows(self, where: Where | None = None, *, old: bool = False) -> str:
+        """SQL for its rows. A restriction is applied to the log first, as far as that cannot change a row."""
         feed = self.pinned(old)
         assert isinstance(feed, FeedInput)
         changes, shape = feed_rows.changes(feed.rows), feed_rows.Shape.of(feed.head, self._shape.key)
@@ -200,9 +219,10 @@ class FeedScan(InputScan):
         return keys.within(read(changes, feed.rows, shape), expressions)
 
     def whole(self, scratch: Scratch) -> str:
-        """In a large log most keys have one row, from the full load. Only the others need sorting.
+        """SQL for all its rows. In a large log, only the keys with several changes are sorted.
 
-        So the rest pass without a shuffle and keep the order of their files, which lets a key range skip files later.
+        Most keys have one row, from the full load. Those pass without a shuffle and keep the order of their files,
+        which lets a key range skip files later.
         """
         if self._is_latest and not self._shape.is_keyless and self.figures.records > self.lake.settings.large_log:
             changes = feed_rows.changes(self._feed.rows)
@@ -214,14 +234,17 @@ class FeedScan(InputScan):
         return self.rows()
 
     def logged(self) -> str | None:
+        """SQL for the keys that the new batches touched."""
         if not isinstance(self.change, Landed):
             return None
         return self._newest() or f"(select distinct {column_list(self.key)} from {self._landed()})"
 
     def written(self) -> str | None:
+        """SQL for the current rows that the new batches gave."""
         return (newest := self._newest()) and feed_rows.live(newest, self._feed.rows, self._shape)
 
     def gone(self) -> str | None:
+        """SQL for the keys that the new batches deleted."""
         return (newest := self._newest()) and feed_rows.gone(newest, self._feed.rows, self._shape)
 
     def _landed(self) -> str:
@@ -229,7 +252,10 @@ class FeedScan(InputScan):
         return gathered(f"(select * from {feed_rows.changes(self._feed.rows)} where {is_new})", self.size or 0)
 
     def _newest(self) -> str | None:
-        """Where changes leave values out, a late one can alter a row that it does not replace."""
+        """SQL for the newest change of each key, where that has just landed.
+
+        None where changes leave values out, since a late one can then alter a row that it does not replace.
+        """
         if not isinstance(self.change, Landed) or not self._is_latest or self._shape.unchanged:
             return None
         changes, is_new = feed_rows.changes(self._feed.rows), _is_new(self.change.before, self.now)
@@ -237,6 +263,7 @@ class FeedScan(InputScan):
 
 
 def scan_of(lake: Lakehouse, use: TableUse, now: Input, change: Change | None = None) -> InputScan:
+    """Choose the scan for one use of a pinned input."""
     if isinstance(now, FeedInput):
         return LogScan(lake, now, change) if use.kind == "table" else FeedScan(lake, now, change, use)
     return (

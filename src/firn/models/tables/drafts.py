@@ -18,7 +18,7 @@ from firn.models.tables.reshape import Reshaped, reshape
 
 @dataclass(frozen=True)
 class BuildOutcome:
-    """For dbt's log line. The message starts with incremental, full or unchanged."""
+    """What dbt's log says of a build. The message starts with incremental, full or unchanged."""
 
     message: str
     rows: int | None = 0
@@ -28,7 +28,10 @@ UNCHANGED = BuildOutcome("unchanged: nothing new")
 
 
 def next_state(table: IcebergTable, state: BuildState, *, adds: bool = False) -> BuildState:
-    """`state` as the table's next commit. Its version is the time, and always above the one before."""
+    """Make `state` that of the table's next commit, which `adds` to the draft or else replaces its rows.
+
+    Its version is the time, and always above the one before.
+    """
     earlier = table.draft.state or BuildState()
     return replace(
         state,
@@ -43,7 +46,7 @@ def next_state(table: IcebergTable, state: BuildState, *, adds: bool = False) ->
 
 
 def on_compacted(catalog: Catalog, table: IcebergTable) -> IcebergTable:
-    """When `main` was compacted and the draft has nothing of its own, the next commit builds on the compacted files."""
+    """Move a draft with nothing of its own onto `main`, if that was compacted since, and give the table."""
     draft, main = table.draft.snapshot, table.main.snapshot
     is_level = table.draft.version == table.main.version
     if is_level and draft and main and table.snapshots[main].at > table.snapshots[draft].at:
@@ -85,12 +88,13 @@ def copy(catalog: Catalog, node: DbtNode, rows: str, state: BuildState) -> Table
 
 
 def as_stored(catalog: Catalog, node: DbtNode) -> ModelSpec:
-    """A spec that keeps a table merge-on-read if it is, for a rewrite outside a build."""
+    """Give a spec for a rewrite outside a build, which keeps the table merge-on-read if it is."""
     is_merged = catalog.properties(node.table).get("write.merge.mode") == "merge-on-read"
     return ModelSpec(node, Refresh.AUTO if is_merged else Refresh.FULL)
 
 
 def replaced(way: str, before: TableHead, after: IcebergTable) -> BuildOutcome:
+    """The outcome of a build that replaced every row. `way` is how its message starts."""
     written = after.draft.figures.records
     return BuildOutcome(
         f"{way}: all slices, {counted(written, 'row')} written, {before.figures.rows:,} removed", written

@@ -13,7 +13,7 @@ COUNTS = {"write_rows": "sum", "remove_rows": "sum"}
 
 
 def keyed_batch(rows: str, columns: Sequence[str], key: Sequence[str], expected: str) -> str:
-    """The rows, and a removal for each `expected` key that is not among them."""
+    """A batch of these rows, with a removal for each `expected` key that is not among them."""
     values = (
         f"if(result._firn_found, {value}, expected._key_{key.index(name)})" if name in key else value
         for name, value in zip(columns, identifiers(columns, "result."), strict=True)
@@ -28,7 +28,7 @@ def keyed_batch(rows: str, columns: Sequence[str], key: Sequence[str], expected:
 
 
 def with_removals(rows: str, columns: Columns, slices: Sequence[str], removed: str) -> str:
-    """The rows, and a removal for each of these keys or slices."""
+    """A batch of these rows, with a removal for each key or slice in `removed`."""
     cleared = (
         f"_key_{slices.index(n)}" if n in slices else f"cast(null as {spark_type(kind).sql})" for n, kind in columns
     )
@@ -36,7 +36,10 @@ def with_removals(rows: str, columns: Columns, slices: Sequence[str], removed: s
 
 
 def checked_keys(rows: str, key: Sequence[str], nullable: Sequence[str], *, logged: bool) -> str:
-    """One row for each key, with the key as text where it is at fault. The actions of `logged` rows are counted."""
+    """SQL with one row for each key, which names a duplicate or a null key as text.
+
+    It counts `logged` rows' actions.
+    """
     is_null = " or ".join(f"{identifier(name)} is null" for name in key if name not in nullable) or "false"
     return f"""(
         select
@@ -50,20 +53,21 @@ def checked_keys(rows: str, key: Sequence[str], nullable: Sequence[str], *, logg
 
 
 def counted_keys(rows: str, key: Sequence[str]) -> str:
-    """The same as `checked_keys` of logged rows, where the plan has proved the key."""
+    """SQL with the same columns as `checked_keys` gives of logged rows, for a key that the plan has proved sound."""
     counts = ", ".join(f"int({ACTION} = '{action}') as {action}_rows" for action in ("write", "remove"))
     faults = ", ".join(f"string(null) as {name}" for name in FAULTS)
     return f"(select {as_keys(identifiers(key))}, {counts}, {faults} from {rows})"
 
 
 def totals(rows: str, functions: dict[str, str]) -> str:
+    """A SELECT of one row, which takes of each named column its aggregate function."""
     return f"select {', '.join(f'{function}({name}) as {name}' for name, function in functions.items())} from {rows}"
 
 
 def taken_key(
     batch: str, summary: KeySummary, stored: str, key: Sequence[str], slices: Sequence[str], touched: str
 ) -> str:
-    """A key that the batch writes while an untouched slice still holds it: a recompute would return it twice."""
+    """A SELECT of a key that the batch writes while an untouched slice holds it. A recompute would give it twice."""
     stored_key = identifiers(key, "stored.")
     return f"""
         select {row_text(key)} as duplicate_key, null as null_key
@@ -77,20 +81,24 @@ def taken_key(
 
 
 def keyed_merge(table: str, columns: Sequence[str], key: Sequence[str], batch: str, summary: KeySummary) -> str:
+    """The MERGE that updates, deletes or inserts each key of a batch."""
     updates = ", ".join(f"{name} = batch.{name}" for name in identifiers(columns))
     matched = f"when matched and batch.{ACTION} = 'remove' then delete\nwhen matched then update set {updates}"
     return _merge(table, columns, batch, _on(key, summary), matched)
 
 
 def keyless_merge(table: str, columns: Sequence[str], slices: Sequence[str], batch: str, summary: KeySummary) -> str:
-    """Only removals match. That is one more equality, or each new row would be tried against its whole slice."""
+    """The MERGE that deletes the touched slices of a table with no key, and inserts their new rows.
+
+    Only removals may match. That is written as an equality, or each new row would be tried against its whole slice.
+    """
     hashes = [f"xxhash64({column_list(slices, side)})" for side in ("stored.", "batch.")]
     is_removal = f"{hashes[0]} = if(batch.{ACTION} = 'remove', {hashes[1]}, null)"
     return _merge(table, columns, batch, f"{is_removal} and {_on(slices, summary)}", "when matched then delete")
 
 
 def _on(columns: Sequence[str], summary: KeySummary) -> str:
-    """A range for each column skips files, and the Bloom filter drops nearly all other rows before the join."""
+    """A merge's condition. A range for each column skips files, and the Bloom filter drops most other rows unjoined."""
     same = (
         f"stored.{name} {'<=>' if each.has_nulls else '='} batch.{name}"
         for name, each in zip(identifiers(columns), summary.ranges, strict=True)

@@ -22,6 +22,8 @@ from firn.planner.sql import text
 
 @dataclass(frozen=True)
 class Reshaped:
+    """How a SELECT's rows fit its altered table, and which columns its release must drop or replace."""
+
     values: list[str]
     """For all the table's columns, in order, an expression over the SELECT's."""
     obsolete: tuple[str, ...] = ()
@@ -29,7 +31,7 @@ class Reshaped:
 
 
 def storable(node: DbtNode, described: Columns, warn: Say) -> Columns:
-    """The columns of a SELECT as Iceberg will hold them."""
+    """Check that Iceberg can hold a SELECT's columns and Athena can read them, and give them as stored."""
     seen = set()
     for name, kind in described:
         if not spark_type(kind).athena_reads:
@@ -59,7 +61,7 @@ def cast_columns(columns: Columns) -> str:
 
 
 def plan(present: Columns, wanted: Columns) -> tuple[list[str], tuple[str, ...]]:
-    """The clauses of `alter table`, and the columns that are staged."""
+    """Work out the clauses of `alter table` that give the wanted columns, and which of those must be staged."""
     by_name = {name.lower(): (name, kind) for name, kind in present}
     clauses, retyped = [], []
     for name, kind in wanted:
@@ -80,6 +82,7 @@ def plan(present: Columns, wanted: Columns) -> tuple[list[str], tuple[str, ...]]
 
 
 def reshape(catalog: Catalog, name: str, columns: Columns) -> Reshaped:
+    """Alter a table so that its draft can take rows with these columns."""
     layout, wanted = catalog.layout(name), [column for column, _ in columns]
     present = _columns_of(catalog, name)
     clauses, retyped = plan(tuple(present.items()), columns)
@@ -123,6 +126,6 @@ def _columns_of(catalog: Catalog, name: str) -> dict[str, str]:
 
 
 def _droppable(layout: TableLayout, columns: Sequence[str]) -> tuple[str, ...]:
-    """Iceberg cannot read old manifests once a column that they were partitioned by is gone."""
+    """Those of the columns that the table was never partitioned by. Iceberg's old manifests need the others."""
     partitioned_by = text.words_of(", ".join(layout.partitions))
     return tuple(column for column in columns if re.sub(r"__before_\d+$", "", column).lower() not in partitioned_by)

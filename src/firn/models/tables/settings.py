@@ -24,16 +24,20 @@ _MERGED = {"write.merge.mode": "merge-on-read", **QUICK_PARQUET}
 
 @dataclass(frozen=True)
 class TableSettings:
+    """The properties, column comments and partitions that a model asks for."""
+
     properties: dict[str, object]
     comments: dict[str, str]
     partitions: list[str]
 
     @property
     def hash(self) -> str:
+        """A digest of them, by which a build knows that they are applied already."""
         return hashlib.md5(json.dumps(asdict(self), sort_keys=True).encode(), usedforsecurity=False).hexdigest()
 
 
 def wanted_by(spec: ModelSpec) -> TableSettings:
+    """Read the settings from a model's config and descriptions."""
     node, config = spec.node, spec.node.config
     merged = {} if spec.refresh is Refresh.FULL else _MERGED
     properties: dict[str, object] = {**HOUSEKEEPING, **merged, **(config.get("tblproperties") or {}), DRAFTING: "true"}
@@ -50,18 +54,18 @@ def wanted_by(spec: ModelSpec) -> TableSettings:
 
 
 def _as_comment(description: str) -> str:
-    """Glue refuses a column's comment that has a line break."""
+    """Put a description on one short line, since Glue refuses a column's comment that has a line break."""
     return _cut(" ".join(description.split()), GLUE_COMMENT)
 
 
 def _cut(text: str, most: int) -> str:
-    """Glue counts in UTF-16, where an emoji is two characters."""
+    """Cut a text to so many characters as Glue counts them: in UTF-16, where an emoji is two."""
     units = text.encode("utf-16-le")
     return text if len(units) <= 2 * most else units[: 2 * (most - 3)].decode("utf-16-le", "ignore") + "..."
 
 
 def create(catalog: Catalog, spec: ModelSpec, columns: Columns, also: dict[str, str]) -> None:
-    """A new table has no snapshot, so readers see it empty until its first release."""
+    """Create a model's table, `also` with these properties. Readers see it empty until its first release."""
     wanted = wanted_by(spec)
     layout = TableLayout(times.now(), columns, wanted.hash, tuple(wanted.partitions))
     properties = {**wanted.properties, **layout.as_property(), **also}
@@ -82,7 +86,10 @@ def create(catalog: Catalog, spec: ModelSpec, columns: Columns, also: dict[str, 
 
 
 def apply(catalog: Catalog, spec: ModelSpec, retyped: Sequence[str] = ()) -> TableLayout:
-    """What concerns a `retyped` column waits for the first build after its release."""
+    """Alter a table to have its model's settings, and give its layout.
+
+    What concerns a `retyped` column waits for the first build after its release.
+    """
     name, wanted, layout = spec.table, wanted_by(spec), catalog.layout(spec.table)
     if waiting := {column.lower() for column in retyped}:
         partitions = [field for field in wanted.partitions if waiting.isdisjoint(text.words_of(field))]
@@ -114,7 +121,7 @@ def _partitions_of(catalog: Catalog, name: str) -> list[str]:
 
 
 def _by_spelling(fields: Iterable[str]) -> dict[tuple[str, ...], str]:
-    """By a spelling in which day(at) equals days(`at`), and truncate(4, v) equals truncate(v, 4)."""
+    """Index partition fields by a spelling in which day(at) is days(`at`), and truncate(4, v) is truncate(v, 4)."""
     spelt = {}
     for field in fields:
         first, *arguments = text.words_of(field)

@@ -21,6 +21,7 @@ _Sets = list[list[Ast]]
 
 
 def aggregates_in(ast: Ast) -> Iterator[Ast]:
+    """The aggregate calls in an expression, but for those of its subqueries and those that are windows."""
     name = "" if isinstance(ast, exp.Window) else call_name(ast)
     if name in functions.AGGREGATES or name in functions.GROUPINGS:
         yield ast
@@ -32,7 +33,7 @@ def aggregates_in(ast: Ast) -> Iterator[Ast]:
 def result_column(
     block: ExpressionReader, call: Ast, text: Expr, doubt: str, label: str = "", distinct: float = 100
 ) -> PlanColumn:
-    """For the value of an aggregate or a window. With no other doubt, the order of rows may alter its last digits."""
+    """Make the column for an aggregate's or a window's value. It gets a doubt if the order of rows may round it."""
     name = call_name(call)
     is_float = name in functions.SUMS and not block.inference.type_of(arguments(call)[0]).is_exact_number
     column = block.reading.column(label or text.label, text.type, distinct, True, doubt)
@@ -73,6 +74,7 @@ def group(block: ExpressionReader, clause: exp.Group | None, items: Sequence[Ast
 
 
 def distinct_key(block: ExpressionReader, column: PlanColumn) -> PlanColumn:
+    """The column by which `select distinct` groups this one."""
     return _key(block, ref(column))
 
 

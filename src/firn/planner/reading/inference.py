@@ -29,11 +29,14 @@ _WHOLE_FIELDS = ("year", "quarter", "month", "week", "day", "dow", "doy", "dayof
 
 
 class TypeInference:
+    """Works out the types of the expressions in one SELECT."""
+
     def __init__(self, sql: str, holes: Mapping[int, Expr]) -> None:
         """`holes` has what stands for each column, aggregate, window and subquery, by the id of its node."""
         self.sql, self.holes = sql, holes
 
     def type_of(self, ast: Ast) -> SqlType:
+        """The type of an expression, or UNKNOWN."""
         if id(ast) in self.holes:
             return self.holes[id(ast)].type
         match ast:
@@ -64,6 +67,7 @@ class TypeInference:
         return self.result_of(ast)
 
     def result_of(self, call: Ast) -> SqlType:
+        """The type of a function call's result, or UNKNOWN."""
         name, given = call_name(call), arguments(call)
         if name in functions.WITH_A_UNIT and len(given) == 3:
             return BIGINT if "diff" in name else UNKNOWN

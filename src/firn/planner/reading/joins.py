@@ -20,18 +20,20 @@ from firn.planner.trees.operators import Filter, InnerJoin, Join, Operator, exte
 
 
 def crossed(left: Operator, right: Operator) -> Operator:
+    """The cross join of two operators, as one flat inner join."""
     sides = [node if isinstance(node, InnerJoin) else InnerJoin((node,), ()) for node in (left, right)]
     return InnerJoin(sides[0].children + sides[1].children, sides[0].on + sides[1].on)
 
 
 def sink(node: Operator, conditions: Iterable[Condition]) -> Operator:
+    """Apply conditions to an operator, each as low in its joins as it can go."""
     for condition in conditions:
         node = _sink(_without_padding(node, condition), condition)
     return node
 
 
 def _without_padding(node: Operator, condition: Condition) -> Operator:
-    """No padded row passes an equality on a column of the padded side, so that join is an inner one."""
+    """Make inner joins of the left joins whose padded side an equality reads, since no padded row passes it."""
     if not condition.sides or condition.is_null_safe:
         return node
     if isinstance(node, InnerJoin):
@@ -61,7 +63,7 @@ def _sink(node: Operator, condition: Condition) -> Operator:
 
 
 def share_guesses(on: Sequence[Condition], left: Operator, right: Operator) -> None:
-    """A column that is joined to a table's key has about as many values as that table has rows."""
+    """Guess that a column which is joined to a table's key has about as many values as that table has rows."""
     keys = {scan.key[0] for node in (left, right) for scan in node.scans if len(scan.key) == 1}
     for pair in pairs(on, left.columns | right.columns, left.columns | right.columns):
         if pair.here.bare in keys and pair.there.bare and pair.there.bare not in keys:
@@ -69,6 +71,7 @@ def share_guesses(on: Sequence[Condition], left: Operator, right: Operator) -> N
 
 
 def join(scope: Scope, left: ScopeTable, right: ScopeTable, ast: exp.Join, condition: Ast | None) -> ScopeTable:
+    """Read one join of two tables, of any kind, with its `on` or `using`."""
     sql = scope.reading.sql
     require_only(sql, ast, "this", "on", "using", "side", "kind", "method")
     kind, side = ast.kind.lower(), ast.side.lower()

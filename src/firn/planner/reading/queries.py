@@ -27,7 +27,10 @@ _IDENTIFIER = re.compile(r"(^|_)(id|sk|uuid|number|no|email)$|key$", re.IGNORECA
 
 
 def read(sql: str, relations: Mapping[str, Relation], *, has_ties: bool = True) -> ScopeTable:
-    """Without `has_ties`, it is read as if no two rows could tie in the order of a window."""
+    """Read a SELECT into operators. Raises Refused for any part that has no rule.
+
+    Without `has_ties`, it is read as if no two rows could tie in the order of a window.
+    """
     sql = without_comments(sql)
     if clock := clocks.first_clock(spelling_of(sql)):
         raise _clock(f"`{clock}`")
@@ -76,7 +79,7 @@ def _query(ast: Ast, scope: Scope) -> ScopeTable:
 
 
 def _set_operation(ast: exp.SetOperation, scope: Scope) -> ScopeTable:
-    """sqlglot reads a chain from left to right, and Spark takes `intersect` first."""
+    """Read a chain of set operations. sqlglot reads it from left to right, and Spark takes `intersect` first."""
     links = [ast]
     while isinstance(links[0].this, exp.SetOperation):
         require_only(scope.reading.sql, links[0].this, "this", "expression", "distinct")
@@ -130,7 +133,7 @@ def _shared(scope: Scope, name: str, stack: Sequence[PlanColumn]) -> PlanColumn:
 
 
 def _joined(first: ScopeTable, ast: Ast, scope: Scope) -> ScopeTable:
-    """Spark joins from left to right, commas too: `a, b right join c` is `(a, b) right join c`."""
+    """Read the joins after a table, from left to right as Spark does: `a, b right join c` is `(a, b) right join c`."""
     table = first
     for join in ast.args.get("joins") or []:
         if isinstance(join.this, exp.Lateral) and join.kind.lower() in ("", "cross") and not join.side:
@@ -144,7 +147,7 @@ def _joined(first: ScopeTable, ast: Ast, scope: Scope) -> ScopeTable:
 
 
 def _join(left: ScopeTable, ast: exp.Join, scope: Scope) -> ScopeTable:
-    """An inner join's condition is also a `where`, which may have subqueries."""
+    """Read one join. An inner join's condition with a subquery is read as a `where`."""
     right, on = _source(ast.this, scope), ast.args.get("on")
     if not on or not on.find(exp.Query) or ast.side or ast.kind.lower() not in ("", "inner"):
         return joins.join(scope, left, right, ast, on)

@@ -21,7 +21,7 @@ _Hole = tuple[Place, tuple[str | PlanColumn, ...]]
 
 
 class ExpressionReader:
-    """The expressions over one table, which grows by the columns that they need."""
+    """Reads the expressions over one table, which grows by the columns that they need."""
 
     def __init__(self, scope: Scope, table: ScopeTable) -> None:
         self.scope, self.reading, self.sql = scope, scope.reading, scope.reading.sql
@@ -39,6 +39,10 @@ class ExpressionReader:
         return None
 
     def read(self, ast: Ast, *, as_written: bool = False) -> Expr:
+        """Read an expression.
+
+        Unless `as_written`, a part that a `group by` or a partition computes becomes its column.
+        """
         ast = unwrapped(ast)
         return self._replacement(ast, as_written) or self.spliced(ast, as_written=as_written)
 
@@ -62,6 +66,7 @@ class ExpressionReader:
         return Expr(tuple(part for part in parts if part != ""), self.inference.type_of(ast))
 
     def define(self, value: Expr, label: str = "") -> PlanColumn:
+        """Give the column that holds a value, and add it to the table if it is new."""
         if value.bare and value.bare in self.node.columns:
             return value.bare
         column = self.reading.column_for(value, label)

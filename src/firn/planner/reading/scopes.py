@@ -15,6 +15,8 @@ from firn.planner.trees.operators import Operator
 
 @dataclass(frozen=True)
 class ScopeField:
+    """A name by which SQL can reach a column."""
+
     name: str
     column: PlanColumn
     qualifier: str = ""
@@ -24,6 +26,8 @@ class ScopeField:
 
 @dataclass(frozen=True)
 class ScopeTable:
+    """An operator, with the names that its columns have in the SQL."""
+
     node: Operator
     fields: tuple[ScopeField, ...]
 
@@ -44,15 +48,19 @@ class ReadingContext:
     def column(
         self, label: str, type: SqlType, distinct: float = 1, is_derived: bool = False, doubt: str = ""
     ) -> PlanColumn:
+        """Make a column with the next free name."""
         limits.spend(1)
         return PlanColumn(f"_c{next(self._numbers)}", label, type, distinct, is_derived, doubt)
 
     def column_for(self, value: Expr, label: str = "") -> PlanColumn:
+        """Make a column to hold a value."""
         return self.column(label or value.label, value.type, value.distinct, value.is_derived, value.doubt)
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The CTEs and the outer columns that a part of a query can see."""
+
     reading: ReadingContext
     ctes: Mapping[str, tuple[Ast, "Scope"]] = field(default_factory=dict)
     outer: tuple[ScopeField, ...] = ()

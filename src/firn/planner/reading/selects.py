@@ -18,16 +18,20 @@ ENDINGS = ("order", "limit", "offset", "sort", "cluster", "distribute")
 
 
 class SelectReader(ExpressionReader):
+    """Reads one SELECT's clauses, each into an operator on top of its table."""
+
     def __init__(self, scope: Scope, table: ScopeTable, ast: Ast) -> None:
         super().__init__(scope, table)
         self.ast = ast
         self.named = {one.name: one for one in ast.args.get("windows") or []}
 
     def lift(self, ast: Ast) -> Expr | None:
+        """Add a window or a subquery to the table, and give its value. None for any other expression."""
         column = windows.window(self, ast, self.named) if isinstance(ast, exp.Window) else subqueries.look_up(self, ast)
         return ref(column) if column else None
 
     def table(self) -> ScopeTable:
+        """Read every clause after `from`, and give the result."""
         ast = self.ast
         if where := ast.args.get("where"):
             self.keep_where(where.this)
@@ -56,6 +60,7 @@ class SelectReader(ExpressionReader):
         return bool(self.ast.args.get("limit") or self.ast.args.get("offset"))
 
     def keep_where(self, ast: Ast) -> None:
+        """Filter the table by a condition, whose `exists` and `in` become semi and anti joins."""
         conjuncts = split(ast, exp.And)
         correlated: list[Condition] = []
         for conjunct in sorted(conjuncts, key=lambda conjunct: conjunct.find(exp.Query) is not None):
@@ -99,12 +104,16 @@ class SelectReader(ExpressionReader):
         return windows.explode(self, call, names)
 
     def deduplicated(self, fields: Sequence[ScopeField]) -> list[ScopeField]:
+        """Apply `distinct` to these fields, and give those of the result."""
         keys = {column: grouping.distinct_key(self, column) for column in dict.fromkeys(one.column for one in fields)}
         self.node = Aggregate(self.node, tuple(keys.values()), {})
         return [ScopeField(one.name, keys[one.column]) for one in fields]
 
     def ended(self, fields: Sequence[ScopeField]) -> ScopeTable:
-        """An order matters only to a limit: a table has none."""
+        """Read `order by`, `limit` and `offset`, and give the result.
+
+        An order matters only to a limit: a table has none.
+        """
         args = self.ast.args
         if not self._is_limited:
             self.reading.sorts += [args[name] for name in ENDINGS if args.get(name)]

@@ -18,6 +18,7 @@ from firn.planner.trees.operators import Explode, Window
 
 
 def window(block: ExpressionReader, ast: exp.Window, named: Mapping[str, exp.Window]) -> PlanColumn:
+    """Add a window function to the block's table, and give the column of its value."""
     name = call_name(ast.this)
     spec = named.get(ast.alias, ast)
     if name not in {*functions.AGGREGATES, *functions.RANKS, *functions.POSITIONS} or spec.alias:
@@ -84,6 +85,7 @@ def _counts_rows(name: str, spec: exp.Window) -> bool:
 def explode(
     block: ExpressionReader, call: Ast, names: Sequence[str], qualifier: str = "", is_outer: bool = False
 ) -> list[ScopeField]:
+    """Add a generator to the block's table, and give the fields of its columns."""
     name = call_name(call)
     if name not in functions.GENERATORS:
         raise unknown(block.sql, call)

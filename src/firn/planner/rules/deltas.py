@@ -25,11 +25,16 @@ from firn.planner.trees.operators import (
 
 
 def new_weight() -> PlanColumn:
+    """A new column for the weights of deltas."""
     return scratch("weight", BIGINT)
 
 
 def delta(changes: ChangedInputs, node: Operator, weight: PlanColumn) -> Operator:
-    """For a node that the changes reach, and that gives the same rows on every run."""
+    """The signed rows by which an operator's result has changed.
+
+    An update of an amount from 5 to 7 gives the old row with the weight -1 and the new one with 1. The changes must
+    reach the operator, and it must give the same rows on every run.
+    """
     match node:
         case Scan():
             return replace(node, part="images", names={**node.names, weight: WEIGHT})

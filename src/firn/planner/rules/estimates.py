@@ -19,6 +19,8 @@ WORK_PER_BYTE = 5
 
 @dataclass(frozen=True)
 class Estimate:
+    """How much work a plan would do for one batch."""
+
     statements: int
     """Calls of `keys` and `keep`."""
     bytes_scanned: int
@@ -37,6 +39,7 @@ class Estimate:
 
     @property
     def cost(self) -> float:
+        """All of that as one number, in bytes read, by which slices are compared."""
         work = self.bytes_unfiltered + self.share * self.recompute_bytes
         return self.statements * STATEMENT_BYTES + self.bytes_scanned + WORK_PER_BYTE * work
 
@@ -48,41 +51,51 @@ class _Named:
 
 
 class Rehearsal:
-    """A runtime that runs nothing."""
+    """A runtime that runs nothing: it answers each request with a label, and counts the statements."""
 
     def __init__(self, changed: Set[str] = frozenset()) -> None:
         self.changed = changed
         self.statements = 0
 
     def has_changed(self, table: str) -> bool:
+        """Whether the input is one of those that are taken to have changed."""
         return table in self.changed
 
     def scan(self, table: str, where: Restriction | None = None, *, old: bool = False) -> str:
+        """A label for the input's rows."""
         return f"{'old ' * old}{table_sql(table)}{f' within {where}' if where else ''}"
 
     def touched(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        """A label for its touched rows."""
         return f"touched {table}"
 
     def images(self, table: str, columns: Sequence[str], read: Sequence[str]) -> str:
+        """A label for its signed rows."""
         return f"images {table}"
 
     def written(self, table: str) -> str | None:
+        """A label for its written rows. Every input is taken to have a log."""
         return f"written {table}"
 
     def may_alter(self, table: str, read: Sequence[str]) -> bool:
+        """True, since no rows are there to show otherwise."""
         return True
 
     def keys(self, rows: str, width: int) -> Keys:
+        """Count a statement, and give a set of one key."""
         self.statements += 1
         return _Named(f"keys {self.statements}")
 
     def within(self, rows: str, where: Restriction) -> str:
+        """A label for the restricted rows."""
         return f"{rows} within {where}"
 
     def kept(self, name: str) -> str | None:
+        """A label for kept sums, which are taken to be there."""
         return f"kept {name}"
 
     def keep(self, name: str, select: str) -> str:
+        """Count a statement, and give a label for the new sums."""
         self.statements += 1
         return f"new {name}"
 
@@ -118,19 +131,22 @@ def _parts(node: Operator, child: Operator) -> float:
 
 
 def combinations(columns: Iterable[PlanColumn]) -> float:
+    """A guess at how many different tuples these columns hold."""
     return prod(column.distinct for column in columns)
 
 
 def is_unfiltered(read: TableRead) -> bool:
+    """Whether a read takes a whole table, with no keys to cut it."""
     return read.scan.part in ("new", "old") and read.scan.where is None
 
 
 def bytes_of(reads: Iterable[TableRead]) -> int:
+    """The bytes that these reads scan."""
     return round(sum(map(_bytes, reads)))
 
 
 def bytes_kept(node: Aggregate) -> int:
-    """All the groups are read, and written again."""
+    """The bytes that a kept aggregate costs each build, which reads all its groups and writes them again."""
     groups = min(combinations(node.keys), max(scan.relation.rows for scan in node.scans))
     return round(2 * groups * len(node.columns) * BYTES_PER_VALUE)
 

@@ -8,6 +8,7 @@ from firn.planner.trees.operators import Aggregate, Join, Limit, Lookup, Operato
 
 
 def pruned(node: Operator, wanted: ColumnSet) -> Operator:
+    """The operator without what its `wanted` columns do not need, such as a left join to a key that nothing reads."""
     wanted &= node.columns
     match node:
         case Join(kind="left") if wanted <= node.left.columns and matches_once(node):

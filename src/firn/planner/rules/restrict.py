@@ -32,6 +32,8 @@ from firn.planner.trees.render import Renderer
 
 
 class Restrictor:
+    """Pushes keys down a tree towards its scans, and has the runtime compute each new set of keys once."""
+
     def __init__(self, renderer: Renderer, small: int) -> None:
         """An input of fewer than `small` bytes is not worth a job to find its keys."""
         self.renderer, self.small = renderer, small
@@ -40,7 +42,7 @@ class Restrictor:
         """For each set of keys, by its SQL: the operators that compute it."""
 
     def keys(self, node: Operator, values: Sequence[Expr]) -> Keys:
-        """For a node that is restricted already."""
+        """Compute the set of these values in an operator that is restricted already."""
         reads = len(self.renderer.reads)
         sql = self.renderer.select(node, list(zip(values, key_columns(len(values)), strict=True)))
         if sql in self._keys:
@@ -52,7 +54,10 @@ class Restrictor:
         return self._keys[sql]
 
     def checked_size(self, node: Operator) -> int:
-        """The operators that Spark must analyse. It writes out the query of a set of keys wherever that is used."""
+        """Count the operators that Spark must analyse for a tree, and refuse too many.
+
+        Spark writes out the query of a set of keys wherever that is used.
+        """
         parts = list(node.walk())
         used = [part.where.keys.sql for part in parts if isinstance(part, Scan | Within) and part.where]
         used += [part.sql for part in parts if isinstance(part, GivenRows)]
@@ -61,7 +66,11 @@ class Restrictor:
         return size
 
     def restrict(self, node: Operator, where: KeyFilter | None = None) -> Operator:
-        """Without `where` it gives all the rows, and only passes join values on from the changes inside."""
+        """An operator with exactly the rows that meet `where`, which reads as little else as it can.
+
+        For some orders joined to their customers, the orders are filtered first, and their customer ids then filter the
+        customers. Without `where` it gives all the rows, and only passes join values on from the changes inside.
+        """
         match node:
             case _ if where and not where.columns:
                 return Within(self.restrict(node), where)
@@ -94,7 +103,7 @@ class Restrictor:
         return _finished(node.map(lambda child: self.restrict(child, part)), where, part)
 
     def _window(self, node: Window, where: KeyFilter) -> Operator:
-        """Other keys than the partition's are widened to whole partitions."""
+        """Restrict a window. Other keys than its partition's are widened to whole partitions."""
         partition = frozenset(column for column in node.partition if not column.type.is_floating and not column.doubt)
         if where.columns <= partition or not partition or self._is_small(node):
             return self._beneath(node, where, partition)
@@ -191,7 +200,7 @@ class Restrictor:
 
 
 def is_cut(node: Operator) -> bool:
-    """Whether its rows are bounded by the changes, or by keys."""
+    """Whether an operator's rows are bounded by the changes, or by keys."""
     match node:
         case Scan():
             return node.where is not None or node.part not in ("new", "old")
@@ -207,12 +216,12 @@ def is_cut(node: Operator) -> bool:
 
 
 def _finished(node: Operator, where: KeyFilter | None, part: KeyFilter | None) -> Operator:
-    """An input that was cut by only a part of the keys gives more rows than were asked for."""
+    """Filter by all the keys above an operator, if only a part of them could be pushed into it."""
     return node if where is None or (part and part.keys is where.keys) else Within(node, where)
 
 
 def _guarded(where: KeyFilter, on: Sequence[Condition]) -> KeyFilter:
-    """A computed key may fail on the rows that the filter is there to drop."""
+    """Compute a key only for the rows that pass a filter, since it may fail on the others."""
     template = f"case when {' and '.join('{}' for _ in on)} then {{}} end"
     tests = [condition.test for condition in on]
     values = (one if one.bare else formula(template, *tests, one, type=one.type) for one in where.values)

@@ -13,6 +13,7 @@ MOST_CANDIDATES = 8
 
 
 def candidates(root: Operator, outputs: Sequence[PlanColumn], types: Sequence[SqlType], key: Slices) -> list[Slices]:
+    """The slices to try: the model's key, the columns that its operators group or join by, and a few single ones."""
     usable = [at for at, column in enumerate(outputs) if types[at].is_key and not column.doubt]
     nodes = list(dict.fromkeys(root.walk()))
     leaders = _leaders(nodes)
@@ -38,6 +39,7 @@ def candidates(root: Operator, outputs: Sequence[PlanColumn], types: Sequence[Sq
 
 
 def slice_count(outputs: Sequence[PlanColumn], slices: Slices) -> float:
+    """A guess at how many slices a result has."""
     return prod(outputs[at].distinct for at in slices)
 
 

@@ -82,6 +82,7 @@ class SumKeeper:
         self.states: dict[str, tuple[str, str | None]] = {}
 
     def update(self, node: Operator) -> Operator:
+        """Store the new groups of each kept aggregate in a tree, and give the tree that reads them from there."""
         if not isinstance(node, Aggregate) or not node.is_kept:
             return node.map(self.update)
         state = _KeptGroups(node)
@@ -105,6 +106,8 @@ class SumKeeper:
 
 
 class _KeptGroups:
+    """The stored columns of one kept aggregate, and the operators that add to them and read results from them."""
+
     def __init__(self, node: Aggregate) -> None:
         self.node = node
         self.parts: dict[tuple[str, str], tuple[PlanColumn, Expr]] = {}

@@ -24,7 +24,7 @@ from firn.planner.trees.operators import (
 
 
 def possible(node: Operator, columns: ColumnSet) -> Operator:
-    """At least the values of these columns in the node's rows, however its ties and roundings fall."""
+    """An operator with at least the values of these columns in the node's rows, however its ties and roundings fall."""
     match node:
         case Projection():
             return Projection(possible(node.child, node.sources(columns)), {one: node.values[one] for one in columns})
@@ -60,19 +60,23 @@ def possible(node: Operator, columns: ColumnSet) -> Operator:
 
 
 def require_steady(columns: ColumnSet) -> None:
+    """Refuse columns whose values may differ from run to run."""
     if doubt := doubt_of(columns):
         raise Refused(doubt)
 
 
 def padded(node: Operator, columns: ColumnSet) -> Operator:
+    """The operator with null for each of these columns that it lacks."""
     return extend(node, {column: null_like(column) for column in columns - node.columns})
 
 
 def explode_reads(node: Explode, columns: ColumnSet) -> ColumnSet:
+    """The child's columns that are needed for these columns of a generator's result."""
     return columns if columns <= node.child.columns else (columns | node.call.columns) & node.child.columns
 
 
 def exploded(node: Explode, child: Operator, columns: ColumnSet) -> Operator:
+    """The generator over another child, or only that child if none of the generator's own columns is wanted."""
     return child if columns <= node.child.columns else node.over([child])
 
 

@@ -34,11 +34,14 @@ from firn.planner.trees.operators import (
 
 
 class ChangedInputs:
+    """The inputs that have changed, and what that touches in each operator above them."""
+
     def __init__(self, tables: Set[str]) -> None:
         self.tables = tables
         self._found: dict[tuple[Operator, ColumnSet], Operator] = {}
 
     def reach(self, node: Operator) -> bool:
+        """Whether an operator reads a changed input."""
         if isinstance(node, Scan):
             return node.table in self.tables
         return any(map(self.reach, [node.aggregate] if isinstance(node, StoredAggregate) else node.inputs))
@@ -52,7 +55,11 @@ class ChangedInputs:
         return replace(node, part="old") if isinstance(node, Scan) else node.map(self.old)
 
     def touched(self, node: Operator, columns: ColumnSet) -> Operator:
-        """For a node that the changes reach."""
+        """An operator with at least these columns' values in every row that the node gained or lost.
+
+        If a sale moves from store 1 to store 2, a total by store has both stores touched. The changes must reach the
+        node.
+        """
         if (node, columns) not in self._found:
             require_steady(columns)
             self._found[node, columns] = self._rule(node, columns)
@@ -94,13 +101,21 @@ class ChangedInputs:
         raise TypeError(node)
 
     def _filter(self, node: Filter, columns: ColumnSet) -> Operator:
-        """A row can come or go only if it passed before or after. Testing that is not worth a read of old rows."""
+        """Drop the touched rows that fail the filter both before and after their change.
+
+        With `where paid`, an update to an order that stays unpaid touches nothing. A condition is left out when testing
+        it would need a read of old rows, since too many touched rows cost only time.
+        """
         is_read = isinstance(node.child, Scan) and not columns <= set(node.child.key)
         on = [one for one in node.on if is_read or one.test.columns <= columns]
         return filtered(self.touched(node.child, columns | tested(on)), on)
 
     def _inner(self, node: InnerJoin, columns: ColumnSet) -> Operator:
-        """A changed row of the join has a first input whose row is touched. The inputs before that one are new."""
+        """Join each changed input's touched rows to the others, and unite the results.
+
+        A changed row of the join has a first input whose row is touched, so the inputs before that one need only their
+        new rows.
+        """
         order = sorted(node.children, key=lambda child: not child.columns & columns)
         terms = (
             self._term(node, child, order[at + 1 :], columns) for at, child in enumerate(order) if self.reach(child)
@@ -140,6 +155,7 @@ class ChangedInputs:
         return union(terms, columns)
 
     def matched_by(self, node: Matching) -> ColumnSet:
+        """The left's columns by which its rows are matched with the right's."""
         hints = node.hints if isinstance(node, Lookup) else ()
         return tested(links(node.on + hints, node.inputs)) & node.left.columns
 
@@ -152,14 +168,16 @@ class ChangedInputs:
         return Join(left, self.touched(node.right, tested(on) & node.right.columns), on, "semi")
 
     def _padding(self, node: Join, columns: ColumnSet) -> Operator:
-        """As an inner join; and any row of the left that is concerned may have gained or lost its padding."""
+        """What a left join's changes touch: as for an inner join, and each left row that may have gained or lost its
+        padding.
+        """
         matched = self._inner(InnerJoin(node.inputs, node.on), columns)
         own = columns & node.left.columns
         unmatched = Projection(self._preserved(node, own), {column: ref(column) for column in own})
         return union([matched, padded(unmatched, columns)], columns)
 
     def _window(self, node: Window, columns: ColumnSet) -> Operator:
-        """A change to one row may alter every row of its partition."""
+        """What a window's changes touch: every row of a partition in which one row has changed."""
         partition = frozenset(node.partition)
         if columns <= partition:
             return self.touched(node.child, columns)
@@ -189,6 +207,7 @@ class ChangedInputs:
 
 
 def steady_keys(columns: ColumnSet) -> ColumnSet:
+    """Those of the columns that can serve as keys: their type allows it, and every run gives them the same values."""
     return frozenset(column for column in columns if column.type.is_key and not column.doubt)
 
 

@@ -34,7 +34,7 @@ _TEXTUAL = frozenset(
 
 
 def first_clock(words: Sequence[str]) -> str | None:
-    """Among the tokens of some SQL, as `spelling_of` gives them."""
+    """The first clock or source of chance among some SQL's tokens, as `spelling_of` gives them. None if it has none."""
     for at, word in enumerate(words):
         name, after = word.strip("`").lower(), words[at + 1 : at + 3]
         if word in WORDS:

@@ -20,6 +20,8 @@ Edit = tuple[int, int, str]
 
 @dataclass(frozen=True)
 class MacroSpan:
+    """Where a span stands in some SQL, and what its macro asked for."""
+
     request: Mapping[str, Any]
     start: int
     body: int
@@ -28,10 +30,12 @@ class MacroSpan:
 
     @property
     def kind(self) -> str:
+        """What was asked for, such as `latest`."""
         return str(self.request["kind"])
 
 
 def span(request: Mapping[str, Any], rows: str) -> str:
+    """Write a span: the request as a comment, then the subquery."""
     text = json.dumps(request, sort_keys=True).replace("/", "\\u002f")
     return f"/* firn:{text} */ {rows}"
 
@@ -42,7 +46,10 @@ def shown(request: Mapping[str, Any], rows: str) -> str:
 
 
 def spans_in(sql: str) -> list[MacroSpan]:
-    """Only real comments count, and not text that looks like one inside quotes."""
+    """Find the outermost spans in some SQL.
+
+    Only real comments count, and not text that looks like one inside quotes.
+    """
     if "/* firn:" not in sql:
         return []
     from firn.planner.sql.tokens import tokens_of
@@ -64,11 +71,12 @@ def spans_in(sql: str) -> list[MacroSpan]:
 
 
 def swapped(sql: str, rows: Callable[[MacroSpan], str | None]) -> str:
-    """Each span replaced by its `rows`, or left as it is for None."""
+    """The SQL with each span replaced by its `rows`, or left as it is for None."""
     return edited(sql, ((each.start, each.end, new) for each in spans_in(sql) if (new := rows(each)) is not None))
 
 
 def edited(sql: str, edits: Iterable[Edit]) -> str:
+    """The SQL with each edit's text in the place from its start to its end."""
     parts, done = [], 0
     for start, end, text in sorted(edits):
         parts += [sql[done:start], text]

@@ -43,7 +43,7 @@ class _PlacingParser(SparkParser):
         return call
 
     def _replace_lambda(self, node: Ast | None, expressions: list[Ast]) -> Ast | None:
-        """sqlglot would pick out a lambda's parameters by their exact spelling. They stay columns, for `Scalars`."""
+        """sqlglot would pick out a lambda's parameters by their exact spelling. They stay columns, for `scalars`."""
         return node
 
 
@@ -63,6 +63,7 @@ for _level in _LEVELS:
 
 
 def parse(sql: str) -> Ast:
+    """Parse one statement. Raises Refused, with the place, if it cannot."""
     dialect = Spark()
     try:
         statements = [found for found in _PlacingParser(dialect=dialect).parse(dialect.tokenize(sql), sql) if found]
@@ -99,12 +100,14 @@ def core(ast: Ast) -> Ast:
 
 
 def call_name(ast: Ast) -> str:
+    """The name of the function that a node calls, in lower case. "" if it is no call."""
     name = str(core(ast).meta.get("call", ""))
     # `like any (...)` only looks like an aggregate.
     return "like" if name in ("all", "any", "some") and isinstance(ast.parent, exp.Like | exp.ILike) else name
 
 
 def arguments(ast: Ast) -> list[Ast]:
+    """The arguments of a call."""
     call = core(ast)
     return list(call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions())
 
@@ -119,12 +122,14 @@ def operands(ast: Ast) -> Iterator[Ast]:
 
 
 def unwrapped(ast: Ast) -> Ast:
+    """A node without the parentheses round it."""
     while isinstance(ast, exp.Paren):
         ast = ast.this
     return ast
 
 
 def split(ast: Ast, connective: type[exp.Connector]) -> list[Ast]:
+    """The operands of a chain of `and`, or of `or`."""
     found, waiting = [], [ast]
     while waiting:
         ast = unwrapped(waiting.pop())
@@ -143,6 +148,7 @@ def excerpt(sql: str, ast: Ast) -> str:
 
 
 def unknown(sql: str, ast: Ast) -> Refused:
+    """The refusal of a part of the SQL that has no rule."""
     return Refused(f"Firn has no rule for {excerpt(sql, ast)}. Write it another way, or move it to a model of its own.")
 
 

@@ -26,6 +26,8 @@ TOO_LONG = Unprovable(f"its SQL, with its views written out, has over {limits.MO
 
 @dataclass(frozen=True)
 class TableReference:
+    """One place where SQL names a table."""
+
     parts: tuple[str, ...]
     start: int
     end: int
@@ -35,11 +37,14 @@ class TableReference:
 
     @property
     def name(self) -> str:
+        """Its parts, joined by dots."""
         return ".".join(self.parts)
 
 
 @dataclass(frozen=True)
 class ParsedSql:
+    """A query's text, with where it names tables and whether it reads a clock."""
+
     sql: str
     references: tuple[TableReference, ...]
     """All but those to its own CTEs."""
@@ -53,7 +58,7 @@ class ParsedSql:
     def replaced(
         self, rows: Callable[[TableReference], str | None], alias: Callable[[TableReference], str] | None = None
     ) -> str:
-        """Each table replaced by its `rows`, or left as it is for None. Its columns can still be named after it."""
+        """The SQL with each table replaced by its `rows`, or left for None. Its columns can still be named after it."""
         edits: list[Edit] = []
         names = set()
         for each in self.references:
@@ -65,6 +70,7 @@ class ParsedSql:
 
 
 def read(sql: str) -> ParsedSql | Unprovable:
+    """Find the tables and the clocks in a query, or give the reason that it cannot be parsed."""
     if len(sql) > limits.MOST_CHARACTERS:
         return TOO_LONG
     if "\\\n" in sql and any(re.search(r"--.*\\\n", sql[start:end]) for start, end in gaps_of(sql)):
@@ -121,7 +127,7 @@ def with_aliases(statement: str, spans: Sequence[MacroSpan]) -> str:
 
 
 def columns_in(expression: str) -> set[str] | None:
-    """In lower case; None if it cannot be parsed."""
+    """The names of the columns that an expression reads, in lower case. None if it cannot be parsed."""
     try:
         [tree] = Spark().parse(expression)
     except (SqlglotError, ValueError):
@@ -140,12 +146,12 @@ def items_of(text: str) -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    """Its tokens, in lower case and with no quotes round names."""
+    """The tokens of some SQL, in lower case and with no quotes round names."""
     return [text[start:end].strip("`").lower() for start, end in tokens_of(text)]
 
 
 def fingerprint(sql: str, key: Sequence[str], *, is_data: bool = False) -> str:
-    """The same for SQL that differs only in its spacing, its comments, and what Firn wrote inside its spans."""
+    """A digest of a model's SQL and key, which spacing, comments and what Firn wrote inside a span do not change."""
     tokens = [sql]
     if not is_data:
         asked = swapped(sql, _request_as_string)
@@ -159,5 +165,5 @@ def _request_as_string(span: MacroSpan) -> str | None:
 
 
 def _needs_alias(table: exp.Table) -> bool:
-    """A sample stands between a table and its alias."""
+    """Whether rows in a table's place need its name as an alias. A sample stands between a table and its alias."""
     return not (table.args.get("alias") or table.args.get("sample"))

@@ -22,7 +22,7 @@ def gaps_of(sql: str) -> list[tuple[int, int]]:
 
 
 def without_comments(sql: str) -> str:
-    """With spaces in their place, so that every token stays where it was."""
+    """The SQL with spaces in the place of its comments, so that every token stays where it was."""
     characters = list(sql)
     for start, end in gaps_of(sql):
         characters[start:end] = " " * (end - start)
@@ -30,6 +30,9 @@ def without_comments(sql: str) -> str:
 
 
 def spelling_of(sql: str, tokens: Sequence[tuple[int, int]] | None = None) -> list[str]:
-    """The tokens, in lower case unless they are quoted. Equal for SQL that differs only in layout and case."""
+    """The tokens' text, in lower case unless quoted: equal for SQL that differs only in layout and case.
+
+    A caller that has the places of the `tokens` already may give them.
+    """
     words = (sql[start:end] for start, end in tokens or tokens_of(sql))
     return [word if word[-1:] in "'\"`" else " ".join(word.lower().split()) for word in words]

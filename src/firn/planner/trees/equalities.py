@@ -23,6 +23,8 @@ from firn.planner.trees.operators import (
 
 @dataclass(frozen=True)
 class JoinLink:
+    """One equality of a join, read in one direction: a value `here` that fixes one `there`."""
+
     here: Expr
     there: Expr
     condition: Condition
@@ -45,6 +47,7 @@ def _both_ways(on: tuple[Condition, ...]) -> list[JoinLink]:
 
 
 def pairs(on: Sequence[Condition], here: ColumnSet, there: ColumnSet) -> list[JoinLink]:
+    """The equalities that lead from an expression over the columns `here` to one over those `there`."""
     return [pair for pair in _both_ways(tuple(on)) if pair.here.columns <= here and pair.there.columns <= there]
 
 

@@ -15,7 +15,10 @@ _scratch = count()
 
 @dataclass(eq=False)
 class PlanColumn:
-    """Its name is unique in a plan, so generated SQL needs no aliases. It keeps that name through every operator."""
+    """A column in a plan.
+
+    Its name is unique there and stays through every operator, so generated SQL needs no aliases.
+    """
 
     name: str
     label: str
@@ -35,6 +38,8 @@ ColumnSet = frozenset[PlanColumn]
 
 @dataclass(frozen=True)
 class Expr:
+    """An expression: pieces of SQL text and the columns between them, with the type of its value."""
+
     parts: tuple[str | PlanColumn, ...]
     type: SqlType = UNKNOWN
 
@@ -44,46 +49,53 @@ class Expr:
 
     @cached_property
     def columns(self) -> ColumnSet:
+        """The columns that it reads."""
         return frozenset(part for part in self.parts if isinstance(part, PlanColumn))
 
     @property
     def bare(self) -> PlanColumn | None:
+        """The column that it is, if it is nothing more."""
         return self.parts[0] if len(self.parts) == 1 and isinstance(self.parts[0], PlanColumn) else None
 
     @property
     def sql(self) -> str:
+        """Its text, with the plan's names for columns."""
         return "".join(part if isinstance(part, str) else part.name for part in self.parts)
 
     @property
     def label(self) -> str:
-        """As a message names it. A column's label is made of others, so it is cut short."""
+        """Its text as a message gives it, with the user's names. That is cut short, since labels are made of others."""
         text = " ".join("".join(part if isinstance(part, str) else part.label for part in self.parts).split())
         return text if len(text) <= 200 else f"{text[:197]}..."
 
     @property
     def doubt(self) -> str:
+        """Why two runs over the same rows may give it different values, if they may."""
         return doubt_of(self.columns)
 
     @property
     def is_derived(self) -> bool:
+        """Whether it reads a column that depends on other rows."""
         return any(column.is_derived for column in self.columns)
 
     @property
     def distinct(self) -> float:
+        """A guess at the number of its values."""
         return max((column.distinct for column in self.columns), default=1)
 
     @cached_property
     def signature(self) -> str:
-        """Equal for two spellings that differ only in spaces and letter case."""
+        """A text that is equal for two expressions that differ only in spaces and letter case."""
         return self.bare.name if self.bare else " ".join(spelling_of(self.sql))
 
     @property
     def operand(self) -> tuple[str | PlanColumn, ...]:
-        """The parts, safe beside any operator."""
+        """Its parts, in parentheses where they need them beside an operator."""
         is_word = len(self.parts) == 1 and (self.bare or str(self.parts[0]).isalnum())
         return self.parts if is_word else ("(", *self.parts, ")")
 
     def substitute(self, values: Mapping[PlanColumn, "Expr"]) -> "Expr":
+        """The same expression with these values in the place of their columns."""
         if self.bare:
             return values.get(self.bare, self)
         parts: list[str | PlanColumn] = []
@@ -104,6 +116,7 @@ class Condition:
 
 
 def ref(column: PlanColumn) -> Expr:
+    """The expression that is just this column."""
     return Expr((column,), column.type)
 
 
@@ -117,15 +130,18 @@ def formula(template: str, *values: Expr | PlanColumn, type: SqlType = UNKNOWN) 
 
 
 def cast(value: Expr, type: SqlType, function: str = "cast") -> Expr:
+    """The value as this type, with no cast if it has that already."""
     return value if value.type == type else formula(f"{function}({{}} as {type})", value, type=type)
 
 
 def null_like(column: PlanColumn) -> Expr:
+    """A null to stand for a column: of its type where that is simple and known."""
     nothing = Expr(("null",), VOID)
     return cast(nothing, column.type) if column.type != UNKNOWN and not is_nested(column.type) else nothing
 
 
 def equality(left: Expr, right: Expr, *, is_null_safe: bool = False) -> Condition:
+    """The condition that two values are equal."""
     return Condition(formula("{} <=> {}" if is_null_safe else "{} = {}", left, right), (left, right), is_null_safe)
 
 
@@ -135,16 +151,20 @@ def scratch(label: str, type: SqlType, distinct: float = 1) -> PlanColumn:
 
 
 def ordered(columns: Iterable[PlanColumn]) -> list[PlanColumn]:
+    """The columns in a fixed order, so that the same plan gives the same SQL."""
     return sorted(columns, key=lambda column: (len(column.name), column.name))
 
 
 def doubt_of(columns: Iterable[PlanColumn]) -> str:
+    """Why one of these columns may differ from run to run, or "" if none may."""
     return min((column.doubt for column in columns if column.doubt), default="")
 
 
 def columns_of(expressions: Iterable[Expr]) -> ColumnSet:
+    """The columns that these expressions read."""
     return frozenset(column for expression in expressions for column in expression.columns)
 
 
 def tested(conditions: Iterable[Condition]) -> ColumnSet:
+    """The columns that these conditions read."""
     return columns_of(condition.test for condition in conditions)

@@ -24,24 +24,28 @@ from firn.planner.trees.expressions import (
 
 @dataclass(frozen=True)
 class KeyFilter:
-    """Holds for the rows whose `values` are one of the tuples."""
+    """A filter that keeps the rows whose `values` are one of the `keys`."""
 
     values: tuple[Expr, ...]
     keys: Keys
 
     @property
     def columns(self) -> ColumnSet:
+        """The columns that it reads."""
         return columns_of(self.values)
 
 
 @dataclass(frozen=True, eq=False)
 class Operator:
+    """One step of a SELECT, over the operators beneath it. Subclasses say what they give and read."""
+
     def __post_init__(self) -> None:
         limits.spend(1 + len(self.columns))
         limits.require_at_most(self.size, limits.MOST_OPERATORS, "operators")
 
     @property
     def inputs(self) -> tuple["Operator", ...]:
+        """The operators directly beneath it."""
         return ()
 
     def over(self, inputs: Sequence["Operator"]) -> "Operator":
@@ -49,6 +53,7 @@ class Operator:
         return self
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The columns of its result."""
         return (column for node in self.inputs for column in node.columns)
 
     def decides_by(self) -> Iterable[PlanColumn]:
@@ -56,6 +61,7 @@ class Operator:
         return ()
 
     def computes(self) -> Iterable[Expr]:
+        """The expressions that it evaluates."""
         return ()
 
     @cached_property
@@ -65,6 +71,7 @@ class Operator:
 
     @cached_property
     def columns(self) -> ColumnSet:
+        """The columns of its result, as a set."""
         return frozenset(self.gives())
 
     @cached_property
@@ -79,44 +86,57 @@ class Operator:
 
     @cached_property
     def scans(self) -> tuple["Scan", ...]:
+        """Every scan at or beneath it."""
         return (self,) if isinstance(self, Scan) else tuple(scan for node in self.inputs for scan in node.scans)
 
     def walk(self) -> Iterator["Operator"]:
+        """It and every operator beneath it, from the top down."""
         limits.spend(1)
         yield self
         for node in self.inputs:
             yield from node.walk()
 
     def map(self, change: Callable[["Operator"], "Operator"]) -> "Operator":
+        """The same operator, with `change` applied to each of its inputs."""
         return self.over([change(node) for node in self.inputs])
 
 
 @dataclass(frozen=True, eq=False)
 class Unary(Operator):
+    """An operator with one input."""
+
     child: Operator
 
     @property
     def inputs(self) -> tuple[Operator, ...]:
+        """Its child."""
         return (self.child,)
 
     def over(self, inputs: Sequence[Operator]) -> Operator:
+        """The same operator over another child."""
         return replace(self, child=inputs[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Nary(Operator):
+    """An operator with any number of inputs."""
+
     children: tuple[Operator, ...]
 
     @property
     def inputs(self) -> tuple[Operator, ...]:
+        """Its children."""
         return self.children
 
     def over(self, inputs: Sequence[Operator]) -> Operator:
+        """The same operator over other children."""
         return replace(self, children=tuple(inputs))
 
 
 @dataclass(frozen=True, eq=False)
 class Scan(Operator):
+    """A read of one input table."""
+
     table: str
     relation: Relation
     names: Mapping[PlanColumn, str]
@@ -125,10 +145,12 @@ class Scan(Operator):
     where: KeyFilter | None = None
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The table's columns."""
         return self.names
 
     @cached_property
     def key(self) -> tuple[PlanColumn, ...]:
+        """The columns by which the table's changes are logged."""
         by_name = {name.lower(): column for column, name in self.names.items()}
         return tuple(by_name[name.lower()] for name in self.relation.key)
 
@@ -141,47 +163,61 @@ class GivenRows(Operator):
     names: Mapping[PlanColumn, str]
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The columns of its SQL."""
         return self.names
 
 
 @dataclass(frozen=True, eq=False)
 class Projection(Unary):
+    """A select list: one value for each column of its result."""
+
     values: Mapping[PlanColumn, Expr]
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The columns that it has values for."""
         return self.values
 
     def computes(self) -> Iterable[Expr]:
+        """Those values."""
         return self.values.values()
 
     def sources(self, columns: Iterable[PlanColumn]) -> ColumnSet:
+        """The child's columns that these of its own are computed from."""
         return columns_of(self.values[column] for column in columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Filter(Unary):
+    """A `where` or `having`: the child's rows that meet every condition."""
+
     on: tuple[Condition, ...]
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """The columns of its conditions."""
         return tested(self.on)
 
 
 @dataclass(frozen=True, eq=False)
 class Within(Unary):
+    """The child's rows whose values are in a set of keys."""
+
     where: KeyFilter
 
 
 @dataclass(frozen=True, eq=False)
 class InnerJoin(Nary):
+    """An inner or cross join of any number of inputs."""
+
     on: tuple[Condition, ...]
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """The columns of its conditions."""
         return tested(self.on)
 
 
 @dataclass(frozen=True, eq=False)
 class Matching(Operator):
-    """What it gives for a row of `left` depends only on the rows of `right` that meet `on` with it."""
+    """An operator whose result for a row of `left` depends only on the rows of `right` that meet `on` with it."""
 
     left: Operator
     right: Operator
@@ -189,20 +225,26 @@ class Matching(Operator):
 
     @property
     def inputs(self) -> tuple[Operator, ...]:
+        """Its two sides."""
         return self.left, self.right
 
     def over(self, inputs: Sequence[Operator]) -> Operator:
+        """The same operator over two other sides."""
         return replace(self, left=inputs[0], right=inputs[1])
 
 
 @dataclass(frozen=True, eq=False)
 class Join(Matching):
+    """A left, semi or anti join."""
+
     kind: Literal["left", "semi", "anti"]
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The left's columns, and for a left join the right's too."""
         return super().gives() if self.kind == "left" else self.left.columns
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """The columns of its conditions."""
         return tested(self.on)
 
 
@@ -219,9 +261,11 @@ class Lookup(Matching):
     """Further conditions without which a row of `right` cannot alter the value."""
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The left's columns, and the subquery's value."""
         return (*self.left.columns, self.value)
 
     def computes(self) -> Iterable[Expr]:
+        """All that the subquery reads above its correlation."""
         above = (column for step in self.steps for column in step.reads)
         return (self.prefix, *(one.test for one in self.on), *map(ref, (*self.results, *above)))
 
@@ -237,18 +281,23 @@ class AggregateCall:
 
 @dataclass(frozen=True, eq=False)
 class Aggregate(Unary):
+    """A `group by` or `distinct`: one row for each value of its keys, or one in all if it has none."""
+
     keys: tuple[PlanColumn, ...]
     calls: Mapping[PlanColumn, AggregateCall]
     is_kept: bool = False
     """Whether its groups are stored, and brought up to date by signed deltas."""
 
     def gives(self) -> Iterable[PlanColumn]:
+        """Its keys and its aggregates."""
         return (*self.keys, *self.calls)
 
     def computes(self) -> Iterable[Expr]:
+        """Its aggregate calls."""
         return (call.text for call in self.calls.values())
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """Its keys."""
         return self.keys
 
 
@@ -261,11 +310,14 @@ class StoredAggregate(Operator):
     old: Operator | None
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The aggregate's columns."""
         return self.aggregate.columns
 
 
 @dataclass(frozen=True, eq=False)
 class Window(Unary):
+    """The child's rows, with the values of window functions that share one partition."""
+
     partition: tuple[PlanColumn, ...]
     calls: Mapping[PlanColumn, Expr]
     label: str
@@ -275,62 +327,76 @@ class Window(Unary):
     """The `order by` of each call in which rows may tie."""
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The child's columns, and one for each call."""
         return (*self.child.columns, *self.calls)
 
     def computes(self) -> Iterable[Expr]:
+        """Its calls."""
         return self.calls.values()
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """Its partition."""
         return self.partition
 
 
 @dataclass(frozen=True, eq=False)
 class Explode(Unary):
+    """A generator such as `explode`, which makes any number of rows of each of the child's."""
+
     call: Expr
     results: tuple[PlanColumn, ...]
     is_outer: bool = False
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The child's columns, and the generator's."""
         return (*self.child.columns, *self.results)
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """The columns that the generator reads."""
         return self.call.columns
 
 
 @dataclass(frozen=True, eq=False)
 class Limit(Unary):
+    """An `order by` with a `limit` or `offset`. `ties` says why other rows may be kept each time, if they may."""
+
     clause: Expr
     shown: ColumnSet
     ties: str = ""
     order: tuple[PlanColumn, ...] = ()
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The SELECT's own columns, without those that it only sorts by."""
         return self.shown
 
     def computes(self) -> Iterable[Expr]:
+        """Its clause."""
         return (self.clause,)
 
     @cached_property
     def doubt(self) -> str:
+        """Why two runs may keep different rows, if they may."""
         return self.ties or self.clause.doubt or self.child.doubt
 
 
 @dataclass(frozen=True, eq=False)
 class SetOperation(Nary):
-    """Every branch has the operation's own columns, with its types."""
+    """A `union all`, `intersect` or `except`. Every branch has the operation's own columns, with its types."""
 
     shared: ColumnSet
     operator: str = "union all"
 
     def gives(self) -> Iterable[PlanColumn]:
+        """The columns that its branches share."""
         return self.shared
 
     def decides_by(self) -> Iterable[PlanColumn]:
+        """All those columns, unless it is a `union all`, which compares no rows."""
         return () if self.operator == "union all" else self.shared
 
 
 def extend(node: Operator, values: Mapping[PlanColumn, Expr]) -> Operator:
-    """With more columns. They join the projection beneath where they can, which keeps the SQL shallow."""
+    """The operator with more columns. They join the projection beneath where they can, which keeps the SQL shallow."""
     if isinstance(node, Projection) and all(
         column in node.values and node.values[column].bare for column in columns_of(values.values())
     ):
@@ -340,11 +406,13 @@ def extend(node: Operator, values: Mapping[PlanColumn, Expr]) -> Operator:
 
 
 def filtered(node: Operator, on: Iterable[Condition]) -> Operator:
+    """The operator under a filter, if there is any condition."""
     conditions = tuple(on)
     return Filter(node, conditions) if conditions else node
 
 
 def union(branches: Iterable[Operator], columns: ColumnSet) -> Operator:
+    """The `union all` of these branches, or the only one."""
     nodes = tuple(branches)
     return nodes[0] if len(nodes) == 1 else SetOperation(nodes, columns)
 

@@ -36,6 +36,8 @@ _JOINS = {"left": "left join", "semi": "left semi join", "anti": "left anti join
 
 @dataclass(frozen=True)
 class TableRead:
+    """One read of a table in a plan's SQL, with the columns that are `wanted` of it."""
+
     scan: Scan
     wanted: ColumnSet
     columns: ColumnSet
@@ -43,12 +45,15 @@ class TableRead:
 
 
 class Renderer:
+    """Writes operators as SQL over the rows that a runtime gives."""
+
     def __init__(self, runtime: Runtime, used: ColumnSet = frozenset()) -> None:
         """`used` are the inputs' columns that the whole SELECT reads."""
         self.runtime, self.used = runtime, used
         self.reads: list[TableRead] = []
 
     def select(self, node: Operator, items: Sequence[tuple[Expr, str]], prefix: str = "") -> str:
+        """A SELECT of these values, each with its name, from an operator's rows."""
         listed = ", ".join(f"{value.sql} as {name}" for value, name in items) or "1 as _one"
         return f"select {prefix}{listed} from {self._source(node, columns_of(value for value, _ in items))}"
 
