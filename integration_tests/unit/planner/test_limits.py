@@ -12,13 +12,13 @@ from firn.planner.sql import text
 PLANNING = """
 import json, resource, sys
 from firn.planner.contract import Relation
-from firn.planner.estimates import Rehearsal
-from firn.planner.planner import Plan, derive
+from firn.planner.rules.estimates import Rehearsal
+from firn.planner.planner import FollowPlan, derive
 
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 table = Relation((("id", "int"), ("x", "int")), ("id",), True, 10**7, 1 << 30)
 plan = derive(sys.stdin.read(), {"s.t": table}, table.columns)
-print(json.dumps(len(plan.follow(Rehearsal({"s.t"})).rows) if isinstance(plan, Plan) else plan.reason))
+print(json.dumps(len(plan.follow(Rehearsal({"s.t"})).rows) if isinstance(plan, FollowPlan) else plan.reason))
 """
 
 
