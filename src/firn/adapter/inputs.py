@@ -6,32 +6,24 @@ from typing import Any
 
 from firn.core.errors import Failure
 from firn.core.names import as_list
-from firn.core.sql import identifier, identifiers, table_sql
+from firn.core.sql import table_sql
 from firn.lake import feed_rows
 from firn.lake.feed_log import RECORD_ID
-from firn.models.graph import Node
-from firn.models.inputs import pin_feed
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
-from firn.planner import spans
-from firn.planner.contract import as_keys
+from firn.planner.sql import spans
 
-Pairs = list[list[str]]
 _NO_VERSIONS = "1L as _version, timestamp(null) as _valid_from, timestamp(null) as _valid_to, true as _is_current"
 
 
 def name_of(relation: Any) -> str:
-    """An ephemeral model goes by the name of its CTE."""
+    """A relation's name as "schema.table". An ephemeral model goes by the name of its CTE."""
     return str(relation.identifier) if relation.is_cte else f"{relation.schema}.{relation.identifier}"
 
 
-def named_expressions(value: Any) -> Pairs:
-    """A name, a list of names or a mapping from names to expressions."""
-    if isinstance(value, Mapping):
-        return [[name, expression] for name, expression in value.items()]
-    return [[name, identifier(name)] for name in as_list(value)]
-
-
 def require_shim(context: Mapping[str, Any], materialization: str, subject: str) -> None:
+    """Fail unless the project has the macro that makes dbt use this materialization of Firn's."""
     if not context.get(context["project_name"], {}).get(f"materialization_{materialization}_spark"):
         raise Failure(
             f"{subject}: Firn's {materialization} materialization is not in use, because the project lacks the shim "
@@ -39,8 +31,12 @@ def require_shim(context: Mapping[str, Any], materialization: str, subject: str)
         )
 
 
-def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_log: bool) -> str:
-    """A build reads what the log says of itself. For other SQL to, which outlives new columns, `asks_log`."""
+def feed_span(lake: Lakehouse, feed: DbtNode, kind: str, *, asks_log: bool) -> str:
+    """Write the span for a feed's latest rows, its versions or its `source()`.
+
+    A build replaces the span, with the columns that the log then has. SQL that runs as it stands, such as a view's,
+    needs `asks_log`, which takes them from the log now and not from the declaration.
+    """
     key, columns = feed.feed_key, tuple(feed.columns)
     table = lake.catalog.table(feed.table) if asks_log else None
     if table and table.exists:
@@ -49,7 +45,7 @@ def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_lo
     keyed = {name.lower() for name in key}
     unchanged = tuple(name for name in columns if name.lower() not in keyed and may_leave_out and key != (RECORD_ID,))
     shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True, has_removals=True), table_sql(feed.table)
-    request = {"kind": kind, "table": feed.table, "key": key, "by": named_expressions(by)}
+    request = {"kind": kind, "table": feed.table, "key": key}
     if kind == "versions":
         return spans.span(request, feed_rows.versions(feed_rows.changes(log), log, shape))
     rows = feed_rows.latest(feed_rows.changes(log), log, shape if unchanged else replace(shape, columns=()))
@@ -61,13 +57,17 @@ def feed_span(lake: Lakehouse, feed: Node, kind: str, by: Any = None, *, asks_lo
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """For one node. There is no `lake` while dbt parses, or in a unit test, where an input is a fixture."""
+class InputMacros:
+    """The macros that one node calls.
+
+    There is no `lake` while dbt parses, or in a unit test, whose inputs are fixtures.
+    """
 
     context: Mapping[str, Any]
     lake: Lakehouse | None
 
-    def feed(self, kind: str, relation: Any, by: Any) -> str:
+    def feed(self, kind: str, relation: Any) -> str:
+        """SQL for `firn.latest` or `firn.versions`."""
         if self.lake is None:
             return f"(select *{f', {_NO_VERSIONS}' if kind == 'versions' else ''} from {relation})"
         feed = self.lake.graph.feeds.get(self._name(relation, kind))
@@ -84,22 +84,20 @@ class Inputs:
         is_rewritten = reader and (
             reader.kind == "test" or (reader.kind == "model" and reader.table in self.lake.graph.managed)
         )
-        return feed_span(self.lake, feed, kind, by, asks_log=not is_rewritten)
+        return feed_span(self.lake, feed, kind, asks_log=not is_rewritten)
 
-    def changed(self, relation: Any, by: Any, join: Any) -> str:
-        return self._wrapped({"kind": "changed", "by": named_expressions(by)}, relation, join, "*")
-
-    def deltas(self, relation: Any, count: str | None, derived: Any, join: Any) -> str:
-        request = {"kind": "deltas", "counter": count, "derived": named_expressions(derived)}
-        return self._wrapped(request, relation, join, "*, 1 as _weight")
-
-    def dimension(self, relation: Any, on: Any, columns: Any) -> dict[str, Any]:
-        pairs = on if isinstance(on, Mapping) else {name: name for name in as_list(on)}
-        keys = {"keys_here": list(pairs), "keys_there": list(pairs.values())}
-        return {"relation": relation, **keys, "columns": named_expressions(columns)}
+    def removed(self, macro: str) -> str:
+        """Refuse a macro that Firn no longer has. The project still parses, so that erasure and rollback work."""
+        if self.context["execute"]:
+            raise self._misuse(
+                f"firn.{macro} has been removed, since plain SQL does all that it did. Read the table with ref(), and "
+                "set meta.firn_refresh to incremental, without which a merge model would keep deleted rows. "
+                "Firn's CHANGELOG.md shows the SQL for each macro."
+            )
+        return ""
 
     def tested(self, relation: Any, request: Mapping[str, Any]) -> str:
-        """A table as a span for a test; a subquery, a view or an ephemeral model as it is."""
+        """SQL for what a generic test reads: a span for a stored table, and anything else as it is."""
         if self.lake is None or isinstance(relation, str) or relation.is_cte:
             return str(relation)
         node = self.lake.node_at(name := name_of(relation))
@@ -111,6 +109,7 @@ class Inputs:
         return spans.span({"key": None, **request, "table": name}, f"(select * from {relation})")
 
     def recomputed(self, relation: Any, exclude: Sequence[str]) -> str:
+        """The span for the rows in which a table differs from its recompute."""
         if self.lake is not None:
             require_shim(self.context, "test", "equals_recompute")
             if isinstance(relation, str) or relation.is_cte:
@@ -120,31 +119,8 @@ class Inputs:
         return self.tested(relation, {"kind": "recomputed", "exclude": as_list(exclude)})
 
     def name(self, relation: Any) -> str | None:
+        """A relation's name for a test's request. None where it has none, or dbt is only parsing."""
         return None if self.lake is None or isinstance(relation, str) else name_of(relation)
-
-    def _wrapped(self, request: dict[str, Any], relation: Any, join: Any, columns: str) -> str:
-        dimensions = list(join) if isinstance(join, list | tuple) else [join]
-        if not all(isinstance(each, Mapping) and "keys_here" in each for each in dimensions):
-            raise self._misuse("join= takes a list of firn.dimension(ref(...), on={...}, columns=[...]).")
-        rows = str(relation)
-        for dimension in dimensions:
-            rows = _joined(rows, dimension)
-        rows = f"(select {columns} from {rows})"
-        if self.lake is None:
-            return rows
-        listed = [
-            {**each, "relation": None, "table": self._model(each["relation"], "dimension")} for each in dimensions
-        ]
-        return spans.span({**request, "table": self._model(relation, request["kind"]), "dimensions": listed}, rows)
-
-    def _model(self, relation: Any, macro: str) -> str:
-        name = self._name(relation, macro)
-        if self.lake and name in self.lake.graph.feeds:
-            raise self._misuse(
-                f"firn.{macro} reads a model, and {name} is a feed. Read it with firn.latest in a staging model, "
-                "and wrap that model."
-            )
-        return name
 
     def _name(self, relation: Any, macro: str) -> str:
         if not hasattr(relation, "identifier"):
@@ -155,14 +131,3 @@ class Inputs:
 
     def _misuse(self, message: str) -> Failure:
         return Failure(f"{self.context['model']['name']}: {message}")
-
-
-def _joined(rows: str, dimension: Mapping[str, Any]) -> str:
-    """A later dimension may join on a column of an earlier one."""
-    added = "".join(f", joined.{identifier(name)}" for name, _ in dimension["columns"])
-    values = "".join(f", {expression} as {identifier(name)}" for name, expression in dimension["columns"])
-    on = " and ".join(
-        f"{name} = joined._key_{at}" for at, name in enumerate(identifiers(dimension["keys_here"], "base."))
-    )
-    joined = f"(select {as_keys(identifiers(dimension['keys_there']))}{values} from {dimension['relation']})"
-    return f"(select base.*{added} from {rows} as base left join {joined} as joined on {on})"

@@ -12,27 +12,31 @@ from firn.adapter.seeds import seed_sql
 from firn.core import times
 from firn.core.errors import Failure, SparkError
 from firn.lake import commits, layouts
-from firn.models import model, settings
 from firn.models.accumulate import Accumulation
-from firn.models.checks import Narrowing
-from firn.models.drafts import Outcome
-from firn.models.graph import Node
-from firn.models.inputs import Input, pin, positions_of
+from firn.models.build import build
+from firn.models.checks import DataTestRows
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import Input, pin, positions_of
+from firn.models.inputs.query import ModelQuery, as_given, over_inputs, read_query
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query, as_given, over_inputs, read_query
 from firn.models.scratch import Scratch
-from firn.models.spec import Spec, check_settings, spec_of
-from firn.planner.spans import INPUT_MACROS, spans_in
+from firn.models.spec import ModelSpec, check_settings, spec_of
+from firn.models.tables import settings
+from firn.models.tables.drafts import BuildOutcome
+from firn.planner.sql.spans import FEED_MACROS, spans_in
 from firn.releases import doubts, evidence, readiness
 
 
 @dataclass(frozen=True)
 class Materialization:
+    """The materialization of one node, with dbt's Jinja context for it."""
+
     lake: Lakehouse
-    node: Node
+    node: DbtNode
     context: MutableMapping[str, Any]
 
     def managed(self) -> dict[str, Any]:
+        """Build the draft of a table that Firn manages, and give dbt its result."""
         lake, node, context = self.lake, self.node, self.context
         check_settings(node)
         if context["invocation_args_dict"].get("empty") or context["invocation_args_dict"].get("sample"):
@@ -45,16 +49,18 @@ class Materialization:
         feeds = (name for name in lake.graph.inputs_of(node.table) if name in lake.graph.feeds)
         held = next((name for name in (node.table, *feeds) if name in lake.ledger.entry.holds), None)
         is_new = not held and not lake.catalog.exists(node.table)
-        outcome = Outcome(f"on hold since a rollback of {held}; `firn resume` lifts it") if held else self._hooked(spec)
+        outcome = (
+            BuildOutcome(f"on hold since a rollback of {held}; `firn resume` lifts it") if held else self._hooked(spec)
+        )
         context["store_raw_result"]("main", message=outcome.message, code="OK", rows_affected=outcome.rows)
         # dbt takes a schema with one cached table to be fully listed, so have it listed before a table is added.
         is_unlisted = is_new and not context["load_relation"](context["this"])
         return {"relations": [context["this"].incorporate(type="table", is_iceberg=True)] if is_unlisted else []}
 
     def unmanaged(self, stock_materialization: Callable[[], Any], publish_inputs: Callable[[], None]) -> Any:
-        """Nothing gates such a table, so it reads only what is published."""
+        """Have dbt-spark build a table outside the gate. Nothing gates it, so it reads only what is published."""
         catalog, node = self.lake.catalog, self.node
-        called = [span.kind for span in spans_in(self.context.get("sql") or "") if span.kind in INPUT_MACROS]
+        called = [span.kind for span in spans_in(self.context.get("sql") or "") if span.kind in FEED_MACROS]
         if called and node.materialized == "incremental":
             raise Failure(
                 f"{node.name}: firn.{called[0]} needs file_format='iceberg' and incremental_strategy='merge', "
@@ -75,15 +81,16 @@ class Materialization:
         return result
 
     def test(self, stock_materialization: Callable[[], Any]) -> Any:
-        """Runs on the drafts that this run saw, wherever they are now, and notes those versions for the release."""
+        """Run a data test on the drafts as this run saw them, and note those versions for the release."""
         lake, context = self.lake, self.context
         if lake.graph.lineage(self.node).is_ours:
             lake.catalog.use_drafts()
         gated = evidence.tests_of(lake.graph).get(self.node.id)
         inputs = self._inputs(gated.reads) if gated else {}
         with Scratch(lake.connection) as scratch:
-            filled = Narrowing(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
-            pinned = over_inputs(lake, self.node, filled, inputs)
+            filled = DataTestRows(lake, scratch, evidence.id_of(lake.graph, self.node)).filled(context["sql"])
+            has_versions = any(each.position for each in inputs.values())
+            pinned = over_inputs(read_query(lake, self.node, filled), inputs) if has_versions else filled
             context["sql"] = pinned or filled
             result = stock_materialization()
         if pinned is None:
@@ -93,7 +100,7 @@ class Materialization:
         return result
 
     def has_passed(self) -> bool:
-        """Of a test that has just run, as dbt will judge it."""
+        """Whether the test that has just run passed, as dbt will judge it."""
         [row] = self.context["load_result"]("main").table.rows
         _, should_warn, should_error = (str(value).lower() == "true" for value in row)
         is_error = should_error and str(self.node.config.get("severity")).lower() == "error"
@@ -106,18 +113,21 @@ class Materialization:
         return pin(self.lake, filter(self.lake.catalog.exists, names or self.lake.graph.lineage(self.node).inputs))
 
     def _require_unmoved(self, inputs: Mapping[str, Input]) -> None:
-        """For a test that Firn cannot parse, and that has therefore read its tables by their names."""
+        """Fail if an input has changed during a test that Firn cannot parse, and that so read its tables by name."""
         for name in inputs:
             self.lake.catalog.forget(name)
         for name, now in pin(self.lake, inputs).items():
             if now.position != inputs[name].position:
                 raise Failure(f"{self.node.name}: another run changed {name} during this test. Run it again.")
 
-    def _over_drafts(self, sql: str) -> str:
+    def _over_drafts(self, query: ModelQuery) -> str | None:
+        """The SELECT with its managed inputs pinned. None if it has no such input, or cannot be parsed."""
         managed = [name for name in self.lake.graph.inputs_of(self.node.table) if name in self.lake.graph.managed]
-        return over_inputs(self.lake, self.node, sql, self._inputs(managed) if managed else {}) or sql
+        inputs = self._inputs(managed) if managed else {}
+        return over_inputs(query, inputs) if inputs else None
 
-    def _hooked(self, spec: Spec | None) -> Outcome:
+    def _hooked(self, spec: ModelSpec | None) -> BuildOutcome:
+        """Build the table between its hooks, and record whether all of that went through."""
         context, config, catalog = self.context, self.context["config"], self.lake.catalog
         catalog.use_drafts()
         try:
@@ -141,25 +151,28 @@ class Materialization:
         ordered = sorted(hooks, key=lambda hook: bool(hook["transaction"]) == outer_first)
         self.context["run_hooks"]([{**hook, "transaction": True} for hook in ordered])
 
-    def _build(self, spec: Spec | None) -> Outcome:
+    def _build(self, spec: ModelSpec | None) -> BuildOutcome:
         lake, node, context = self.lake, self.node, self.context
         query = self._query()
         if node.has_contract:
-            context["get_assert_columns_equivalent"](self._over_drafts(query.whole))
+            context["get_assert_columns_equivalent"](self._over_drafts(query) or query.sql)
         if spec and not (query.reads_itself and node.materialized == "incremental"):
-            return model.build(lake, spec, query)
+            return build(lake, spec, query)
         self._refuse_doubts(lake.graph.origins_of(node.table))
         full_refresh = node.kind == "model" and bool(context["should_full_refresh"]())
-        table = Accumulation.open(lake, Spec(node, full_refresh=full_refresh), query)
-        context["sql"] = self._over_drafts(context["sql"])
+        table = Accumulation.open(lake, ModelSpec(node, full_refresh=full_refresh), query)
+        context["sql"] = self._over_drafts(query) or context["sql"]
         return (stock.snapshot if node.kind == "snapshot" else stock.incremental)(context, table)
 
     def _refuse_doubts(self, feeds: Iterable[str]) -> None:
-        """For a table that has no draft, or adds to what it holds and so would keep a doubtful row for good."""
+        """Fail if one of these feeds is in doubt.
+
+        This is for a table that has no draft, or would keep a wrong row for good.
+        """
         if found := doubts.open_doubts(self.lake, feeds):
             raise Failure(f"{self.node.name} keeps its last rows.\n{doubts.described(self.lake, found)}")
 
-    def _query(self) -> Query:
+    def _query(self) -> ModelQuery:
         context = self.context
         if self.node.kind != "seed":
             return read_query(self.lake, self.node, context["sql"])
@@ -168,7 +181,7 @@ class Materialization:
         return as_given(seed_sql(context["adapter"], seed, context["config"].get("column_types") or {}))
 
     def _run_post_hooks(self) -> None:
-        """What a model's own hook writes to it is part of the build, and not someone else's write."""
+        """Run the post-hooks, and record what they write as part of the build and not as someone else's write."""
         catalog, name = self.lake.catalog, self.node.table
         state, retyped = catalog.table(name).draft.state, catalog.table(name).retyped
         self._run_hooks(self.context["post_hooks"], outer_first=False)

@@ -6,29 +6,30 @@ from typing import Any
 from dbt.contracts.graph.manifest import Manifest
 
 from firn.adapter.sources import meta_of
-from firn.models.graph import Graph, Node
+from firn.models.graph import DbtNode, Graph
 
 
 def graph_of(manifest: Manifest, makes_iceberg: Callable[[], bool]) -> Graph:
+    """Make the engine's graph of a manifest's nodes, sources and unit tests."""
     built = [node for node in manifest.nodes.values() if node.resource_type in ("model", "seed", "snapshot", "test")]
     nodes = [_built(manifest, node) for node in built]
     for source in manifest.sources.values():
         table, columns = f"{source.schema}.{source.identifier}", _columns(source)
-        nodes.append(Node(source.unique_id, source.name, "source", table, meta=meta_of(source), columns=columns))
+        nodes.append(DbtNode(source.unique_id, source.name, "source", table, meta=meta_of(source), columns=columns))
     for test in manifest.unit_tests.values():
         if test.config.enabled:
             model = tuple(test.depends_on.nodes[:1])
-            nodes.append(Node(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
+            nodes.append(DbtNode(test.unique_id, test.name, "unit_test", parents=model, code=test.checksum or ""))
     return Graph(nodes, makes_iceberg)
 
 
-def _built(manifest: Manifest, node: Any) -> Node:
+def _built(manifest: Manifest, node: Any) -> DbtNode:
     called = node.depends_on.macros
     macros = _reached(manifest, called) if node.config.materialized == "incremental" else called
-    return Node(
+    return DbtNode(
         node.unique_id,
         node.name,
-        str(node.resource_type),
+        node.resource_type.value,
         f"{node.schema}.{node.alias}",
         tuple(dict.fromkeys(getattr(node.depends_on, "nodes", ()))),
         manifest.flat_graph["nodes"][node.unique_id]["config"],
@@ -42,7 +43,7 @@ def _built(manifest: Manifest, node: Any) -> Node:
 
 
 def _reached(manifest: Manifest, macros: Iterable[str]) -> set[str]:
-    """A model may call is_incremental() through a macro of its own."""
+    """These macros and all that they call, since a model may call is_incremental() through a macro of its own."""
     found, waiting = set(macros), list(macros)
     while waiting:
         macro = manifest.macros.get(waiting.pop())

@@ -7,15 +7,16 @@ from typing import Any
 from firn.core.errors import Failure
 from firn.core.names import counted
 from firn.core.sql import identifier, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.models.accumulate import Accumulation
-from firn.models.drafts import UNCHANGED, Outcome
 from firn.models.scratch import Scratch
+from firn.models.tables.drafts import UNCHANGED, BuildOutcome
 
 Context = Mapping[str, Any]
 
 
-def incremental(context: Context, table: Accumulation) -> Outcome:
+def incremental(context: Context, table: Accumulation) -> BuildOutcome:
+    """Add to the draft of an incremental model by dbt's own strategy, or build it whole the first time."""
     this, config, connection = context["this"], context["config"], table.lake.connection
     existing = context["load_relation"](this)
     if table.table.exists and existing is None:
@@ -39,10 +40,11 @@ def incremental(context: Context, table: Accumulation) -> Outcome:
     is_dynamic = strategy == "insert_overwrite" and config.get("partition_by")
     with connection.set_to("spark.sql.sources.partitionOverwriteMode", "DYNAMIC") if is_dynamic else nullcontext():
         table.add(statement)
-    return Outcome(f"incremental: dbt's {strategy}", None)
+    return BuildOutcome(f"incremental: dbt's {strategy}", None)
 
 
-def snapshot(context: Context, table: Accumulation) -> Outcome:
+def snapshot(context: Context, table: Accumulation) -> BuildOutcome:
+    """Add a snapshot's new versions to its draft, by dbt's own strategy."""
     model, connection, name = context["model"], table.lake.connection, table.table.name
     dispatched = context["strategy_dispatch"](context["config"].get("strategy"))
     strategy = dispatched(model, "snapshotted_data", "source_data", model["config"], table.has_rows)
@@ -58,7 +60,7 @@ def snapshot(context: Context, table: Accumulation) -> Outcome:
         present = {column.lower() for column, _ in connection.columns_of(f"select * from {table_sql(name)}")}
         for column, kind in connection.columns_of(f"select * from {staged}"):
             if column.lower() not in present and not column.lower().startswith(("dbt_change_type", "dbt_unique_key")):
-                table.lake.catalog.alter(name, f"add column {identifier(column)} {type_sql(kind)}")
+                table.lake.catalog.alter(name, f"add column {identifier(column)} {spark_type(kind).sql}")
         source = context["api"]["Relation"].create(identifier=f"({table.guarded(f'select * from {staged}')})")
         table.add(context["snapshot_merge_sql"](relation, source, []))
-    return Outcome(f"incremental: {counted(size, 'row')} written", size)
+    return BuildOutcome(f"incremental: {counted(size, 'row')} written", size)

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-from firn.lake import migrations
+from firn.lake.migrations.m001_followed_by import migrate_state
 from firn.lake.stored import FORMAT, known_fields, require_known
 
 PROPERTY = "firn.state"
@@ -19,6 +19,7 @@ Version = int | str
 
 
 def staged(column: str) -> str:
+    """The name of the column that holds a column's values of a new type, until the release."""
     return f"{column}__firn_next"
 
 
@@ -29,15 +30,14 @@ class Position:
     batch: int | None = None
     commit: str | None = None
     version: Version | None = None
-    has_obsolete: bool = False
-    """The reader saw columns that the input was about to drop. Builds no longer do, but stored states may say so."""
 
     @property
     def mark(self) -> Version | None:
-        """What a test's pass is recorded against."""
+        """The version or batch that a test's pass is recorded against."""
         return self.version if self.batch is None else f"batch {self.batch}"
 
     def to_dict(self) -> dict[str, object]:
+        """What a state stores of it."""
         return {"version": self.version} if self.batch is None else {"batch": self.batch, "commit": self.commit}
 
 
@@ -46,7 +46,9 @@ Positions = Mapping[str, Position | None]
 
 
 @dataclass(frozen=True)
-class State:
+class BuildState:
+    """What a table's rows at one commit were built from, and how."""
+
     format: int = FORMAT
     version: int = 0
     follows: int | None = None
@@ -86,14 +88,16 @@ class State:
         return self.key or self.slices
 
     def to_json(self) -> str:
+        """The text that a snapshot's summary stores."""
         inputs = {name: position and position.to_dict() for name, position in self.inputs.items()}
         return json.dumps(asdict(self) | {"inputs": inputs})
 
     @classmethod
-    def from_json(cls, table: str, text: str) -> State:
+    def from_json(cls, table: str, text: str) -> BuildState:
+        """Read a stored state, and migrate it. Fails, naming the table, for a newer format."""
         stored = json.loads(text)
         require_known(table, stored)
-        stored = migrations.state_of_format_2(stored)
+        stored = migrate_state(stored)
         values = {name: tuple(v) if isinstance(v, list) else v for name, v in known_fields(cls, stored).items()}
         inputs = {name: at and Position(**known_fields(Position, at)) for name, at in stored["inputs"].items()}
         return cls(**(values | {"inputs": inputs}))

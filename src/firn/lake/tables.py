@@ -13,12 +13,12 @@ from functools import cached_property
 from firn.core.names import DRAFT
 from firn.core.sql import identifier, table_sql
 from firn.lake import feed_log
-from firn.lake.states import State, Version, staged
+from firn.lake.states import BuildState, Version, staged
 
 
 @dataclass(frozen=True)
 class Figures:
-    """From a snapshot's summary. `added`, and `removed` by a merge, are its own rows. The rest are the table's."""
+    """The counts in a snapshot's summary. `added`, and `removed` by a merge, are its own rows; the rest the table's."""
 
     records: int = 0
     deletes: int = 0
@@ -30,11 +30,14 @@ class Figures:
 
     @property
     def rows(self) -> int:
+        """How many rows a reader sees."""
         return max(self.records - self.deletes, 0)
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class IcebergSnapshot:
+    """One snapshot of a table, with what Firn stored in its summary."""
+
     table: str
     id: int
     parent: int | None = None
@@ -45,22 +48,24 @@ class Snapshot:
     figures: Figures = field(default_factory=Figures)
 
     @cached_property
-    def state(self) -> State | None:
-        return State.from_json(self.table, self.state_json) if self.state_json else None
+    def state(self) -> BuildState | None:
+        """The state of a build's commit. None for any other."""
+        return BuildState.from_json(self.table, self.state_json) if self.state_json else None
 
     @cached_property
     def feed(self) -> feed_log.Head | None:
+        """The head of a feed's log, if the commit landed a batch."""
         return feed_log.Head.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
 
 
 @dataclass(frozen=True)
-class Head:
+class TableHead:
     """A table at one snapshot, or with none."""
 
     snapshot: int | None = None
-    commit: Snapshot | None = None
+    commit: IcebergSnapshot | None = None
     """The nearest snapshot at or below it that is not a compaction; None if that has expired."""
-    state: State | None = None
+    state: BuildState | None = None
     """None for a commit that is not Firn's, or is stale."""
     version: Version | None = None
 
@@ -71,28 +76,33 @@ class Head:
 
     @property
     def figures(self) -> Figures:
+        """The counts of its commit."""
         return self.commit.figures if self.commit else Figures()
 
 
 @dataclass(frozen=True)
-class Table:
+class IcebergTable:
+    """A table's branches and snapshots, as they were when the catalog was read."""
+
     name: str
     exists: bool = False
     refs: Mapping[str, int] = field(default_factory=dict)
-    snapshots: Mapping[int, Snapshot] = field(default_factory=dict)
+    snapshots: Mapping[int, IcebergSnapshot] = field(default_factory=dict)
     draft_branch: str = DRAFT
 
     @cached_property
-    def main(self) -> Head:
+    def main(self) -> TableHead:
+        """The version that readers see."""
         return self.head_at(self.refs.get("main"))
 
     @cached_property
-    def draft(self) -> Head:
+    def draft(self) -> TableHead:
+        """The version that builds and tests see: the draft branch, or `main` if there is none."""
         return self.head_at(self.refs.get(self.draft_branch, self.refs.get("main")))
 
     @property
     def files(self) -> Figures | None:
-        """Of `main`, compactions included."""
+        """The counts of the snapshot that `main` is at, though that be a compaction."""
         return self.snapshots[self.main.snapshot].figures if self.main.snapshot else None
 
     @property
@@ -104,6 +114,7 @@ class Table:
 
     @property
     def is_unpublished(self) -> bool:
+        """Whether it has a draft that a release could publish."""
         return self.draft.version != self.main.version and not self.is_overwritten
 
     @property
@@ -111,35 +122,40 @@ class Table:
         """The columns that take another type when the draft is published."""
         return self.draft.state.retyped if self.draft.state and self.draft.version != self.main.version else ()
 
-    def ancestry(self, snapshot: int | None) -> Iterator[Snapshot]:
+    def ancestry(self, snapshot: int | None) -> Iterator[IcebergSnapshot]:
         """That snapshot and those below it, as far as they are kept."""
         while snapshot is not None and (found := self.snapshots.get(snapshot)):
             yield found
             snapshot = found.parent
 
-    def commit_below(self, snapshot: int | None) -> Snapshot | None:
+    def commit_below(self, snapshot: int | None) -> IcebergSnapshot | None:
+        """The nearest snapshot at or below this one that is not a compaction. None if that has expired."""
         return next((each for each in self.ancestry(snapshot) if each.operation != "replace"), None)
 
-    def head_at(self, snapshot: int | None) -> Head:
+    def head_at(self, snapshot: int | None) -> TableHead:
+        """The table at a snapshot.
+
+        A merge that landed on another version than it read counts as someone else's commit.
+        """
         if snapshot is None:
-            return Head()
+            return TableHead()
         commit = self.commit_below(snapshot)
         state = commit.state if commit else None
         below = self.commit_below(commit.parent) if commit and state and state.follows else None
         if state and (below is None or (below.state and below.state.version == state.follows)):
-            return Head(snapshot, commit, state, state.version)
-        return Head(snapshot, commit, None, f"snapshot {commit.id if commit else snapshot}")
+            return TableHead(snapshot, commit, state, state.version)
+        return TableHead(snapshot, commit, None, f"snapshot {commit.id if commit else snapshot}")
 
-    def head_of(self, version: Version | None) -> Head | None:
+    def head_of(self, version: Version | None) -> TableHead | None:
         """The head that the table had at a version, if its snapshot is still kept."""
         if version is None:
-            return Head()
+            return TableHead()
         for each in sorted(self.snapshots.values(), key=lambda snapshot: -snapshot.at):
             if version == f"snapshot {each.id}" or (each.state and each.state.version == version):
                 return self.head_at(each.id)
         return None
 
-    def descends_from(self, head: Head, version: Version | None) -> bool:
+    def descends_from(self, head: TableHead, version: Version | None) -> bool:
         """Whether the version is the head or lies below it. Below the oldest kept snapshot, any older one does."""
         while version is not None and head.version != version:
             if head.commit is None or head.commit.parent is None:
@@ -149,8 +165,8 @@ class Table:
             head = self.head_at(head.commit.parent)
         return True
 
-    def rows_at(self, head: Head) -> str:
-        """Without the columns that the table keeps only until its release."""
+    def rows_at(self, head: TableHead) -> str:
+        """SQL for the table's rows at a head, without the columns that it keeps only until its release."""
         columns = "*"
         if state := head.state:
             stored = {name: f"{identifier(staged(name))} as " for name in state.retyped}

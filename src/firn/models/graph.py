@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.lake import feed_log
-from firn.planner.spans import INPUT_MACROS
+from firn.planner.sql.spans import FEED_MACROS
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class DbtNode:
+    """A node of the dbt project, with as much of its manifest entry as Firn needs."""
+
     id: str
     name: str
-    kind: str
-    """model, seed, snapshot, source, test or unit_test."""
+    kind: Literal["model", "seed", "snapshot", "source", "test", "unit_test"]
     table: str = ""
     parents: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -33,32 +34,40 @@ class Node:
 
     @property
     def materialized(self) -> str | None:
+        """Its materialization, such as `table`. None for a source."""
         return self.config.get("materialized")
 
     @property
     def is_feed(self) -> bool:
+        """Whether it is a source that declares a feed."""
         return self.kind == "source" and feed_log.is_feed(self.meta)
 
     @property
     def feed_key(self) -> tuple[str, ...]:
+        """A feed's declared key, or else the column that numbers its records."""
         return tuple(as_list(self.meta.get("key"))) or (feed_log.RECORD_ID,)
 
     @property
     def passes_through(self) -> bool:
+        """Whether it stores no rows, so that its SQL becomes part of the tables that read it."""
         return self.materialized in ("ephemeral", "view")
 
     @property
     def has_contract(self) -> bool:
+        """Whether dbt enforces a contract on its columns."""
         return bool((self.config.get("contract") or {}).get("enforced"))
 
     @property
-    def calls_input_macro(self) -> bool:
-        return any(f"firn.{name}" in self.macros for name in INPUT_MACROS)
+    def calls_feed_macro(self) -> bool:
+        """Whether it calls `firn.latest` or `firn.versions`."""
+        return any(f"firn.{name}" in self.macros for name in FEED_MACROS)
 
 
 @dataclass(frozen=True)
 class Lineage:
-    inputs: Mapping[str, Node]
+    """What a node is built from, and whether Firn manages it."""
+
+    inputs: Mapping[str, DbtNode]
     """The tables that a node reads, by name, looking through ephemeral models and views."""
     reads: frozenset[str]
     """The ids of those, and of what it looks through."""
@@ -69,26 +78,31 @@ class Lineage:
 
 
 class Graph:
-    """`makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters."""
+    """The nodes of a dbt project, and what is built from what.
 
-    def __init__(self, nodes: Iterable[Node], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
+    `makes_iceberg` says whether a table that names no format is Iceberg. It is asked only if that matters.
+    """
+
+    def __init__(self, nodes: Iterable[DbtNode], makes_iceberg: Callable[[], bool] = lambda: True) -> None:
         self.nodes = {node.id: node for node in nodes}
         self._makes_iceberg = makes_iceberg
         self._lineages: dict[str, Lineage] = {}
 
-    def lineage(self, node: Node) -> Lineage:
+    def lineage(self, node: DbtNode) -> Lineage:
+        """What a node is built from."""
         if node.id not in self._lineages:
             self._lineages[node.id] = self._trace(node)
         return self._lineages[node.id]
 
     @cached_property
-    def managed(self) -> dict[str, Node]:
+    def managed(self) -> dict[str, DbtNode]:
         """The tables that Firn publishes, by name, each after those it is built from."""
         found = [node for node in self.nodes.values() if self.lineage(node).is_managed]
         return {node.table: node for node in sorted(found, key=lambda node: (self.lineage(node).depth, node.table))}
 
     @cached_property
-    def feeds(self) -> dict[str, Node]:
+    def feeds(self) -> dict[str, DbtNode]:
+        """The feeds, by the names of their logs."""
         return {node.table: node for node in self.nodes.values() if node.is_feed}
 
     @cached_property
@@ -97,7 +111,7 @@ class Graph:
         return {name: source for name, node in self.feeds.items() if (source := feed_log.transactions_of(node.meta))}
 
     @cached_property
-    def relations(self) -> dict[str, Node]:
+    def relations(self) -> dict[str, DbtNode]:
         """Every table and view, by its name in lower case."""
         named = (node for node in self.nodes.values() if node.table and node.materialized != "ephemeral")
         return {
@@ -105,12 +119,13 @@ class Graph:
         }
 
     @cached_property
-    def outside_the_gate(self) -> list[Node]:
+    def outside_the_gate(self) -> list[DbtNode]:
         """The tables that descend from Firn's, and that dbt-spark builds itself."""
         built = (node for node in self.relations.values() if node.kind in ("model", "snapshot"))
         return [n for n in built if not n.passes_through and self.lineage(n).is_ours and n.table not in self.managed]
 
-    def inputs_of(self, table: str) -> Mapping[str, Node]:
+    def inputs_of(self, table: str) -> Mapping[str, DbtNode]:
+        """The tables that a managed table reads, by name."""
         return self.lineage(self.managed[table]).inputs
 
     def built_from(self, names: Iterable[str]) -> list[str]:
@@ -122,7 +137,7 @@ class Graph:
                 found.append(name)
         return found
 
-    def ancestors_of(self, node: Node) -> set[str]:
+    def ancestors_of(self, node: DbtNode) -> set[str]:
         """The managed tables that it reads, and those that they read."""
         found: set[str] = set()
         waiting = [node]
@@ -137,10 +152,10 @@ class Graph:
         read = {name for each in {table} | self.ancestors_of(self.managed[table]) for name in self.inputs_of(each)}
         return [feed for feed in self.feeds if feed in read] or [table]
 
-    def _trace(self, node: Node) -> Lineage:
-        inputs: dict[str, Node] = {}
+    def _trace(self, node: DbtNode) -> Lineage:
+        inputs: dict[str, DbtNode] = {}
         reads: set[str] = set()
-        depth, is_ours = 0, node.is_feed or node.calls_input_macro
+        depth, is_ours = 0, node.is_feed or node.calls_feed_macro
         for parent in (self.nodes[id] for id in node.parents if id in self.nodes):
             above = self.lineage(parent)
             depth, is_ours = max(depth, above.depth + 1), is_ours or above.is_ours
@@ -149,7 +164,7 @@ class Graph:
         is_managed = bool(node.meta.get("firn_publish", is_ours)) and self._can_manage(node)
         return Lineage(inputs, frozenset(reads), depth, is_ours or is_managed, is_managed)
 
-    def _can_manage(self, node: Node) -> bool:
+    def _can_manage(self, node: DbtNode) -> bool:
         file_format = node.config.get("file_format")
         return (
             node.kind in ("model", "seed", "snapshot")
@@ -160,8 +175,8 @@ class Graph:
         )
 
 
-def find(wanted: str, nodes: Mapping[str, Node], what: str = "table") -> str:
-    """The one of these tables that a user means by a node's name or by "schema.table"."""
+def find(wanted: str, nodes: Mapping[str, DbtNode], what: str = "table") -> str:
+    """Give the name of the table that a user means by a node's name or by "schema.table", or fail with the choices."""
     for name, node in nodes.items():
         if wanted in (name, node.name):
             return name

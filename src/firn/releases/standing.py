@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from firn.lake.ledger import Release
 from firn.lake.states import Position
-from firn.lake.tables import Figures, Table
-from firn.models.inputs import batches_of
+from firn.lake.tables import Figures, IcebergTable
+from firn.models.inputs.pinned import batches_of
 from firn.models.lakehouse import Lakehouse
 
 
 @dataclass(frozen=True)
 class Standing:
+    """How far a feed or table is behind, and whether it is held."""
+
     on_hold: bool = False
     files: Figures | None = None
     behind_since: int | None = None
@@ -22,7 +24,7 @@ class Standing:
 
 
 def standings(lake: Lakehouse) -> dict[str, Standing]:
-    """Of the feeds, then of the managed tables."""
+    """The standing of each feed, and then of each managed table."""
     entry, graph = lake.ledger.read(), lake.graph
     tables = lake.catalog.inspect([*graph.feeds, *graph.managed])
     last = {name: release for release in reversed(lake.ledger.releases()) for name in release.moved}
@@ -35,7 +37,7 @@ def standings(lake: Lakehouse) -> dict[str, Standing]:
     return found
 
 
-def _waiting(table: Table, inputs: Iterable[Table], above: Mapping[str, Standing]) -> Iterable[int]:
+def _waiting(table: IcebergTable, inputs: Iterable[IcebergTable], above: Mapping[str, Standing]) -> Iterable[int]:
     state = table.main.state
     for parent in inputs:
         position = (state.inputs.get(parent.name) if state else None) or Position()
