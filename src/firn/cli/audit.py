@@ -10,7 +10,7 @@ from firn.core.names import counted
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.models.audit import Audit
+    from firn.models.audit.command import Audit
 
 
 @click.command()
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @pass_project
 def audit(project: Project, models: tuple[str, ...], output_format: str) -> None:
     """Compare published tables with a recompute of their SQL."""
-    from firn.models.audit import audit_models
+    from firn.models.audit.command import audit_models
 
     found = []
     with project.lakehouse() as lake:

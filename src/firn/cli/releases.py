@@ -73,10 +73,10 @@ def diff(project: Project, table: str, release: int | None, output_format: str) 
 @pass_project
 def rollback(project: Project, dry_run: bool, **request: Any) -> None:
     """Take the published tables back to an earlier release."""
-    from firn.releases.rollback import Request, rollback
+    from firn.releases.rollback import RollbackRequest, rollback
 
     with project.lock("build"), project.lakehouse(click.echo) as lake:
-        rollback(lake, Request(**request), dry_run=dry_run)
+        rollback(lake, RollbackRequest(**request), dry_run=dry_run)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from pyspark.sql import Column, functions, types
 from firn.core.errors import Failure, explained
 from firn.core.names import distinct
 from firn.core.spelling import as_text
-from firn.planner.tokens import tokens_of
+from firn.planner.sql.tokens import tokens_of
 from firn.project.context import Project
 
 _ABOUT_TABLES = re.compile(r"(show|describe|desc)\s", re.IGNORECASE | re.ASCII)

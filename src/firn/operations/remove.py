@@ -12,7 +12,7 @@ import yaml
 from firn.core.errors import FirnError
 from firn.core.sql import table_sql
 from firn.maintenance import stale
-from firn.models.graph import Graph, Node
+from firn.models.graph import DbtNode, Graph
 from firn.project import files
 from firn.project.adding.yaml_entry import rewritten
 from firn.project.context import Project
@@ -62,7 +62,7 @@ def remove(project: Project, removal: Removal) -> Path | None:
     return kept if removal.files else None
 
 
-def _descendants(graph: Graph, feed: Node) -> list[Node]:
+def _descendants(graph: Graph, feed: DbtNode) -> list[DbtNode]:
     reached, origins = {feed.id}, {node.id: {node.name} for node in graph.feeds.values()}
     for node in sorted(graph.nodes.values(), key=lambda node: graph.lineage(node).depth):
         origins.setdefault(node.id, set()).update(*(origins.get(parent, ()) for parent in node.parents))
@@ -76,7 +76,7 @@ def _descendants(graph: Graph, feed: Node) -> list[Node]:
     return [node for node in graph.nodes.values() if node.id in reached and node is not feed]
 
 
-def _edits(project: Project, feed: Node, nodes: list[Node]) -> dict[Path, str | None]:
+def _edits(project: Project, feed: DbtNode, nodes: list[DbtNode]) -> dict[Path, str | None]:
     own, manifest = files.own(project.root), project.manifest
     paths = (project.root / manifest.nodes[node.id].original_file_path for node in nodes if node.id in manifest.nodes)
     edits: dict[Path, str | None] = {path: None for path in paths if path in own and path.suffix in (".sql", ".py")}

@@ -125,7 +125,7 @@ class Story:
         self.narrator.step("Undo the edit of the review, then apply it again")
         self._show_reviews("With the edit:")
         with self.project.lakehouse() as lake:
-            rollback.rollback(lake, rollback.Request(release=loaded.release, feed="reviews"))
+            rollback.rollback(lake, rollback.RollbackRequest(release=loaded.release, feed="reviews"))
         self._show_reviews(f"After rolling the reviews back to release {loaded.release}:")
         with self.project.lakehouse() as lake:
             rollback.resume(lake)
