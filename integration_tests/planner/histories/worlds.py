@@ -19,7 +19,6 @@ from planner.histories.tables import FEEDS, KEYS, TYPES, as_select, history
 
 from firn.planner import planner, sizes
 from firn.planner.contract import Relation
-from firn.planner.datatypes import is_key
 
 SHAPES = sorted(set(Queries.SHAPES))
 _ARROW = {"int": pa.int32(), "boolean": pa.bool_(), "string": pa.string(), "array<int>": pa.list_(pa.int32())}
@@ -69,7 +68,7 @@ def any_slices(patch, seed):
     usual = planner.candidates
 
     def candidates(root, outputs, types, key):
-        usable = [at for at, column in enumerate(outputs) if is_key(types[at]) and not column.doubt]
+        usable = [at for at, column in enumerate(outputs) if types[at].is_key and not column.doubt]
         rng = random.Random(f"{seed} {[column.label for column in outputs]}")
         chosen = tuple(sorted(rng.sample(usable, min(len(usable), rng.randint(1, 2)))))
         return [chosen] if chosen and not key and not root.doubt else usual(root, outputs, types, key)
@@ -87,8 +86,8 @@ def random_models(seed, count, shapes=SHAPES, most_jobs=4):
         select = queries.select(rng.choice([1, 1, 2, 2, 3]), shape)
         columns = tuple((column, "bigint") for column in select.columns)
         plan = planner.derive(re.sub(r"@(\w+)", r"s.\1", select.sql), relations, columns)
-        assert isinstance(plan, planner.Plan) or "Make some of its CTEs" in plan.reason, f"{plan}: {select.sql}"
-        if isinstance(plan, planner.Plan) and plan.estimate(dict.fromkeys(relations, 1)).statements <= most_jobs:
+        assert isinstance(plan, planner.FollowPlan) or "Make some of its CTEs" in plan.reason, f"{plan}: {select.sql}"
+        if isinstance(plan, planner.FollowPlan) and plan.estimate(dict.fromkeys(relations, 1)).statements <= most_jobs:
             is_typed = rng.random() < 0.25
             models[name] = queries.with_types(select) if is_typed else select
             if not is_typed and "@m" not in select.sql:

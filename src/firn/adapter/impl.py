@@ -10,22 +10,24 @@ from dbt.adapters.spark.column import SparkColumn
 from dbt.adapters.spark.impl import SparkAdapter
 from dbt_common.exceptions import DbtRuntimeError
 
+from firn.adapter.commands import BUILDING, FAILED_HOOK
 from firn.adapter.sessions import LastingSessions
 from firn.adapter.sources import CURRENT_MARK, FeedAwareRelation
 
 if TYPE_CHECKING:
     from firn.adapter.bridge import Bridge
 
-BUILDING = ("build", "run", "test", "seed", "snapshot", "retry")
-OLD_MACROS = (
-    "This project holds the macros of an earlier Firn, which cannot read what this one stores. "
+MACROS_VERSION = "macros_version_2"
+"""A macro in macros/engine.sql. Both get the next number whenever the macros call the engine in another way."""
+STALE_MACROS = (
+    "This project holds the macros of another version of Firn than the one that is installed. "
     "Refresh them: `firn init .`, or `dbt deps` if packages.yml names Firn's repository."
 )
-FAILED_HOOK = "-- Firn failed: "
-"""dbt takes an error while it renders the last hook for a keyboard interrupt. So it renders as this, and fails."""
 
 
 class FirnAdapter(SparkAdapter):
+    """dbt-spark's adapter, with the bridge to Firn's engine and sessions that last from node to node."""
+
     ConnectionManager = LastingSessions  # type: ignore[assignment]
     Relation = FeedAwareRelation
     connections: LastingSessions
@@ -43,12 +45,14 @@ class FirnAdapter(SparkAdapter):
         return Bridge(self)
 
     def set_macro_resolver(self, macro_resolver: Any) -> None:
+        """Take the project's macros, and refuse them if they are those of another version of Firn."""
         super().set_macro_resolver(macro_resolver)
         self.connections.is_wanted = self._command in BUILDING and self._has_macro("engine")
-        if self._has_macro("memo"):
-            raise DbtRuntimeError(OLD_MACROS)
+        if self._has_macro("latest") and not self._has_macro(MACROS_VERSION):
+            raise DbtRuntimeError(STALE_MACROS)
 
     def execute(self, sql: str, *args: Any, **options: Any) -> Any:
+        """Run dbt's SQL. `dbt show` reads drafts, a feed's `source()` gets its alias, and a failed hook raises."""
         if sql.startswith(FAILED_HOOK):
             raise DbtRuntimeError(sql.removeprefix(FAILED_HOOK))
         if self._command == "show" and self._has_macro("engine"):
@@ -62,6 +66,7 @@ class FirnAdapter(SparkAdapter):
         super().drop_relation(relation)  # type: ignore[no-untyped-call]
 
     def get_columns_in_relation(self, relation: Any) -> list[SparkColumn]:
+        """The columns of a relation; for a feed's `source()`, those of its current rows."""
         if getattr(relation, "current_rows", None) is None:
             return super().get_columns_in_relation(relation)
         columns = self.firn().lake.connection.columns_of(f"select * from {relation}")

@@ -9,27 +9,31 @@ from dbt.context.target import TargetContext
 from firn.adapter.connection import DbtConnection
 from firn.adapter.nodes import graph_of
 from firn.lake.connection import Connection
-from firn.models.lakehouse import Lakehouse, Say, Settings
+from firn.models.lakehouse import Lakehouse, ProjectVars, Say
 
 
 def lakehouse_of(adapter: Any, say: Say, warn: Say) -> Lakehouse:
+    """Open the lakehouse of an adapter's project and connection."""
     connection = DbtConnection(adapter)
     graph = graph_of(adapter.get_macro_resolver(), cache(partial(_makes_iceberg, connection)))
     return Lakehouse(connection, graph, adapter.config.credentials.schema, settings_of(adapter), say, warn)
 
 
-def settings_of(adapter: Any) -> Settings:
-    """A var may stand by itself, under the project's name or under Firn's, and dbt renders its text as it is read."""
+def settings_of(adapter: Any) -> ProjectVars:
+    """Read Firn's vars.
+
+    Each may stand by itself, under the project's name or under Firn's, and its text is rendered.
+    """
     config = adapter.config
     variables = dict(config.vars.to_dict())
     for scope in ("firn", config.project_name):
         variables |= scoped if isinstance(scoped := variables.get(scope), dict) else {}
     context = TargetContext(config.to_target_dict(), config.cli_vars).to_dict()
     ours = {key: value for key, value in (variables | config.cli_vars).items() if key.startswith("firn_")}
-    return Settings.of({key: get_rendered(v, context) if isinstance(v, str) else v for key, v in ours.items()})
+    return ProjectVars.of({key: get_rendered(v, context) if isinstance(v, str) else v for key, v in ours.items()})
 
 
 def _makes_iceberg(connection: Connection) -> bool:
-    """Iceberg's session catalog hands a table that names no format to Hive."""
+    """Whether a table that names no format is Iceberg. Iceberg's session catalog hands such a table to Hive."""
     catalog = connection.show("select current_catalog()")[0][0]
     return connection.setting(f"spark.sql.catalog.{catalog}").endswith(".iceberg.spark.SparkCatalog")

@@ -171,6 +171,13 @@ def map_of(key: SqlType, value: SqlType) -> SqlType:
     return SqlType("map", fields=(Column("key", key), Column("value", value)))
 
 
+def storable(type: SqlType) -> SqlType:
+    """The type with a string in place of each part that no table can have: a void, or a struct with no fields."""
+    if type == VOID or (type.name == "struct" and not type.fields):
+        return STRING
+    return replace(type, fields=tuple(Column(field.name, storable(field.type)) for field in type.fields))
+
+
 def parse_type(text: str) -> SqlType:
     """Read a feed's declared type, as Spark or a database spells it: `int8` gives bigint, and `varchar(9)` string."""
     parser = _DeclaredTypeParser(text)
@@ -313,30 +320,3 @@ class _SparkTypeParser(_DeclaredTypeParser):
         if re.fullmatch(r"(var)?char\s*\(\s*\d+\s*\)", text.lower()):
             return SqlType("".join(text.lower().split()))
         return SqlType(_SPARK_NAMES.get(text.lower(), text))
-
-
-# For callers that still hold types as text.
-
-
-def type_sql(described: str) -> str:
-    return spark_type(described).sql
-
-
-def as_stored(described: str) -> str:
-    return spark_type(described).stored.described
-
-
-def athena_reads(described: str) -> bool:
-    return spark_type(described).athena_reads
-
-
-def is_widening(old: str, new: str) -> bool:
-    return spark_type(old).widens_in_place(spark_type(new))
-
-
-def groups_exactly(described: str) -> bool:
-    return spark_type(described).groups_exactly
-
-
-def has_ranges(described: str) -> bool:
-    return spark_type(described).has_ranges

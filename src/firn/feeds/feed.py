@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from firn.core.errors import FirnError
-from firn.feeds.formats import FORMATS, Format, format_named
-from firn.feeds.options import Options, check_options, names
-from firn.feeds.reading.types import STRING, Column, parse_type, settled
-from firn.feeds.transports import PATHS, STREAMS, stream_kind
+from firn.core.types import STRING, Column, parse_type, storable
+from firn.feeds.options import FeedOptions, MaskKind, check_options, names
+from firn.feeds.traits import FORMATS, PATHS, STREAMS, FormatTraits, stream_kind
 from firn.lake.feed_log import LOG_COLUMNS, REJECTED_SUFFIX, transactions_of
 
 MAX_COLUMNS = 4096
@@ -27,13 +26,13 @@ NOT_OPTIONS = ("format", "path", "key", "order_by", "custom", "owner", "descript
 
 
 def fold(name: str) -> str:
-    """A name without the case, spaces and punctuation in which files differ."""
+    """A name without its case, spaces and punctuation, in which files differ: `Order ID` and `order_id` fold alike."""
     bare = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
     return "_" * name.startswith("_") + bare if bare else name
 
 
 def column_name(found: str) -> str:
-    """The name that a field of a file gets as a column."""
+    """The name that a field of a file gets as a column: `Order ID` gets `order_id`, and `_op` gets `source_op`."""
     name = re.sub(r"\W+", " ", unicodedata.normalize("NFKC", found).lower()).strip().replace(" ", "_") or "unnamed"
     return f"source{name}" if _is_reserved(name) else name
 
@@ -43,54 +42,60 @@ def _is_reserved(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Mask:
-    how: str
-    """hash or redact."""
+class ColumnMask:
+    """How one column's values are hidden before they land."""
+
+    how: MaskKind
     source: Column
-    """As it is declared, and read."""
+    """The column with its declared type, as which a value is read before it is masked."""
 
 
 @dataclass(frozen=True)
 class Feed:
+    """The changes to one source table: where they come from, their format and columns, and their log."""
+
     name: str
     schema: str
     table: str
     source_id: str
     format: str
-    traits: Format = field(compare=False, repr=False)
-    """What the format's own file says of it."""
+    traits: FormatTraits = field(compare=False, repr=False)
     location: str
     """An absolute local path, or a URL."""
     columns: tuple[Column, ...]
     key: tuple[str, ...]
     order_by: tuple[str, ...]
-    options: Options = field(hash=False)
+    options: FeedOptions = field(hash=False)
     meta: dict[str, Any] = field(hash=False)
     """The declaration as it is best written in YAML."""
 
-    masks: dict[str, Mask] = field(default_factory=dict, hash=False)
-    """By column. `columns` has a hashed one as a string."""
+    masks: dict[str, ColumnMask] = field(default_factory=dict, hash=False)
+    """The mask of each masked column. In `columns`, a hashed column has the type string."""
 
     @property
     def full_name(self) -> str:
+        """The name of its log, as `schema.table`."""
         return f"{self.schema}.{self.table}"
 
     @property
     def transactions(self) -> str | None:
+        """What it shares with the feeds whose transactions it waits for, or None if it waits for none."""
         return transactions_of(self.meta)
 
     @property
     def hides_columns(self) -> bool:
+        """Whether it masks or ignores any column."""
         return bool(self.masks or self.options.ignore_columns)
 
     @property
     def takes_several_tables(self) -> bool:
-        """As far as the option table tells."""
+        """Whether the option `table` names several tables, or has a wildcard."""
         wanted = self.options.table or ()
         return len(wanted) > 1 or bool(set("*?[") & set("".join(wanted)))
 
     @property
     def is_stream(self) -> bool:
+        """Whether it reads a topic or a stream, and not files."""
         return stream_kind(self.location) is not None
 
     @property
@@ -110,14 +115,14 @@ class Feed:
         table: str | None = None,
         source_id: str = "",
     ) -> Feed:
-        """Checks a declaration. With no columns, they are taken from the files as they land."""
+        """Check a declaration and make its feed. With no columns, they are taken from the files as they land."""
         try:
             if not re.fullmatch(r"\w+", table or name) or name.endswith(REJECTED_SUFFIX):
                 raise FirnError(f"a name takes letters, digits and _, and does not end in {REJECTED_SUFFIX}.")
             format, path = _format(meta), _path(meta)
             stream = stream_kind(path)
-            if stream and not format_named(format).interpret:
-                carried = ", ".join(each for each in FORMATS if format_named(each).interpret)
+            if stream and not FORMATS[format].is_json:
+                carried = ", ".join(each.name for each in FORMATS.values() if each.is_json)
                 raise FirnError(f"a stream carries {carried}, not {format}. Change the format.")
             typed = _columns(columns)
             key, order_by = _column_list(meta, "key", typed), _column_list(meta, "order_by", typed)
@@ -137,7 +142,7 @@ class Feed:
             table=table or name,
             source_id=source_id,
             format=format,
-            traits=format_named(format),
+            traits=FORMATS[format],
             location=locate(path, root),
             columns=tuple(
                 Column(c.name, STRING) if c.name in masks and masks[c.name].how == "hash" else c for c in typed
@@ -145,7 +150,7 @@ class Feed:
             masks=masks,
             key=key,
             order_by=order_by,
-            options=Options(**options),
+            options=FeedOptions(**options),
             meta={"format": format, "path": path, **lists, **options},
         )
 
@@ -161,6 +166,7 @@ class BrokenFeed:
 
 
 def locate(path: str, root: Path) -> str:
+    """A declared path as a location: a URL in its usual spelling, or a local path made absolute from `root`."""
     if "://" in path and not path.startswith("file://"):
         return re.sub(r"^s3[an]://", "s3://", path).rstrip("/")
     return str((root / Path(path.removeprefix("file://")).expanduser()).resolve())
@@ -171,7 +177,7 @@ def _is_foreign(key: str) -> bool:
 
 
 def _format(meta: Mapping[str, Any]) -> str:
-    if meta.get("format") not in FORMATS:
+    if str(meta.get("format")) not in FORMATS:
         raise FirnError(f"the format is {meta.get('format')!r}. Choose one of {', '.join(FORMATS)}.")
     return str(meta["format"])
 
@@ -199,7 +205,7 @@ def _columns(declared: Iterable[tuple[str, str | None]]) -> tuple[Column, ...]:
         if not data_type:
             raise FirnError(f"the column {name} has no data_type. Give it one, such as string.")
         try:
-            columns[name.lower()] = Column(name, settled(parse_type(data_type)))
+            columns[name.lower()] = Column(name, storable(parse_type(data_type)))
         except FirnError as error:
             raise FirnError(f"column {name}: {error}") from None
         if columns[name.lower()].type.depth > MAX_TYPE_DEPTH:
@@ -227,8 +233,8 @@ def _column_list(meta: Mapping[str, Any], label: str, columns: tuple[Column, ...
 
 
 def _masks(
-    given: Mapping[str, str], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
-) -> dict[str, Mask]:
+    given: Mapping[str, MaskKind], columns: tuple[Column, ...], key: tuple[str, ...], order_by: tuple[str, ...]
+) -> dict[str, ColumnMask]:
     by_name, masks = {fold(column.name): column for column in columns}, {}
     for name, how in given.items():
         if (column := by_name.get(fold(name))) is None:
@@ -237,7 +243,7 @@ def _masks(
             raise FirnError(f"{name} is in order_by, and a masked value has no order. Take it out of one of them.")
         if how == "redact" and column.name in key:
             raise FirnError(f"{name} is in the key, so it cannot be redacted. Hash it.")
-        masks[column.name] = Mask(how, column)
+        masks[column.name] = ColumnMask(how, column)
     return masks
 
 

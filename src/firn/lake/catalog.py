@@ -10,8 +10,8 @@ from firn.core.names import DRAFT
 from firn.core.sql import identifier, literal, properties_sql, table_sql
 from firn.lake import feed_log, states
 from firn.lake.connection import Connection
-from firn.lake.layouts import Layout
-from firn.lake.tables import Figures, Snapshot, Table
+from firn.lake.layouts import TableLayout
+from firn.lake.tables import Figures, IcebergSnapshot, IcebergTable
 
 TABLES_AT_ONCE = 20
 _FIGURES = {
@@ -26,22 +26,29 @@ _FIGURES = {
 
 
 class Catalog:
-    """Threads may share one, as long as no two of them write the same table."""
+    """Reads and alters Iceberg tables through Spark SQL.
+
+    Threads may share one, as long as no two write the same table.
+    """
 
     def __init__(self, connection: Connection, draft_branch: str = DRAFT) -> None:
         self.connection, self.draft_branch = connection, draft_branch
-        self.inspected: dict[str, Table] = {}
+        self.inspected: dict[str, IcebergTable] = {}
         self._schemas: set[str] = set()
         self._listings: dict[str, set[str]] = {}
         self._properties: dict[str, dict[str, str]] = {}
 
     def tables_in(self, schema: str) -> set[str]:
-        """In lower case. A listing that fails is an error here; dbt's own takes it to mean that there are no tables."""
+        """The names of a schema's tables, in lower case.
+
+        A listing that fails is an error; dbt's own would find no tables.
+        """
         if schema not in self._listings:
             self._listings.setdefault(schema, self._list("tables", schema))
         return self._listings[schema]
 
     def exists(self, name: str) -> bool:
+        """Whether the table exists."""
         schema, table = name.rsplit(".", 1)
         return table.lower() in self.tables_in(schema)
 
@@ -53,20 +60,21 @@ class Catalog:
         definition = self.connection.show(f"show create table {table_sql(name)}")[0][0]
         return str(definition).partition("\nAS")[2].strip()
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> IcebergTable:
+        """A table's snapshots and branches, as this run knows them."""
         return self.inspect([name])[name]
 
-    def inspect(self, names: Iterable[str]) -> dict[str, Table]:
-        """One statement reads those not yet known."""
+    def inspect(self, names: Iterable[str]) -> dict[str, IcebergTable]:
+        """The same of several tables. Those not yet known are read together, in as few statements as can be."""
         known = {name: self.inspected.get(name) for name in names}
         unread = [name for name, table in known.items() if table is None and self.exists(name)]
         for start in range(0, len(unread), TABLES_AT_ONCE):
             read = self._read(unread[start : start + TABLES_AT_ONCE])
             known |= {name: self.inspected.setdefault(name, table) for name, table in read.items()}
-        return {name: table or Table(name, draft_branch=self.draft_branch) for name, table in known.items()}
+        return {name: table or IcebergTable(name, draft_branch=self.draft_branch) for name, table in known.items()}
 
     def properties(self, name: str, *, fresh: bool = False) -> Mapping[str, str]:
-        """Without `fresh`, do not ask for the current snapshot."""
+        """A table's properties. `current-snapshot-id` is only up to date with `fresh`."""
         if not self.exists(name):
             return {}
         if fresh or name not in self._properties:
@@ -75,32 +83,36 @@ class Catalog:
         return self._properties[name]
 
     def current_snapshot(self, name: str) -> int | None:
-        """Of `main`, as it is now. This takes no Spark job."""
+        """The snapshot of `main`, as it is now. This takes no Spark job."""
         found = self.properties(name, fresh=True).get("current-snapshot-id", "none")
         return None if found == "none" else int(found)
 
-    def layout(self, name: str) -> Layout:
-        return Layout.of(self.properties(name))
+    def layout(self, name: str) -> TableLayout:
+        """A table's stored layout."""
+        return TableLayout.of(self.properties(name))
 
     def detail(self, name: str, label: str) -> str | None:
+        """One line of `describe extended`, such as the Provider."""
         rows = self.connection.show(f"describe extended {table_sql(name)}")
         return next((str(row[1]) for row in reversed(rows) if row[0] == label), None)
 
     def forget(self, name: str) -> None:
-        """For a table that something other than this catalog has just made or changed."""
+        """Drop what is known of a table that something other than this catalog has just made or changed."""
         schema, table = name.rsplit(".", 1)
         self.tables_in(schema).add(table.lower())
         self.inspected.pop(name, None)
         self._properties.pop(name, None)
 
     def use_drafts(self) -> None:
-        """From here on this thread's connection reads and writes drafts."""
+        """Make this thread's connection read and write drafts from here on."""
         self.connection.run(f"set spark.wap.branch = {self.draft_branch}")
 
     def use_published(self) -> None:
+        """Make this thread's connection read and write `main` again."""
         self.connection.run("reset spark.wap.branch")
 
     def create(self, name: str, definition: str) -> None:
+        """Create a table unless it exists. `definition` is all that follows its name."""
         self.connection.run(f"create table if not exists {table_sql(name)} {definition}")
         self.forget(name)
 
@@ -111,13 +123,16 @@ class Catalog:
         self.tables_in(name.rpartition(".")[0]).discard(name.rpartition(".")[2].lower())
 
     def alter(self, name: str, clause: str) -> None:
+        """Run `alter table` with this clause."""
         self.connection.run(f"alter table {table_sql(name)} {clause}")
 
     def set_properties(self, name: str, properties: Mapping[str, object]) -> None:
+        """Set table properties."""
         self.alter(name, f"set tblproperties ({properties_sql(properties)})")
         self._properties.pop(name, None)
 
     def unset_properties(self, name: str, keys: Iterable[str]) -> None:
+        """Remove table properties."""
         self.alter(name, f"unset tblproperties ({', '.join(map(literal, keys))})")
         self._properties.pop(name, None)
 
@@ -129,7 +144,7 @@ class Catalog:
             self.inspected.pop(name, None)
 
     def move_branch(self, name: str, branch: str, snapshot: int | None) -> None:
-        """To no snapshot, by dropping it."""
+        """Point a branch at a snapshot. With None, drop it."""
         clause = f"create or replace branch {identifier(branch)} as of version {snapshot}"
         clause = clause if snapshot else f"drop branch if exists {identifier(branch)}"
         self.commit(name, f"alter table {table_sql(name)} {clause}")
@@ -142,22 +157,24 @@ class Catalog:
                 return set()
         return {str(row[1]).lower() for row in self.connection.show(f"show {kind} in {table_sql(schema)}")}
 
-    def _read(self, names: Sequence[str]) -> dict[str, Table]:
+    def _read(self, names: Sequence[str]) -> dict[str, IcebergTable]:
         rows = self.connection.fetch("\nunion all\n".join(map(_snapshots_sql, names)))
         tables = {name: self._table_from(name, [row for row in rows if row["table"] == name]) for name in names}
         # Spark loads the table once for its branches and once for its snapshots, and a commit can come in between.
         torn = [name for name, table in tables.items() if not set(table.refs.values()) <= table.snapshots.keys()]
         return tables | self._read(torn) if torn else tables
 
-    def _table_from(self, name: str, rows: list[dict[str, Any]]) -> Table:
+    def _table_from(self, name: str, rows: list[dict[str, Any]]) -> IcebergTable:
         refs = {row["ref"]: row["id"] for row in rows if row["ref"]}
         fields = ("id", "parent", "operation", "at", "state_json", "feed_json")
         snapshots = {
-            row["id"]: Snapshot(name, **{field: row[field] for field in fields}, figures=Figures(**row["figures"]))
+            row["id"]: IcebergSnapshot(
+                name, **{field: row[field] for field in fields}, figures=Figures(**row["figures"])
+            )
             for row in rows
             if not row["ref"]
         }
-        return Table(name, True, refs, snapshots, self.draft_branch)
+        return IcebergTable(name, True, refs, snapshots, self.draft_branch)
 
 
 def _snapshots_sql(name: str) -> str:

@@ -37,6 +37,8 @@ _COLUMNS = """(
 
 @dataclass(frozen=True)
 class Move:
+    """One table's part in a release: the snapshot that its `main` moves to."""
+
     table: str
     snapshot: int
     obsolete: tuple[str, ...] = ()
@@ -49,7 +51,9 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
+    """One row of the ledger: the published snapshot of each table, and all that the next run must know."""
+
     number: int = 0
     snapshots: Mapping[str, int] = field(default_factory=dict)
 
@@ -66,11 +70,13 @@ class Entry:
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each source with transactions, the last one that readers see."""
     audits: Mapping[str, Any] = field(default_factory=dict)
-    """The `Queue` of followed tables."""
+    """The `AuditQueue` of followed tables."""
 
 
 @dataclass(frozen=True)
 class Release:
+    """An entry that published something, as `firn history` lists it."""
+
     entry: int
     release: int
     at: int
@@ -83,6 +89,8 @@ class Release:
 
 @dataclass(frozen=True)
 class Maintained:
+    """The release and the time of the last maintenance, and when orphan files were last `swept`."""
+
     release: int
     at: int
     swept: int
@@ -96,15 +104,17 @@ class Footprint:
     feeds: tuple[str, ...] = ()
 
 
-class Ledger:
+class ReleaseLedger:
+    """Reads and adds to the ledger."""
+
     def __init__(self, catalog: Catalog, state_schema: str) -> None:
         self._catalog, self.schema, self.name = catalog, state_schema, f"{state_schema}.releases"
-        self._entry: Entry | None = None
+        self._entry: LedgerEntry | None = None
         self._read_at: int | None = None
 
     @property
-    def entry(self) -> Entry:
-        """The newest, as last read or written."""
+    def entry(self) -> LedgerEntry:
+        """The newest entry, as last read or written."""
         return self._entry or self.read()
 
     @property
@@ -114,6 +124,7 @@ class Ledger:
 
     @property
     def maintained(self) -> Maintained | None:
+        """When the tables were last maintained, if ever."""
         stored = self._catalog.properties(self.name).get("firn.maintained")
         return Maintained(**json.loads(stored)) if stored else None
 
@@ -133,16 +144,17 @@ class Ledger:
         elif wider != known:
             self._catalog.set_properties(self.name, stored)
 
-    def read(self) -> Entry:
+    def read(self) -> LedgerEntry:
+        """The newest entry as it is now. The table is only queried if it has changed."""
         at = self._catalog.current_snapshot(self.name)
         if self._entry is None or at != self._read_at:
             newest = f"version as of {at} where entry >= {self.finished} order by entry desc limit 1"
             rows = self._select("entry, snapshots, detail", newest) if at else []
-            self._entry, self._read_at = self._entry_from(rows[0]) if rows else Entry(), at
+            self._entry, self._read_at = self._entry_from(rows[0]) if rows else LedgerEntry(), at
         return self._entry
 
-    def add(self, entry: Entry, kind: str) -> None:
-        """On condition that no other run has added an entry since `read`."""
+    def add(self, entry: LedgerEntry, kind: str) -> None:
+        """Add an entry. Raises Overtaken if another run has added one since `read`."""
         statement = commits.replace_sql(self.name, self._read_at, _row_sql(entry, kind), f"entry >= {entry.number}", {})
         try:
             self._catalog.commit(self.name, statement)
@@ -155,22 +167,26 @@ class Ledger:
             raise
         self._entry = entry
 
-    def mark_finished(self, entry: Entry) -> None:
+    def mark_finished(self, entry: LedgerEntry) -> None:
+        """Record that an entry's moves have been made."""
         self._catalog.set_properties(self.name, {"firn.finished": entry.number})
 
     def mark_maintained(self, mark: Maintained) -> None:
+        """Record a maintenance."""
         self._catalog.set_properties(self.name, {"firn.maintained": json.dumps(asdict(mark))})
 
     def releases(self, *, of: str | None = None, since: int = 0, limit: int = 1000) -> list[Release]:
-        """The kept ones, newest first: all, or those that changed a table."""
+        """The kept releases, newest first: all from the number `since`, or those that changed a table."""
         return self._releases(f"array_contains(moved, {literal(of)})" if of else f"release >= {since}", limit)
 
     def release(self, number: object) -> Release:
+        """The release with this number. Fails, naming those that are kept, if there is none."""
         if not str(number).isdecimal():
             raise Failure(f"release {number}: a release is a number. `firn history` lists them.")
         return self._find(f"release = {number}", f"release {number}")
 
     def release_at(self, micros: int) -> Release:
+        """The release that was current at this time. Fails if none is kept."""
         return self._find(f"unix_micros(created_at) <= {micros}", times.time_text(micros))
 
     def _find(self, condition: str, subject: str) -> Release:
@@ -194,18 +210,18 @@ class Ledger:
     def _select(self, columns: str, rest: str) -> list[dict[str, Any]]:
         return self._catalog.connection.fetch(f"select {columns} from {table_sql(self.name)} {rest}")
 
-    def _entry_from(self, row: dict[str, Any]) -> Entry:
+    def _entry_from(self, row: dict[str, Any]) -> LedgerEntry:
         detail = json.loads(row["detail"])
         require_known(self.name, detail)
         detail["moves"] = [Move(**_with_tuples(known_fields(Move, move))) for move in detail["moves"]]
-        return Entry(row["entry"], row["snapshots"], **_with_tuples(known_fields(Entry, detail)))
+        return LedgerEntry(row["entry"], row["snapshots"], **_with_tuples(known_fields(LedgerEntry, detail)))
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
-def _row_sql(entry: Entry, kind: str) -> str:
+def _row_sql(entry: LedgerEntry, kind: str) -> str:
     detail = {name: value for name, value in asdict(entry).items() if name not in ("number", "snapshots")}
     return f"""values (
         {entry.number},

@@ -8,26 +8,29 @@ from dataclasses import dataclass, replace
 from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.lake import commits
-from firn.lake.states import Positions, State
-from firn.lake.tables import Table
-from firn.models import drafts, settings
-from firn.models.drafts import Outcome
-from firn.models.inputs import pin, positions_of
+from firn.lake.states import BuildState, Positions
+from firn.lake.tables import IcebergTable
+from firn.models.inputs.pinned import pin, positions_of
+from firn.models.inputs.query import ModelQuery
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query
-from firn.models.reshape import storable
-from firn.models.spec import Spec
+from firn.models.spec import ModelSpec
+from firn.models.tables import drafts, settings
+from firn.models.tables.drafts import BuildOutcome
+from firn.models.tables.reshape import storable
 
 
 @dataclass(frozen=True)
 class Accumulation:
+    """One build of a table that adds to what it holds, with the positions of the inputs that it reads."""
+
     lake: Lakehouse
-    spec: Spec
-    table: Table
+    spec: ModelSpec
+    table: IcebergTable
     inputs: Positions
 
     @classmethod
-    def open(cls, lake: Lakehouse, spec: Spec, query: Query) -> "Accumulation":
+    def open(cls, lake: Lakehouse, spec: ModelSpec, query: ModelQuery) -> "Accumulation":
+        """Pin the inputs, and bring the draft to the snapshot that this build adds to."""
         catalog, inputs = lake.catalog, positions_of(pin(lake, query.tables, also=[spec.table]))
         table = commits.drop_stale(catalog, catalog.table(spec.table))
         if table.is_overwritten:
@@ -37,25 +40,28 @@ class Accumulation:
 
     @property
     def has_rows(self) -> bool:
+        """Whether the table has been built before."""
         return self.table.draft.snapshot is not None
 
-    def start(self, select: str, reason: str) -> Outcome:
+    def start(self, select: str, reason: str) -> BuildOutcome:
+        """Make the SELECT the whole draft, for a first build or a full refresh."""
         columns = storable(self.spec.node, self.lake.connection.columns_of(select), self.lake.warn)
-        after = drafts.overwrite(self.lake.catalog, self.spec, select, columns, State(inputs=self.inputs), None)
+        after = drafts.overwrite(self.lake.catalog, self.spec, select, columns, BuildState(inputs=self.inputs), None)
         return drafts.replaced(f"full ({reason})", self.table.draft, after)
 
     def guarded(self, select: str) -> str:
-        """Rows that fail their statement if another run has written the draft."""
+        """Wrap a SELECT so that its statement fails if another run has written the draft meanwhile."""
         return f"select * from (\n{select}\n) where {commits.still_at(self.table)}"
 
     def add(self, statement: str) -> None:
+        """Run one of dbt's statements on the draft, and record the inputs' positions in its commit."""
         if self.table.retyped:
             raise Failure(
                 f"{self.spec.node.name}: its draft changes the type of {self.table.retyped[0]}, and cannot be added to "
                 "before it is published. Build it with --full-refresh, or discard the draft."
             )
         layout = settings.apply(self.lake.catalog, self.spec)
-        state = drafts.next_state(self.table, State(inputs=self.inputs, shape=layout.shape), adds=True)
+        state = drafts.next_state(self.table, BuildState(inputs=self.inputs, shape=layout.shape), adds=True)
         present = self.lake.connection.columns_of(f"select * from {table_sql(self.table.name)}")
         columns = tuple(name for name, _ in present if name not in state.obsolete)
         commits.add(self.lake.catalog, self.table, statement, replace(state, columns=columns))

@@ -1,4 +1,4 @@
-"""Fills in a data test's spans: those of Firn's generic tests with the rows to check, a feed's with its batch."""
+"""Gives a data test the rows that it must check: for Firn's generic tests, only those that changed since a pass."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,31 +6,36 @@ from functools import cached_property
 from typing import Any
 
 from firn.core.errors import Failure
-from firn.core.sql import identifiers, row_text
+from firn.core.sql import identifiers
 from firn.lake.states import Position
-from firn.lake.tables import Head
-from firn.models import changes, logs
-from firn.models.changes import Merged
-from firn.models.inputs import Input, TableInput, pin
+from firn.lake.tables import TableHead
+from firn.models import logs
+from firn.models.audit.comparison import differing_rows
+from firn.models.inputs import changes
+from firn.models.inputs.changes import Merged
+from firn.models.inputs.pinned import Input, TableInput, pin
+from firn.models.inputs.query import TableUse
+from firn.models.inputs.scans import scan_of
 from firn.models.keysets import keyset_of
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Use
 from firn.models.recompute import as_built
-from firn.models.scans import scan_of
 from firn.models.scratch import Scratch
-from firn.planner import spans
 from firn.planner.contract import as_keys
+from firn.planner.sql import spans
 
 Request = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Narrowing:
+class DataTestRows:
+    """The rows that each span in one data test stands for."""
+
     lake: Lakehouse
     scratch: Scratch
     test_id: str
 
     def filled(self, sql: str) -> str:
+        """Replace each span in the test's SQL with its rows."""
         readers = {
             "sharing": self._sharing,
             "referring": self._referring,
@@ -55,7 +60,7 @@ class Narrowing:
         return change if isinstance(change, Merged) else None
 
     def _feed(self, request: Request) -> str:
-        use = Use.of(request)
+        use = TableUse.of(request)
         return spans.shown(request, scan_of(self.lake, use, self._input(use.table)).rows())
 
     def _sharing(self, request: Request) -> str:
@@ -64,7 +69,7 @@ class Narrowing:
         change = self._since_pass(now)
         if change is None or not change.merges:
             return now.rows if change is None else _none_of(now.rows)
-        scan = scan_of(self.lake, Use(request["table"]), now, change)
+        scan = scan_of(self.lake, TableUse(request["table"]), now, change)
         if _bare(columns) == _bare(scan.key):
             return scan.logged_keys.within(now.rows, identifiers(scan.key))
         values = f"(select {as_keys(columns)} from {scan.written()})"
@@ -90,24 +95,14 @@ class Narrowing:
         """Each row that the table holds more or less often than its SELECT gives it."""
         name = request["table"]
         now, node = self._input(name), self.lake.node_at(name)
-        state = now.head.state if isinstance(now, TableInput) else None
         select = as_built(self.lake, node, now.head) if node and isinstance(now, TableInput) else None
-        if select is None or state is None:
+        if select is None:
             raise Failure(
                 f"{name}: equals_recompute needs a table that Firn built from a SELECT. "
                 "Build it first, or remove the test."
             )
-        values = row_text(column for column in state.columns if column.lower() not in _bare(request["exclude"]))
-        return f"""(
-            select row_values, sum(in_table) as times_in_table, sum(1 - in_table) as times_in_recompute
-            from (
-                select {values} as row_values, 1 as in_table from {now.rows}
-                union all
-                select {values}, 0 from (\n{select.whole(self.lake, self.scratch)}\n)
-            )
-            group by row_values
-            having times_in_table <> times_in_recompute
-        )"""
+        columns = self.lake.connection.columns_of(f"select * from {now.rows}")
+        return differing_rows(self.lake, self.scratch, now.rows, select, columns, _bare(request["exclude"]))
 
     def _as_read(self, request: Request) -> str:
         """A table as a model last read it, so that what has landed since does not count against the model."""
@@ -116,10 +111,12 @@ class Narrowing:
         position = self._position_read(reader.head, name) if isinstance(reader, TableInput) else None
         then = (now.at(position) if position else None) or now
         return (
-            scan_of(self.lake, Use(name, "latest", tuple(request["key"])), then).rows() if request["key"] else then.rows
+            scan_of(self.lake, TableUse(name, "latest", tuple(request["key"])), then).rows()
+            if request["key"]
+            else then.rows
         )
 
-    def _position_read(self, head: Head | None, name: str) -> Position | None:
+    def _position_read(self, head: TableHead | None, name: str) -> Position | None:
         positions = head.state.inputs if head and head.state else {}
         if name in positions:
             return positions[name]

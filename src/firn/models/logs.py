@@ -10,10 +10,10 @@ Its action is `write` or `remove`. With a key, each key of a batch has one row. 
 from collections.abc import Sequence
 
 from firn.core.sql import Columns, column_list, identifier, literal, properties_sql, table_sql
-from firn.core.types import type_sql
+from firn.core.types import spark_type
 from firn.lake.catalog import Catalog
 from firn.lake.properties import HOUSEKEEPING
-from firn.lake.states import State
+from firn.lake.states import BuildState
 from firn.models.keysets import gathered
 
 ACTION, ATTEMPT = "_firn_action", "_firn_attempt"
@@ -26,8 +26,10 @@ _PROPERTIES = HOUSEKEEPING | {
 
 
 def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) -> None:
-    """No child reads across a change of shape, so the log then starts again."""
-    listed = ", ".join(f"{identifier(column)} {type_sql(kind)}" for column, kind in (*columns, (ATTEMPT, "string")))
+    """Create a log with these columns, or empty it if its table's shape has changed: no child reads across that."""
+    listed = ", ".join(
+        f"{identifier(column)} {spark_type(kind).sql}" for column, kind in (*columns, (ATTEMPT, "string"))
+    )
     definition = f"({listed}) using iceberg tblproperties ({properties_sql({**_PROPERTIES, 'firn.shape': shape})})"
     if not catalog.exists(name):
         catalog.create(name, definition)
@@ -37,31 +39,36 @@ def prepare(catalog: Catalog, name: str, columns: Columns, shape: int | None) ->
 
 
 def insert_sql(name: str, attempt: int, select: str) -> str:
+    """The statement that adds a SELECT's rows to a log under an attempt."""
     return f"insert into {table_sql(name)}\nselect *, '{attempt}' as {ATTEMPT} from (\n{select}\n)"
 
 
 def attempt_rows(name: str, attempt: int) -> str:
+    """SQL for the rows of one attempt."""
     return f"(select * except ({ATTEMPT}) from {table_sql(name)} where {ATTEMPT} = '{attempt}')"
 
 
 def trim_sql(name: str, oldest: int) -> str:
+    """The statement that deletes the attempts before `oldest`."""
     return f"delete from {table_sql(name)} where {ATTEMPT} < {literal(str(oldest))}"
 
 
-def touched(merges: Sequence[State]) -> str:
-    """One row for each key or slice of these merges."""
+def touched(merges: Sequence[BuildState]) -> str:
+    """SQL for one row of each key or slice that these merges touched."""
     return _last(merges) if merges[0].key else f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
-def removed(merges: Sequence[State]) -> str:
+def removed(merges: Sequence[BuildState]) -> str:
+    """SQL for the removals that stand after these merges."""
     return f"(select * from {_last(merges)} where {ACTION} = 'remove')"
 
 
-def written(merges: Sequence[State]) -> str:
+def written(merges: Sequence[BuildState]) -> str:
+    """SQL for the written rows that stand after these merges."""
     return f"(select {column_list(merges[0].columns)} from {_last(merges)} where {ACTION} <> 'remove')"
 
 
-def _last(merges: Sequence[State]) -> str:
+def _last(merges: Sequence[BuildState]) -> str:
     """For each key or slice, the rows of the last of these merges that touched it."""
     attempts = ", ".join(f"'{each.version}'" for each in merges)
     rows = f"(select * from {table_sql(merges[0].log or '')} where {ATTEMPT} in ({attempts}))"

@@ -11,7 +11,7 @@ from firn.core.sql import table_sql
 from firn.feeds.feed import Feed
 from firn.feeds.landing import repair
 from firn.feeds.log.table import Log, open_log
-from firn.models.inputs import pin_feed
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.privacy import purge
 from firn.privacy.erase import forget_evidence

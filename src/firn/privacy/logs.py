@@ -10,6 +10,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
+from firn.core.types import Column
 from firn.feeds.feed import Feed
 from firn.feeds.host import Host
 from firn.feeds.log import erased, evolution, masking, removal
@@ -17,9 +18,8 @@ from firn.feeds.log.hidden_folders import HiddenFolders
 from firn.feeds.log.secret_keys import SecretKey
 from firn.feeds.log.state import Control
 from firn.feeds.log.table import Log, open_log
-from firn.feeds.reading.model import Spec
-from firn.feeds.reading.subjects import TELLING_LENGTH, canonical, keyed_hash
-from firn.feeds.reading.types import Column
+from firn.feeds.records.spec import ReadSpec
+from firn.feeds.records.subjects import TELLING_LENGTH, canonical, keyed_hash
 from firn.lake.session_connection import as_view
 from firn.privacy import versions
 from firn.privacy.request import SubjectValues
@@ -79,7 +79,9 @@ def erase_from_feed(
         planned = ({**each.detail, "batch": log.head.batch + 1} for each in controls)
         known = erased.subjects_in([*log.state.erasures, *planned], key, feed)
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
-        spec = Spec(feed, evolution.wanted_columns(feed, present, {}), layouts, tables, known, masking.secret_of(log))
+        spec = ReadSpec(
+            feed, evolution.wanted_columns(feed, present, {}), layouts, tables, known, masking.secret_of(log)
+        )
         rejects = _rejects_of(log, spec, {canonical(each[0]) for each in values if len(each) == 1})
         if not dry_run:
             if theirs.count:
@@ -147,7 +149,7 @@ def _typed(log: Log, columns: list[Column], subjects: SubjectValues) -> tuple[li
     """The subjects as the log would hold them, as values and as rows."""
     import pyarrow as pa
 
-    from firn.feeds.reading.arrow_types import to_arrow
+    from firn.feeds.values.arrow_types import to_arrow
 
     spellings = [_as_stored(log, column, [each[at] for each in subjects]) for at, column in enumerate(columns)]
     values = list(dict.fromkeys(each for subject in zip(*spellings, strict=True) for each in product(*subject)))
@@ -159,13 +161,13 @@ def _typed(log: Log, columns: list[Column], subjects: SubjectValues) -> tuple[li
 
 def _as_stored(log: Log, column: Column, given: list[Any]) -> list[list[Any]]:
     """What the column may hold for each given value. In a hashed one, a text may be the value or its hash."""
-    from firn.feeds.reading.style import Style
-    from firn.feeds.reading.values import convert
+    from firn.feeds.values.conversion import convert
+    from firn.feeds.values.style import ValueStyle
 
     mask = log.feed.masks.get(column.name)
     if mask and mask.how == "redact":
         raise FirnError(f"Feed {log.feed.name}: {column.name} is redacted, so it finds nobody. Erase by the key.")
-    typed, faults = convert(given, mask.source if mask else column, Style(log.feed.options))
+    typed, faults = convert(given, mask.source if mask else column, ValueStyle(log.feed.options))
     spellings = []
     for place, (text, value) in enumerate(zip(given, typed.to_pylist(), strict=True)):
         stored = [] if value is None else [keyed_hash(masking.mask_key(log), [value]) if mask else value]
@@ -177,15 +179,18 @@ def _as_stored(log: Log, column: Column, given: list[Any]) -> list[list[Any]]:
     return spellings
 
 
-def _rejects_of(log: Log, spec: Spec, texts: set[str]) -> list[tuple[str, str | None]]:
+def _rejects_of(log: Log, spec: ReadSpec, texts: set[str]) -> list[tuple[str, str | None]]:
     """The digest and new detail of each `reject` row that is concerned, those of retried records included."""
     if not log.head.rejected_until:
         return []
-    from firn.feeds.landing.exact import shipped
-    from firn.feeds.reading.tasks import find_erased
+    from firn.feeds.executors import shipped
+    from firn.feeds.formats.registry import reader_of
+    from firn.feeds.rows.tasks import find_erased
 
     rejects = log.table().where("_kind = 'control' and _op = 'reject'")
     records = rejects.selectExpr("md5(_detail) as digest", "_source_file", "_row", "_detail")
-    search = shipped(partial(find_erased, spec, [text for text in texts if len(text) >= TELLING_LENGTH]))
+    search = shipped(
+        partial(find_erased, reader_of(spec.feed), spec, [text for text in texts if len(text) >= TELLING_LENGTH])
+    )
     found = records.mapInArrow(search, "digest string, detail string").collect()
     return list({row.digest: row.detail for row in found}.items())

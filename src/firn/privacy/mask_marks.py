@@ -3,8 +3,8 @@
 from firn.core.errors import Failure
 from firn.lake import feed_log
 from firn.lake.catalog import Catalog
-from firn.models.graph import Node
-from firn.models.inputs import pin_feed
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 
 _PREFIX = "firn.masked."
@@ -20,7 +20,7 @@ def mark_masked(catalog: Catalog, name: str, log: str, head: feed_log.Head) -> N
     catalog.set_properties(name, {_PREFIX + log: head.unclean_before})
 
 
-def require_masked(lake: Lakehouse, node: Node) -> None:
+def require_masked(lake: Lakehouse, node: DbtNode) -> None:
     """Refuses to add masked rows to a table whose own rows are still in clear."""
     for log in lake.catalog.inspect(lake.graph.feeds_behind(node)).values():
         if log.exists and not is_masked(lake.catalog, node.table, log.name, pin_feed(lake, log).head):

@@ -17,10 +17,10 @@ from firn.feeds.log import masking
 from firn.feeds.log.table import Log
 from firn.lake.catalog import Catalog
 from firn.lake.session_connection import SessionConnection, as_view
-from firn.lake.states import State
-from firn.models import drafts
-from firn.models.graph import Graph, Node
+from firn.lake.states import BuildState
+from firn.models.graph import DbtNode, Graph
 from firn.models.lakehouse import Lakehouse
+from firn.models.tables import drafts
 from firn.privacy.mask_marks import is_masked, mark_masked
 from firn.privacy.reach import Holder
 from firn.releases import moves
@@ -81,7 +81,7 @@ def _has_column(lake: Lakehouse, log: str, name: str) -> bool:
     return any(column.lower() == name.lower() for column, _ in lake.connection.columns_of(f"table {table_sql(log)}"))
 
 
-def _may_be_renamed(graph: Graph, node: Node, column: str) -> bool:
+def _may_be_renamed(graph: Graph, node: DbtNode, column: str) -> bool:
     """Whether a model on the way to this one selects the column other than under its own name."""
     parents = (graph.nodes[id] for id in node.parents if id in graph.nodes)
     return any(_uses_in_select(node.code.lower(), column.lower())) or any(
@@ -120,13 +120,13 @@ def _masked(log: Log, rows: DataFrame, column: str, source: str, how: str, *, is
     return masking.applied(log, clear, masks).union(hashed)
 
 
-def _publish(lake: Lakehouse, node: Node, log: Log, rows: DataFrame) -> None:
+def _publish(lake: Lakehouse, node: DbtNode, log: Log, rows: DataFrame) -> None:
     """The rows are known only to the log's session, so that writes the draft."""
     before = lake.catalog.table(node.table)
     catalog = Catalog(SessionConnection(log.spark), lake.catalog.draft_branch)
     try:
         with as_view(log.spark, rows) as view:
-            head = drafts.copy(catalog, node, view, State())
+            head = drafts.copy(catalog, node, view, BuildState())
     finally:
         catalog.use_published()
     lake.catalog.forget(node.table)

@@ -8,10 +8,10 @@ from firn.core.sql import identifier, table_sql
 from firn.lake import commits, feed_log, lineage, procedures
 from firn.lake.catalog import Catalog
 from firn.lake.properties import HOUSEKEEPING
-from firn.lake.tables import Table
+from firn.lake.tables import IcebergTable
 from firn.maintenance import stale
 from firn.maintenance.orphans import TableFolder
-from firn.models.inputs import pin_feed
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.privacy.patching import MERGING
 from firn.privacy.reach import Cleaning, Reach
@@ -86,7 +86,7 @@ def forget_old_metadata(catalog: Catalog, name: str) -> None:
     catalog.set_properties(name, {_KEPT_METADATA: HOUSEKEEPING[_KEPT_METADATA]})
 
 
-def _expire(lake: Lakehouse, table: Table) -> None:
+def _expire(lake: Lakehouse, table: IcebergTable) -> None:
     catalog, name = lake.catalog, table.name
     for ref in lake.connection.fetch(f"select name, type from {table_sql(name)}.refs"):
         if ref["name"] not in ("main", catalog.draft_branch):
@@ -98,7 +98,7 @@ def _expire(lake: Lakehouse, table: Table) -> None:
         forget_old_metadata(catalog, name)
 
 
-def _leave_manifests_behind(lake: Lakehouse, table: Table) -> None:
+def _leave_manifests_behind(lake: Lakehouse, table: IcebergTable) -> None:
     """Commits once more, since a commit's manifests list the files that it removed. A rebuild has done so already."""
     catalog, name = lake.catalog, table.name
     if name in lake.graph.feeds:

@@ -11,12 +11,12 @@ from enum import Enum, auto
 
 from firn.lake import lineage
 from firn.lake.properties import HOUSEKEEPING
-from firn.lake.tables import Head, Table
+from firn.lake.tables import IcebergTable, TableHead
 from firn.maintenance import inventory
 from firn.maintenance.inventory import StoredTable
-from firn.models import settings
-from firn.models.graph import Graph, Node
+from firn.models.graph import DbtNode, Graph
 from firn.models.lakehouse import Lakehouse
+from firn.models.tables import settings
 
 
 class Cleaning(Enum):
@@ -36,7 +36,7 @@ class Cleaning(Enum):
 class Holder:
     """A table that may hold the values, and that Firn can clean."""
 
-    node: Node
+    node: DbtNode
     """The project's, or a stand-in for a stale table."""
     cleaning: Cleaning
     origins: tuple[str, ...]
@@ -98,14 +98,14 @@ def reach_of(lake: Lakehouse, feeds: Sequence[str], excepted: Collection[str] = 
     return Reach(tuple(feeds), holders, uncleanable)
 
 
-def last_built(table: Table) -> Head:
+def last_built(table: IcebergTable) -> TableHead:
     """The published version, or after someone else's write the last one, that Firn built from a SELECT."""
     last = max((each for each in table.snapshots.values() if each.state), key=lambda each: each.at, default=None)
     heads = (table.main, table.draft, table.head_at(last.id if last else None))
-    return next((head for head in heads if head.state and head.state.fingerprint), Head())
+    return next((head for head in heads if head.state and head.state.fingerprint), TableHead())
 
 
-def _managed_cleaning(lake: Lakehouse, stored: StoredTable, node: Node | None) -> Cleaning | str:
+def _managed_cleaning(lake: Lakehouse, stored: StoredTable, node: DbtNode | None) -> Cleaning | str:
     table = lake.catalog.table(stored.name)
     if last_built(table).state and not (node and node.kind == "snapshot"):
         return Cleaning.RECOMPUTE
@@ -114,7 +114,7 @@ def _managed_cleaning(lake: Lakehouse, stored: StoredTable, node: Node | None) -
     return "has not been built by Firn yet. Run `firn run` first" if table.main.snapshot else Cleaning.HISTORY
 
 
-def _outside_cleaning(lake: Lakehouse, stored: StoredTable, node: Node | None) -> Cleaning | str:
+def _outside_cleaning(lake: Lakehouse, stored: StoredTable, node: DbtNode | None) -> Cleaning | str:
     record = stored.built_from
     if node.kind == "test" if node else record and record.is_test:
         return Cleaning.DROP
@@ -129,13 +129,13 @@ def _outside_cleaning(lake: Lakehouse, stored: StoredTable, node: Node | None) -
     return "has no record of its SQL yet. Run `firn run` first" if node else Cleaning.EDIT
 
 
-def _stand_in(lake: Lakehouse, table: StoredTable) -> Node:
+def _stand_in(lake: Lakehouse, table: StoredTable) -> DbtNode:
     """A node that asks for the table as it is."""
     kept = {key: value for key, value in table.properties.items() if key.startswith("write.") or key in HOUSEKEEPING}
     partitions = settings.partitions_of(lake.catalog, table.name) if table.is_managed else []
     config = {"materialized": "table", "file_format": "iceberg", "partition_by": partitions, "tblproperties": kept}
     id = f"model.{lake.graph.project}.{table.name}"
-    return Node(id, table.name, "model", table.name, config=config, meta={"firn_publish": table.is_managed})
+    return DbtNode(id, table.name, "model", table.name, config=config, meta={"firn_publish": table.is_managed})
 
 
 def _inputs_by_table(graph: Graph, stored: Mapping[str, StoredTable]) -> dict[str, set[str]]:

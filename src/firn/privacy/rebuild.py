@@ -12,16 +12,16 @@ from firn.core.errors import Failure
 from firn.core.sql import column_list, table_sql
 from firn.lake import commits, layouts, states
 from firn.lake.lineage import BuiltFrom
-from firn.lake.states import Position, State, Version
-from firn.lake.tables import Table
-from firn.models import drafts
-from firn.models.graph import Node
-from firn.models.inputs import Input, TableInput, pin
+from firn.lake.states import BuildState, Position, Version
+from firn.lake.tables import IcebergTable
+from firn.models.graph import DbtNode
+from firn.models.inputs.pinned import Input, TableInput, pin
+from firn.models.inputs.query import ModelQuery, read_query, written_out
 from firn.models.lakehouse import Lakehouse
-from firn.models.query import Query, read_query, written_out
-from firn.models.recompute import Select, recompute
+from firn.models.recompute import PinnedSelect, recompute
 from firn.models.scratch import Scratch
-from firn.planner import text
+from firn.models.tables import drafts
+from firn.planner.sql import text
 from firn.privacy import patching
 from firn.privacy.reach import Cleaning, Holder, Reach, last_built
 from firn.releases import doubts, moves
@@ -68,7 +68,7 @@ def rebuild(lake: Lakehouse, reach: Reach) -> Rebuilt:
             continue
         if holder.is_managed:
             # A commit's manifests still list the files that it removed. The next commit's do not.
-            state = catalog.table(name).draft.state or State()
+            state = catalog.table(name).draft.state or BuildState()
             commits.nothing(catalog, name, {states.PROPERTY: state.to_json()})
             offers[name] = catalog.table(name).draft
         lake.say(f"Rebuilt {name}")
@@ -84,7 +84,7 @@ def rebuild(lake: Lakehouse, reach: Reach) -> Rebuilt:
 class _Builder:
     lake: Lakehouse
     reach: Reach
-    before: Mapping[str, Table]
+    before: Mapping[str, IcebergTable]
     """The managed holders as they were."""
     held: set[str]
 
@@ -94,7 +94,7 @@ class _Builder:
         elif holder.cleaning is Cleaning.EDIT:
             # Its rows are right by now, but its files may still hold the deleted ones.
             table = self.before[holder.name]
-            drafts.copy(self.lake.catalog, holder.node, table.rows_at(table.main), State())
+            drafts.copy(self.lake.catalog, holder.node, table.rows_at(table.main), BuildState())
         else:
             self._recompute(holder)
 
@@ -110,32 +110,35 @@ class _Builder:
                 logs = [name for name in query.tables if name in lake.graph.feeds]
                 if doubts.open_doubts(lake, logs) or self.held.intersection(logs):
                     raise Failure("it reads a feed that is in doubt or paused")
-                rows = f"(\n{Select(query, self._pinned(query, {})).whole(lake, scratch)}\n)"
+                rows = f"(\n{PinnedSelect(query, self._pinned(query, {})).whole(lake, scratch)}\n)"
             lake.catalog.commit(holder.name, f"insert into {table} replace where true select {columns} from {rows}")
 
     def _recompute(self, holder: Holder) -> None:
         lake, node, table = self.lake, holder.node, self.before[holder.name]
-        state = last_built(table).state or State()
+        state = last_built(table).state or BuildState()
         recipe = self._recipe(node, state, is_behind=holder.is_stale or holder.name in self.held)
         if recipe is None and holder.is_stale:
             raise Failure("what it was built from is gone")
         if recipe is None:
             lake.say(f"{node.table} is empty until its next release: what it was built from cannot be made again.")
             rows = f"(select * from {table.rows_at(table.main)} where false)"
-            drafts.copy(lake.catalog, node, rows, State(fingerprint="emptied", key=state.key))
+            drafts.copy(lake.catalog, node, rows, BuildState(fingerprint="emptied", key=state.key))
             return
 
         query = read_query(lake, node, recipe.sql)
-        is_own = recipe.sql == layouts.stored_sql(lake.catalog.properties(node.table), state.fingerprint)
+        is_own = recipe.sql == layouts.stored_sql(lake.catalog.properties(node.table), state)
         fingerprint = state.fingerprint if is_own and state.fingerprint else text.fingerprint(recipe.sql, state.key)
         nullable = frozenset(name.lower() for name in state.nullable)
-        spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, null_groups=nullable)
+        spec = replace(drafts.as_stored(lake.catalog, node), key=state.key, nullable=nullable)
         with Scratch(lake.connection) as scratch:
-            select, is_same = Select(query, self._pinned(query, recipe.inputs)), is_own and state == table.main.state
+            select, is_same = (
+                PinnedSelect(query, self._pinned(query, recipe.inputs)),
+                is_own and state == table.main.state,
+            )
             if not (is_same and patching.patch(lake, scratch, spec, select, {*self.reach.feeds, *self.reach.kept})):
                 recompute(lake, scratch, spec, select, fingerprint)
 
-    def _pinned(self, query: Query, positions: Mapping[str, Position | None]) -> dict[str, Input]:
+    def _pinned(self, query: ModelQuery, positions: Mapping[str, Position | None]) -> dict[str, Input]:
         """A rebuilt input as it is now. Any other as it was at its position, or else as readers see it."""
         inputs = pin(self.lake, query.tables)
         for name, now in inputs.items():
@@ -144,13 +147,13 @@ class _Builder:
                 inputs[name] = ((position := positions.get(name)) and now.at(position)) or published
         return inputs
 
-    def _recipe(self, node: Node, state: State, *, is_behind: bool) -> Recipe | None:
+    def _recipe(self, node: DbtNode, state: BuildState, *, is_behind: bool) -> Recipe | None:
         """A version's SQL. Where it read an older version of a parent than readers see, that one's SQL is put in.
 
         The parent's present rows would bring in what this table was held for, and its old ones hold the subject.
         """
         lake, before = self.lake, self.before
-        sql = layouts.stored_sql(lake.catalog.properties(node.table), state.fingerprint)
+        sql = layouts.stored_sql(lake.catalog.properties(node.table), state)
         outside = set(self.reach.kept) - before.keys()
         if sql is None or (is_behind and outside & state.inputs.keys()):
             return None
@@ -164,15 +167,15 @@ class _Builder:
             if above is None:
                 return None
             del inputs[name]
-            selects[name.lower()] = read_query(lake, parent, above.sql).whole
+            selects[name.lower()] = read_query(lake, parent, above.sql).sql
             inputs |= {each: _older(at, inputs.get(each)) for each, at in above.inputs.items()}
         if not selects:
             return Recipe(sql, inputs)
         query = read_query(lake, node, sql)
-        return None if isinstance(query.template, str) else Recipe(written_out(query.whole, selects), inputs)
+        return None if isinstance(query.template, str) else Recipe(written_out(query.sql, selects), inputs)
 
 
-def _is_level(parent: Table, version: Version | None) -> bool:
+def _is_level(parent: IcebergTable, version: Version | None) -> bool:
     """Whether that is the version that readers see, but for writes by others, such as the erasure's own deletes."""
     ours = next((each.state for each in parent.ancestry(parent.main.snapshot) if each.state), None)
     return version == parent.main.version or (ours is not None and ours.version == version)

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from firn.core.names import state_schema
 from firn.core.sql import identifiers, table_sql
+from firn.feeds.executors import checkpointed
 from firn.feeds.feed import Feed
-from firn.feeds.landing.exact import checkpointed
 from firn.lake import lineage
-from firn.lake.ledger import Ledger
+from firn.lake.ledger import ReleaseLedger
 from firn.maintenance import inventory
 from firn.maintenance.inventory import StoredTable
-from firn.models.inputs import pin_feed
+from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.privacy.evidence import ErasedTexts, texts_of
 from firn.privacy.workspace import Workspace
@@ -83,7 +83,7 @@ def _schemas_of_other_targets(lake: Lakehouse, logs: Sequence[str]) -> set[str]:
     """Of those in the same catalog that read one of the logs, as a target for development may read production's."""
     ending = state_schema("default")
     spaces = (str(row[0]).strip("`") for row in lake.connection.show("show namespaces"))
-    footprints = (Ledger(lake.catalog, each).footprint for each in spaces if each.endswith(ending))
+    footprints = (ReleaseLedger(lake.catalog, each).footprint for each in spaces if each.endswith(ending))
     return {schema for each in footprints if set(each.feeds).intersection(logs) for schema in each.schemas}
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
 from firn.core.sql import column_list, identifier, identifiers
-from firn.feeds.landing.exact import checkpointed
+from firn.feeds.executors import checkpointed
 from firn.feeds.log.hidden_folders import is_counter_or_time
 from firn.feeds.log.table import Log
 from firn.lake import feed_rows

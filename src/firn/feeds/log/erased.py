@@ -11,7 +11,7 @@ from firn.feeds.feed import Feed
 from firn.feeds.log import order
 from firn.feeds.log.secret_keys import SecretKey, notice_of_stored_key
 from firn.feeds.log.table import Log
-from firn.feeds.reading.subjects import IF_KEY_KNOWN, Hashes, Subjects
+from firn.feeds.records.subjects import IF_KEY_KNOWN, Hashes, Subjects
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -15,11 +15,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from firn.core.errors import Failure
+from firn.feeds import file_names
 from firn.feeds.feed import fold
 from firn.feeds.log import erased, masking
 from firn.feeds.log.table import Log
-from firn.feeds.reading.subjects import Subjects, keyed_hash
-from firn.feeds.transports import Entry, names
+from firn.feeds.records.subjects import Subjects, keyed_hash
+from firn.feeds.transports.interfaces import FileEntry
 
 _HIDDEN = "hidden-"
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
@@ -45,7 +46,7 @@ class HiddenFolders:
         *folders, base = path.split("/")
         return "/".join([*map(self._folder, folders), base])
 
-    def listed(self, entries: Iterable[Entry]) -> list[Entry]:
+    def listed(self, entries: Iterable[FileEntry]) -> list[FileEntry]:
         """A listing under its stored names."""
         return [replace(each, name=self.name_of(each.name), real_name=each.name) for each in entries]
 
@@ -55,7 +56,7 @@ class HiddenFolders:
         clear = {folder for name in log.state.files if self.name_of(name) != name for folder in name.split("/")[:-1]}
         if not (renames := {folder: self._folder(folder) for folder in clear if self._folder(folder) != folder}):
             return
-        from firn.feeds.landing.exact import shipped
+        from firn.feeds.executors import shipped
 
         if marks_unclean:
             log.commit(log.next_head(unclean_before=log.head.batch + 1, values_removed_at=log.server_time()), [])
@@ -75,7 +76,7 @@ class HiddenFolders:
     def _may_order_changes(self, folder: str) -> bool:
         """Whether a key's changes may be in order only by folders like this one, so that hashing would shuffle them."""
         feed = self._feed
-        is_by_name = bool(feed.key) and not (feed.order_by or feed.traits.has_positions or feed.traits.naming.has_loads)
+        is_by_name = bool(feed.key) and not (feed.order_by or feed.traits.has_positions or feed.traits.has_loads)
         return is_by_name and is_counter_or_time(folder)
 
     @cached_property
@@ -114,7 +115,7 @@ def _spellings(renames: Mapping[str, str]) -> dict[str, str]:
     """Each folder as a name, as part of an order, and as either inside JSON, which may itself be inside JSON."""
 
     def of(folder: str) -> list[str]:
-        plain = [folder, names.place_of(f"{folder}/").removeprefix("!"), names.counted_folder(f"{folder}/0")]
+        plain = [folder, file_names.place_of(f"{folder}/").removeprefix("!"), file_names.counted_folder(f"{folder}/0")]
         quoted = [json.dumps(each)[1:-1] for each in plain]
         return [*plain, *quoted, *(json.dumps(each)[1:-1] for each in quoted)]
 

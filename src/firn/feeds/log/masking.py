@@ -15,7 +15,7 @@ from firn.core.sql import properties_sql, table_name
 from firn.feeds.feed import Feed, fold
 from firn.feeds.log.secret_keys import SecretKey, notice_of_stored_key
 from firn.feeds.log.table import Log, tables_in
-from firn.feeds.reading.subjects import keyed_hash
+from firn.feeds.records.subjects import keyed_hash
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -78,7 +78,7 @@ def applied(log: Log, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
     from pyspark.sql.functions import lit
     from pyspark.sql.types import StringType, StructField, StructType
 
-    from firn.feeds.landing.exact import shipped
+    from firn.feeds.executors import shipped
 
     fields = rows.schema.fields
     for field in (field for field in fields if masks.get(field.name) == "redact"):

@@ -11,7 +11,7 @@ from threading import Lock
 
 from firn.core.errors import Failure
 from firn.feeds.log.table import Log
-from firn.feeds.reading.subjects import keyed_hash
+from firn.feeds.records.subjects import keyed_hash
 
 _MADE_BY_FIRN = re.compile("[0-9a-f]{64}")
 _MAKING = Lock()

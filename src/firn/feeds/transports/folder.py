@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import IO
 
 from firn.core.errors import Failure
-from firn.feeds.transports import Entry
+from firn.feeds.transports.interfaces import FileEntry
 
 
-class Folder:
+class FolderStore:
+    """The files under a local path, as a `FileStore`."""
+
     def __init__(self, location: str) -> None:
         self._path = Path(location)
         self._root = self._path.parent if self._path.is_file() else self._path
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
+        """Every file, at any depth. Links are followed, but not round a circle."""
         try:
             if self._root != self._path:
                 yield _entry(self._path.name, self._path.stat())
@@ -25,25 +28,31 @@ class Folder:
         except OSError as error:
             raise Failure(f"cannot list {error.filename}: {error.strerror}. Check its permissions.") from None
 
-    def open(self, entry: Entry) -> IO[bytes]:
+    def open(self, entry: FileEntry) -> IO[bytes]:
+        """Open a file in this process."""
         return (self._root / entry.path).open("rb")
 
-    def tail(self, entry: Entry, size: int) -> bytes:
+    def tail(self, entry: FileEntry, size: int) -> bytes:
+        """A file's last bytes."""
         with self.open(entry) as file:
             file.seek(max(entry.size - size, 0))
             return file.read(size)
 
-    def digest(self, entry: Entry) -> str:
+    def digest(self, entry: FileEntry) -> str:
+        """The SHA-256 of a file's content."""
         with (self._root / entry.path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def opener(self, entry: Entry) -> Callable[[], IO[bytes]]:
+    def opener(self, entry: FileEntry) -> Callable[[], IO[bytes]]:
+        """A function that opens the file on an executor, by the same path."""
         return partial(_open, str(self._root / entry.path))
 
-    def spark_path(self, entry: Entry) -> str:
+    def spark_path(self, entry: FileEntry) -> str:
+        """The file's address for Spark's own readers."""
         return f"file://{self._root / entry.path}"
 
-    def is_unchanged(self, entry: Entry) -> bool:
+    def is_unchanged(self, entry: FileEntry) -> bool:
+        """Whether the file still has the size and times with which it was listed."""
         try:
             now = _entry(entry.name, (self._root / entry.path).stat())
             return (now.size, now.stamp) == (entry.size, entry.stamp)
@@ -55,12 +64,12 @@ def _open(path: str) -> IO[bytes]:
     return Path(path).open("rb")
 
 
-def _entry(name: str, stat: os.stat_result) -> Entry:
+def _entry(name: str, stat: os.stat_result) -> FileEntry:
     # The time of the last status change gives away a rewrite whose modification time was set back.
-    return Entry(name, stat.st_size, f"{stat.st_mtime_ns}/{stat.st_ctime_ns}", stat.st_mtime)
+    return FileEntry(name, stat.st_size, f"{stat.st_mtime_ns}/{stat.st_ctime_ns}", stat.st_mtime)
 
 
-def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[Entry]:
+def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[FileEntry]:
     real = os.path.realpath(folder)
     if real in above:
         return

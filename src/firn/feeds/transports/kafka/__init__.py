@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import literal
-from firn.feeds.reading import binary, frames
-from firn.feeds.transports import PAYLOAD_SCHEMA, Absent, Backlog, Delivery
+from firn.feeds.feed import Feed
+from firn.feeds.formats.decoding import avro, frames
 from firn.feeds.transports.gaps import gap
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, AbsentStream, StreamBacklog, StreamDelivery
 from firn.feeds.transports.kafka import arrivals, headers, registry, settings
-from firn.feeds.transports.kafka.broker import Broker, Topic
-from firn.feeds.transports.kafka.positions import Positions, bounded, is_due_a_commit, lost_tombstones, resumed
+from firn.feeds.transports.kafka.broker import KafkaBroker, KafkaTopic
+from firn.feeds.transports.kafka.positions import KafkaPositions, bounded, is_due_a_commit, lost_tombstones, resumed
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-    from firn.feeds.feed import Feed
 
 PULL_RECORDS = 250_000
 TASK_RECORDS = 65_000
@@ -31,7 +30,7 @@ MOST_LOSSES_NAMED = 3
 
 @dataclass(frozen=True)
 class _Goal:
-    """The pulls of one ingest go as far as the topic did when it began, however fast messages keep coming."""
+    """Where the pulls of one ingest stop: at the topic's end when it began, however fast messages keep coming."""
 
     at: int
     offsets: dict[int, int]
@@ -41,8 +40,9 @@ class _Goal:
 _GOALS: dict[tuple[str, str], _Goal] = {}
 
 
-def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
-    broker, now = Broker(feed), _now()
+def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
+    """The next messages after the stored offsets, or None when there is nothing to commit."""
+    broker, now = KafkaBroker(feed), _now()
     topic, before, losses = _resumed(broker, feed, positions)
     goal = _GOALS.pop((feed.schema, feed.table), None)
     if goal is None or goal.stopped_at != positions:
@@ -51,11 +51,11 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     end = bounded(before.offsets, wanted, feed.options.max_records or PULL_RECORDS)
     after = replace(before, at=now, offsets=end, level_at=goal.at if end == wanted else before.level_at)
     if end == before.offsets:
-        is_stored = positions is not None and not losses and Positions.from_dict(positions) == before
+        is_stored = positions is not None and not losses and KafkaPositions.from_dict(positions) == before
         if is_stored and not (feed.key and is_due_a_commit(topic, before, now)):
             return None
         nothing = spark.createDataFrame([], PAYLOAD_SCHEMA)
-        return Delivery(nothing, after.to_dict(), doubts=_doubts(feed, before, losses))
+        return StreamDelivery(nothing, after.to_dict(), doubts=_doubts(feed, before, losses))
 
     messages = _messages(spark, feed, broker, before, end).persist()
     try:
@@ -67,7 +67,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
         raise
     if feed.key:
         losses += lost_tombstones(topic, before, end, sum(row.records for row in found), _now())
-    pieces = (arrivals.Piece(row.partition, row.first_offset, row.piece, row.latest) for row in found)
+    pieces = (arrivals.PartitionPiece(row.partition, row.first_offset, row.piece, row.latest) for row in found)
     starts, stamps = arrivals.stamps_around(pieces, before.stamps)
     after = replace(after, stamps=stamps)
     if end != wanted:
@@ -81,31 +81,35 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     )
     placed = partial(arrivals.with_arrivals, starts)
     doubts = _doubts(feed, before, losses)
-    return Delivery(payloads, after.to_dict(), end != wanted, messages.unpersist, schemas, placed, doubts)
+    return StreamDelivery(payloads, after.to_dict(), end != wanted, messages.unpersist, schemas, placed, doubts)
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
+    """Some of the oldest and the newest values, as JSON."""
     return _as_json(feed, "value", limit)
 
 
 def sample_keys(feed: Feed, limit: int) -> list[bytes]:
+    """Some of the oldest and the newest keys, as JSON."""
     return _as_json(feed, "key", limit)
 
 
-def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
-    broker = Broker(feed)
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> StreamBacklog:
+    """How many offsets are unread, and when the oldest message among them was written."""
+    broker = KafkaBroker(feed)
     topic, before, _ = _resumed(broker, feed, positions)
     spans = {partition: (offset, topic.high[partition]) for partition, offset in before.offsets.items()}
     # The marker of a producer's commit takes an offset, and is no message.
     firsts = list(broker.messages(spans, 1))
     records = sum(topic.high[message.partition()] - message.offset() for message in firsts)
-    return Backlog(
+    return StreamBacklog(
         records, min((each.timestamp()[1] / 1000 for each in firsts if each.timestamp()[1] > 0), default=None)
     )
 
 
 def siblings(feed: Feed) -> list[str]:
-    broker = Broker(feed)
+    """The topics whose names start with the last part of the feed's path."""
+    broker = KafkaBroker(feed)
     return [name for name in broker.topics() if name.startswith(broker.topic) and not name.startswith("_")]
 
 
@@ -113,21 +117,25 @@ def _now() -> int:
     return times.now() // 1000
 
 
-def _doubts(feed: Feed, before: Positions, losses: list[str]) -> tuple[Doubt, ...]:
+def _doubts(feed: Feed, before: KafkaPositions, losses: list[str]) -> tuple[Doubt, ...]:
     return (gap(feed.name, " ".join(losses[-MOST_LOSSES_NAMED:]), before.level_at),) if losses else ()
 
 
-def _resumed(broker: Broker, feed: Feed, positions: dict[str, Any] | None) -> tuple[Topic, Positions, list[str]]:
+def _resumed(
+    broker: KafkaBroker, feed: Feed, positions: dict[str, Any] | None
+) -> tuple[KafkaTopic, KafkaPositions, list[str]]:
     try:
         topic = broker.describe()
-    except Absent as absent:
+    except AbsentStream as absent:
         if positions:
             raise Failure(f"{absent} It did when the feed last read it. Check the path.") from None
         raise
     return topic, *resumed(topic, positions, feed, partial(broker.offsets_at, topic), _now())
 
 
-def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions, end: dict[int, int]) -> DataFrame:
+def _messages(
+    spark: SparkSession, feed: Feed, broker: KafkaBroker, before: KafkaPositions, end: dict[int, int]
+) -> DataFrame:
     due = [partition for partition, offset in before.offsets.items() if offset < end[partition]]
     own = {
         "bootstrap.servers": broker.servers,
@@ -142,7 +150,7 @@ def _messages(spark: SparkSession, feed: Feed, broker: Broker, before: Positions
         options[name] = json.dumps({broker.topic: {partition: offsets[partition] for partition in due}})
     read = spark.read.format("kafka").options(**options, includeHeaders="true").load()
     return read.selectExpr(
-        *(f"{headers.framed_sql(part, feed.options)} as {part}" for part in ("key", "value")),
+        *(f"{headers.framed_sql(part, feed.options)} as {part}" for part in headers.PARTS),
         *("partition", "offset", "unix_millis(timestamp) as millis", "spark_partition_id() as piece"),
     )
 
@@ -151,16 +159,16 @@ def _survey(messages: DataFrame) -> list[Any]:
     from pyspark.sql.functions import expr
 
     measures = ["count(*) as records", "min(offset) as first_offset", "max(millis) as latest"]
-    measures += [f"slice(collect_set({frames.frame_sql(p)}), 1, {MOST_SCHEMAS}) as `{p}s`" for p in ("key", "value")]
+    measures += [f"slice(collect_set({frames.frame_sql(p)}), 1, {MOST_SCHEMAS}) as `{p}s`" for p in headers.PARTS]
     return list(messages.groupBy("partition", "piece").agg(*map(expr, measures)).collect())
 
 
-def _some(feed: Feed, limit: int) -> list[Any]:
-    """The oldest and the newest of each partition."""
-    broker = Broker(feed)
+def _sample_messages(feed: Feed, limit: int) -> list[Any]:
+    """The oldest and the newest messages of each partition."""
+    broker = KafkaBroker(feed)
     try:
         topic = broker.describe()
-    except Absent:
+    except AbsentStream:
         return []
     each = max(limit // (2 * len(topic.low)), 5)
     oldest = {p: (low, min(low + each, topic.high[p])) for p, low in topic.low.items()}
@@ -168,7 +176,9 @@ def _some(feed: Feed, limit: int) -> list[Any]:
     return [message for spans in (oldest, newest) for message in broker.messages(spans, each)]
 
 
-def _as_json(feed: Feed, part: str, limit: int) -> list[bytes]:
-    present = list(filter(None, (headers.framed(message, part, feed.options) for message in _some(feed, limit))))
+def _as_json(feed: Feed, part: headers.MessagePart, limit: int) -> list[bytes]:
+    present = list(
+        filter(None, (headers.framed(message, part, feed.options) for message in _sample_messages(feed, limit)))
+    )
     schemas = registry.schemas_for(feed.options, set(), set(map(frames.frame_of, present)))
-    return [binary.unframed(payload, schemas) for payload in present]
+    return [avro.unframed(payload, schemas) for payload in present]

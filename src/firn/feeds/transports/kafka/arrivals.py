@@ -11,18 +11,22 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firn.feeds.reading.hexadecimal import in_hex
+from firn.feeds.values.hexadecimal import in_hex
 
 
 @dataclass(frozen=True, order=True)
-class Piece:
+class PartitionPiece:
+    """The run of one partition's messages that one Spark task reads, with the latest time among them."""
+
     partition: int
     first_offset: int
     number: int
     latest: int
 
 
-def stamps_around(pieces: Iterable[Piece], earlier: Mapping[int, int]) -> tuple[dict[int, int], dict[int, int]]:
+def stamps_around(
+    pieces: Iterable[PartitionPiece], earlier: Mapping[int, int]
+) -> tuple[dict[int, int], dict[int, int]]:
     """The latest time before each piece, by its number, and after all of them, by partition."""
     starts, ends = {}, dict(earlier)
     for piece in sorted(pieces):
@@ -32,6 +36,7 @@ def stamps_around(pieces: Iterable[Piece], earlier: Mapping[int, int]) -> tuple[
 
 
 def with_arrivals(starts: Mapping[int, int], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Add the column `arrival` to batches of messages: the latest time so far, the partition and the offset."""
     latest = dict(starts)
     for batch in (each for each in batches if each.num_rows):
         runs, stamps = pc.run_end_encode(batch["piece"]), []

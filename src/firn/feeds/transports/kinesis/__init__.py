@@ -8,19 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
-from firn.feeds.landing.exact import checkpointed, shipped
-from firn.feeds.transports import PAYLOAD_SCHEMA, Backlog, Delivery
+from firn.feeds.executors import checkpointed, shipped
+from firn.feeds.feed import Feed
 from firn.feeds.transports.gaps import gap
+from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, StreamBacklog, StreamDelivery
 from firn.feeds.transports.kinesis import shards
-from firn.feeds.transports.kinesis.api import Api, Description
-from firn.feeds.transports.kinesis.positions import Cursor, Positions
-from firn.feeds.transports.kinesis.resuming import PROBE_SECONDS, resumed, start_of
-from firn.feeds.transports.kinesis.shards import Reader, Share
+from firn.feeds.transports.kinesis.api import KinesisApi, StreamDescription
+from firn.feeds.transports.kinesis.positions import KinesisPositions, ShardCursor
+from firn.feeds.transports.kinesis.resuming import next_record, resumed, start_of
+from firn.feeds.transports.kinesis.shards import ShardReader, ShardShare
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-    from firn.feeds.feed import Feed
 
 PULL_RECORDS = 500_000
 PULL_BYTES = 128 << 20
@@ -34,7 +33,7 @@ IDLE_COMMITS = 24
 
 @dataclass(frozen=True)
 class _Round:
-    """The pulls of one ingest. They go as far as the moment it began, however fast records keep coming."""
+    """The pulls of one ingest. They go as far as the moment at which it began, however fast records keep coming."""
 
     began: int
     level: frozenset[str] = frozenset()
@@ -45,13 +44,14 @@ class _Round:
 _UNFINISHED: dict[tuple[str, str], _Round] = {}
 
 
-def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> Delivery | None:
-    api = Api.of(feed)
+def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
+    """The next records after the stored positions, or None when there is nothing to commit."""
+    api = KinesisApi.of(feed)
     stream = api.describe()
     current = _UNFINISHED.pop((feed.schema, feed.table), None)
     if current is None or current.positions != positions:
         current = _Round(stream.now)
-    stored = Positions.from_dict(positions) if positions else None
+    stored = KinesisPositions.from_dict(positions) if positions else None
     before, losses = resumed(api, stream, stored, feed.options)
     due = {shard: cursor for shard, cursor in before.unfinished.items() if shard not in current.level}
     payloads, outcomes = _read(spark, api, _shares(stream, due, before.since, feed.options.max_records or PULL_RECORDS))
@@ -65,11 +65,12 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> D
     if has_more:
         _UNFINISHED[feed.schema, feed.table] = _Round(current.began, level, after.to_dict())
     doubts = (gap(feed.name, " ".join(losses), stored.at),) if stored and losses else ()
-    return Delivery(payloads, after.to_dict(), has_more, doubts=doubts)
+    return StreamDelivery(payloads, after.to_dict(), has_more, doubts=doubts)
 
 
 def sample(feed: Feed, limit: int) -> list[bytes]:
-    api = Api.of(feed)
+    """Some of the oldest payloads, from several shards."""
+    api = KinesisApi.of(feed)
     stream = api.describe()
     since = None if feed.options.start == "latest" else start_of(feed.options, stream)
     payloads: list[bytes] = []
@@ -79,45 +80,49 @@ def sample(feed: Feed, limit: int) -> list[bytes]:
         seconds = min(deadline - time.monotonic(), SAMPLE_SECONDS / 3)
         if len(payloads) >= limit or seconds <= 0:
             break
-        share = Share(shard, Cursor(seen=since), stream.now, stream.horizon, since, each, PULL_BYTES // 10, seconds)
-        payloads += [record.payload for page in Reader(api, share).pages() for record in page]
+        share = ShardShare(
+            shard, ShardCursor(seen=since), stream.now, stream.horizon, since, each, PULL_BYTES // 10, seconds
+        )
+        payloads += [record.payload for page in ShardReader(api, share).pages() for record in page]
     return payloads[:limit]
 
 
 def sample_keys(feed: Feed, limit: int) -> list[bytes]:
-    """A partition key is whatever the producer likes."""
+    """No keys: a partition key is whatever the producer likes."""
     return []
 
 
-def backlog(feed: Feed, positions: dict[str, Any] | None) -> Backlog:
-    api = Api.of(feed)
+def backlog(feed: Feed, positions: dict[str, Any] | None) -> StreamBacklog:
+    """When the oldest unread record arrived. Kinesis cannot count the unread ones."""
+    api = KinesisApi.of(feed)
     stream = api.describe()
-    before, _ = resumed(api, stream, Positions.from_dict(positions) if positions else None, feed.options)
-    stamps = []
-    for name, cursor in before.unfinished.items():
-        share = Share(stream.shards[name], cursor, stream.now, stream.horizon, before.since, 1, 1, PROBE_SECONDS)
-        reader = Reader(api, share)
-        if list(reader.pages()):
-            stamps.append(reader.cursor.stamp / 1000)
-    return Backlog(None if stamps else 0, min(stamps, default=None))
+    before, _ = resumed(api, stream, KinesisPositions.from_dict(positions) if positions else None, feed.options)
+    unread = (next_record(api, stream, shard, cursor, before.since) for shard, cursor in before.unfinished.items())
+    stamps = [cursor.stamp / 1000 for cursor in unread if cursor]
+    return StreamBacklog(None if stamps else 0, min(stamps, default=None))
 
 
 def siblings(feed: Feed) -> list[str]:
+    """Refuse, since one stream may hold many tables and does not list them."""
     raise FirnError("A Kinesis stream does not list its tables. Add each by its name, with --option table=NAME.")
 
 
-def _shares(stream: Description, due: dict[str, Cursor], since: int | None, max_records: int) -> list[Share]:
+def _shares(
+    stream: StreamDescription, due: dict[str, ShardCursor], since: int | None, max_records: int
+) -> list[ShardShare]:
     parts = max(len(due), 1)
     records, size = max(max_records // parts, 1), PULL_BYTES // parts
     shares = []
     for name, cursor in due.items():
         shard = stream.shards[name]
         seconds = CLOSED_SHARD_SECONDS if shard.is_closed else SHARD_SECONDS
-        shares.append(Share(shard, cursor, stream.now, stream.horizon, since, records, size, seconds))
+        shares.append(ShardShare(shard, cursor, stream.now, stream.horizon, since, records, size, seconds))
     return shares
 
 
-def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame, list[shards.Outcome]]:
+def _read(
+    spark: SparkSession, api: KinesisApi, shares: list[ShardShare]
+) -> tuple[DataFrame, list[shards.ShardOutcome]]:
     tasks = spark.range(0, len(shares), 1, max(len(shares), 1))
     read = tasks.mapInArrow(shipped(partial(shards.read, api.address, shares)), f"{PAYLOAD_SCHEMA}, outcome string")
     read = checkpointed(spark, read)
@@ -125,7 +130,7 @@ def _read(spark: SparkSession, api: Api, shares: list[Share]) -> tuple[DataFrame
     return read.where("outcome is null").drop("outcome"), outcomes
 
 
-def _is_worth_a_commit(stored: Positions | None, after: Positions) -> bool:
+def _is_worth_a_commit(stored: KinesisPositions | None, after: KinesisPositions) -> bool:
     if stored is None or stored.progress != after.progress:
         return True
     stale = after.at - after.retention // IDLE_COMMITS
