@@ -75,9 +75,10 @@ class Lake:
             config.write(f"\nvars: {json.dumps(values)}\n")
 
     def set_session(self, settings):
-        """Spark settings for dbt's sessions."""
+        """Spark settings for dbt's sessions. The Thrift server passes over those that lack the prefix."""
         profiles = self.root / "profiles.yml"
-        listed = f"server_side_parameters: {json.dumps(settings)}"
+        prefixed = {f"set:hiveconf:{key}": value for key, value in settings.items()}
+        listed = f"server_side_parameters: {json.dumps(prefixed)}"
         profiles.write_text(re.sub(r"( +)method: thrift", rf"\g<0>\n\1{listed}", profiles.read_text(), count=1))
 
     def model(self, name, sql, folder="marts", **config):

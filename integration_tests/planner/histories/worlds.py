@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from plain_sql import PlainProject
+from pyspark.errors import PySparkException
 from planner.histories.queries import Queries
 from planner.histories.spelling import respelled
 from planner.histories.tables import FEEDS, KEYS, TYPES, as_select, history
@@ -123,6 +124,9 @@ class World:
         for number, step in enumerate(history(self.seed, batches)):
             self._apply(number, step)
             said = self.project.build()
+            if not number:
+                self._drop_what_spark_cannot_run(said)
+                tally.histories = len(self.models)
             for name, (stored, expected) in self._rows([*self.models] if number else []).items():
                 way = re.match(r"\w+", said[name])[0]
                 tally.builds[way] += 1
@@ -137,6 +141,17 @@ class World:
             )
         tally.moved = sum(len(found) > 1 for found in results.values())
         return tally
+
+    def _drop_what_spark_cannot_run(self, said):
+        """Spark's optimizer has faults of its own, as with some correlated counts. Such a query is no history."""
+        unrunnable = set()
+        for name in [name for name in self.models if not said[name].startswith("full")]:
+            try:
+                self.spark.sql(self._plain(name)).collect()
+            except PySparkException:
+                (self.lake.root / f"models/marts/{name}.sql").unlink()
+                unrunnable.add(name)
+        self.models = {name: select for name, select in self.models.items() if name not in unrunnable}
 
     def _apply(self, number, step):
         for name, changes in step.changes.items():

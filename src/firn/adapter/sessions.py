@@ -32,7 +32,7 @@ class SharedSession:
     """Wraps dbt-spark's handle of a Thrift session, and notes what its statements leave behind."""
 
     def __init__(self, handle: PyhiveConnectionWrapper, given: Collection[str]) -> None:
-        self._handle, self._given = handle, given
+        self._handle, self._given = handle, {key.removeprefix("set:hiveconf:") for key in given}
         self._settings: set[str] = set()
         self._is_spoiled = self._has_stale_branch = False
         self._statements, self.idle_since = 0, 0.0
