@@ -37,6 +37,9 @@ class Killer:
     def __init__(self):
         self.survived, self.is_dead = [], False
 
+    def is_new(self, kind):
+        return kind not in self.survived
+
     def around(self, statement, execute):
         if self.is_dead:
             raise Killed
@@ -47,7 +50,7 @@ class Killer:
                     r"\d|older_than.*|\bwith \(.*|\btblproperties \('firn.layout.*", "", commit[1], flags=re.S
                 ).split()[:9]
             )
-            if kind not in self.survived:
+            if self.is_new(kind):
                 self.survived.append(kind)
                 self.is_dead = True
                 raise Killed
@@ -84,6 +87,18 @@ class Killer:
             if not self.is_dead:
                 ran.expect(0)
                 return len(self.survived) - before
+
+
+class OneDeath(Killer):
+    """Lets a command make so many commits and nothing after them, once."""
+
+    def __init__(self, commits):
+        super().__init__()
+        self.commits = commits
+
+    def is_new(self, kind):
+        self.commits -= 1
+        return self.commits == 0
 
 
 def second_engine(lake):

@@ -42,14 +42,17 @@ def test_feeds_are_read_again_after_a_file_a_variable_or_the_target_has_changed(
     assert declared(lake) == ("third", "other_raw", True)
 
 
-def test_a_run_survives_damaged_caches_and_sees_an_edited_macro(lake):
+def test_a_run_survives_damaged_caches_and_sees_an_edited_macro(lake, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
     lake.write("first/a.csv", "id\n1\n")
     lake.write("macros/answer.sql", "{% macro answer() %}1{% endmacro %}")
     lake.model("answered", "select {{ answer() }} as answer")
     lake.shell("firn run")
-    kept = [path for path in (lake.root / ".firn/cache").rglob("*") if path.is_file()]
-    assert {path.parent.name for path in kept} >= {"cache", "macros"} and len(kept) > 20
-    for path in [*kept[::2], lake.root / ".firn/cache/sources.pickle"]:
+    kept = [path for path in (tmp_path / "user").rglob("*") if path.is_file()]
+    assert "macros" in {path.parent.name for path in kept} and len(kept) > 20
+    in_project = sorted((lake.root / ".firn/cache").iterdir())
+    assert [path.name for path in in_project] == ["sources.json", "target.json"]
+    for path in [*kept[::2], *in_project]:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     lake.write("macros/answer.sql", "{% macro answer() %}2{% endmacro %}")
     lake.shell("firn run")

@@ -100,10 +100,11 @@ def test_erased_subject_stays_out(zone):
 
     erased = erase_from_feed(zone.api, zone.feeds[name], ["mail"], [[mail]])
     assert (erased.rows, erased.rejected, erased.keys) == (2, 2, ((71,),))
-    zone.land(name, {"0.csv": f'I,71,e,1\nI,8,{mail},1\nI,9,{mail},x\nI,10,"{mail}\nI,3,f,1\n'})
+    zone.land(name, {"0.csv": f'I,71,e,1\nI,8,{mail},1\nI,9,{mail},x\nI,10,"{mail}\nI,3,f,1\n'}, ok=False)
 
     assert zone.table(name) == [(2, "b", 1), (3, "f", 1)]
-    assert [text for _, _, text, _ in zone.rejected(name)] == ["I,y,d,1"]
+    # The record with the open quote may be anyone's, so it is rejected without its text.
+    assert [text for _, _, text, _ in zone.rejected(name)] == ["", "I,y,d,1"]
     assert "example.org" not in json.dumps(zone.log(name), default=str)
     assert zone.heads(name)[-1]["epoch"] == 3
 

@@ -44,7 +44,7 @@ def test_any_text_is_a_key_and_any_type_a_column(lake):
     assert lake.logged["nested"] == "incremental: 8 slices, 6 rows written, 2 removed"
     found = lake.rows("select name, wide.`field 29`, result[name][0] from {marts}.nested")
     assert sorted(found) == sorted((key, 2, 2) for key in KEYS[:-2])
-    assert list((lake.root / "elsewhere/nested/data").glob("*.parquet"))
+    assert list((lake.root / "elsewhere" / lake.marts).glob("nested-*/data/*.parquet"))
 
 
 def test_a_timestamp_is_a_slice_and_so_is_one_of_an_ephemeral_model(lake):

@@ -11,10 +11,10 @@ from typing import Any
 import psycopg
 import pymysql
 import pytest
-from servers import postgresql_programs
+from servers import installed, postgresql_programs
 
 from firn.operations.demo import services
-from firn.operations.demo.services import free_port, running
+from firn.operations.demo.services import AS_A_USER, free_port, running
 
 
 @dataclass
@@ -49,6 +49,36 @@ def connect(kind, port):
 @contextmanager
 def postgresql(folder):
     with services.postgresql(folder, postgresql_programs()) as port:
+        database = connect("postgresql", port)
+        with database.connection:
+            yield database
+
+
+@contextmanager
+def postgresql_replica(folder, primary):
+    """A hot standby that streams from the primary."""
+    programs, data, port = postgresql_programs(), folder / "replica", free_port()
+    copy = [programs / "pg_basebackup", "-h", "127.0.0.1", "-p", str(primary.port), "-U", "firn", "-D", data]
+    subprocess.run([*AS_A_USER, *copy, "--write-recovery-conf", "--checkpoint=fast"], check=True)
+    serve = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+    with running([*AS_A_USER, *serve], folder / "replica.log", "ready to accept read-only connections"):
+        database = connect("postgresql", port)
+        with database.connection:
+            yield database
+
+
+@contextmanager
+def pooler(folder, primary):
+    """PgBouncer in transaction mode, with one connection to the server for all its clients."""
+    port, settings, users = free_port(), folder / "pgbouncer.ini", folder / "users.txt"
+    users.write_text('"firn" ""\n')
+    own = {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": "", "auth_type": "trust"}
+    own |= {"auth_file": users, "pool_mode": "transaction", "default_pool_size": 1}
+    own |= {"ignore_startup_parameters": "extra_float_digits,options"}
+    lines = ["[databases]", f"postgres = host=127.0.0.1 port={primary.port}", "[pgbouncer]"]
+    settings.write_text("\n".join([*lines, *(f"{key} = {value}" for key, value in own.items())]))
+    program = installed("pgbouncer", "pgbouncer") / "bin/pgbouncer"
+    with running([*AS_A_USER, program, settings], folder / "pgbouncer.log", "process up"):
         database = connect("postgresql", port)
         with database.connection:
             yield database

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from plain_sql import PlainProject
-from pyspark.errors import PySparkException
 from planner.histories.queries import Queries
 from planner.histories.spelling import respelled
 from planner.histories.tables import FEEDS, KEYS, TYPES, as_select, history
+from pyspark.errors import PySparkException
 
 from firn.planner import planner, sizes
 from firn.planner.contract import Relation
@@ -57,6 +57,7 @@ def lower_sizes(patch, rng):
         "LARGE_GROUP": rng.choice([1, 1, 100]),
         "DENSE_BATCH": rng.choice([1, 1000, 1000]),
         "MANY_FILES": 1,
+        "MOST_NESTED": rng.choice([100, 300, 600]),
         "AUDITED_ROWS": 2,
     }
     assert lowered.keys() == {name for name in vars(sizes) if name.isupper()}

@@ -1,5 +1,6 @@
 """Rows that are computed once, and kept until their node ends."""
 
+import re
 from contextlib import suppress
 from typing import Self
 from uuid import uuid4
@@ -14,6 +15,7 @@ class Scratch:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._views: dict[str, str] = {}
+        self._nesting: dict[str, int] = {}
 
     def cached(self, rows: str) -> str:
         """Give the name of a cached view of these rows.
@@ -23,8 +25,17 @@ class Scratch:
         if rows not in self._views:
             view = f"firn_{uuid4().hex[:12]}"
             self.connection.run(f"cache lazy table {view} as select * from {rows}")
-            self._views[rows] = view
+            self._views[rows], self._nesting[view] = view, self.nesting_of(rows)
         return self._views[rows]
+
+    def nesting_of(self, sql: str) -> int:
+        """How many SELECTs Spark goes through for some SQL.
+
+        A cached view keeps its plan, and Spark walks that wherever the view is named: twice, before and after it has
+        adapted it. So the work doubles at least with each view that is built on another.
+        """
+        named = re.findall(r"\bfirn_[0-9a-f]{12}\b", sql)
+        return len(re.findall(r"(?i)\bselect\b", sql)) + 2 * sum(self._nesting.get(view, 0) for view in named)
 
     def __enter__(self) -> Self:
         return self

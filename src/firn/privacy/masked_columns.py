@@ -69,7 +69,7 @@ def _columns_of(lake: Lakehouse, holder: Holder, log: Log, source: str, present:
     namesake = [spelt[source.lower()]] if source.lower() in spelt else []
     others = (each for each in holder.origins if each != log.feed.full_name)
     is_ambiguous = namesake and any(_has_column(lake, each, source) for each in others)
-    is_unknown = not namesake if holder.is_stale else _may_be_renamed(lake.graph, holder.node, source)
+    is_unknown = not namesake if holder.is_stale else may_be_renamed(lake.graph, holder.node, source)
     if is_ambiguous or is_unknown:
         fix = f"Set its meta to firn_subject: {{{label}: [ITS_COLUMNS]}}, or to an empty list there if none does"
         fix = f"`firn remove {holder.name}` drops it" if holder.is_stale else fix
@@ -81,11 +81,11 @@ def _has_column(lake: Lakehouse, log: str, name: str) -> bool:
     return any(column.lower() == name.lower() for column, _ in lake.connection.columns_of(f"table {table_sql(log)}"))
 
 
-def _may_be_renamed(graph: Graph, node: DbtNode, column: str) -> bool:
+def may_be_renamed(graph: Graph, node: DbtNode, column: str) -> bool:
     """Whether a model on the way to this one selects the column other than under its own name."""
     parents = (graph.nodes[id] for id in node.parents if id in graph.nodes)
     return any(_uses_in_select(node.code.lower(), column.lower())) or any(
-        _may_be_renamed(graph, parent, column) for parent in parents
+        may_be_renamed(graph, parent, column) for parent in parents
     )
 
 

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence, Set
 
-from firn.core.sql import column_list, identifier, identifiers, row_text
+from firn.core.sql import Columns, column_list, identifier, identifiers, row_text
 from firn.core.types import spark_type
 from firn.lake.states import BuildState
 from firn.models import logs
@@ -11,7 +11,8 @@ from firn.models.inputs.scans import InputScan, Where
 from firn.models.keysets import Keyset, gathered, in_one_task, keyset_of
 from firn.models.lakehouse import Lakehouse
 from firn.models.scratch import Scratch
-from firn.models.tables.reshape import as_stored
+from firn.models.tables.reshape import as_stored, cast_columns
+from firn.planner import sizes
 from firn.planner.contract import WEIGHT, Keys, Restriction
 
 
@@ -38,6 +39,7 @@ class SparkRuntime:
         self.read_once: Set[str] = frozenset()
         self.sums: dict[str, int] = {}
         """What the next build may add to."""
+        self._stored_rows: dict[str, str] = {}
 
     def has_changed(self, table: str) -> bool:
         """Whether the input has changed, or may have."""
@@ -94,7 +96,8 @@ class SparkRuntime:
     def keys(self, rows: str, width: int) -> Keyset:
         """Compute and cache a set of keys. Raises TooCostly if there are more than `most_keys`."""
         rows = in_one_task(rows) if all(scan.is_small for scan in self.scans.values()) else rows
-        view = self._scratch.cached(f"(select distinct * from {rows})")
+        rows = f"(select distinct * from {rows})"
+        view = self._stored(rows) if self._scratch.nesting_of(rows) > sizes.MOST_NESTED else self._scratch.cached(rows)
         keyset = Keyset(view, keyset_of(self._lake.connection, in_one_task(view), width).summary)
         if self.most_keys is not None and keyset.size > self.most_keys:
             raise TooCostly(f"its changes reach {keyset.size:,} keys, so a recompute is cheaper")
@@ -116,14 +119,26 @@ class SparkRuntime:
 
         Those of other types go in another table, since a rollback may come back to these.
         """
-        connection, table = self._lake.connection, self._kept_in(name)
-        if table is None:
-            columns = as_stored(connection.columns_of(select))
-            table = self._lake.sums_of(self._table, f"{name}{zlib.crc32(repr(columns).encode()):08x}")
-            logs.prepare(self._lake.catalog, table, columns, shape=0)
+        connection = self._lake.connection
+        table = self._kept_in(name) or self._side_table(name, as_stored(connection.columns_of(select)))
         connection.run(logs.insert_sql(table, self._attempt, select))
         self.sums[table] = self._attempt
         return in_one_task(logs.attempt_rows(table, self._attempt))
+
+    def _stored(self, rows: str) -> str:
+        """Write rows to a table beside the model's sums, and give SQL for them. Unlike a view, it has no plan."""
+        if rows not in self._stored_rows:
+            connection, mark = self._lake.connection, self._attempt + len(self._stored_rows)
+            columns = connection.columns_of(rows)
+            table = self._side_table("keys", as_stored(columns))
+            connection.run(logs.insert_sql(table, mark, rows))
+            self._stored_rows[rows] = f"(select {cast_columns(columns)} from {logs.attempt_rows(table, mark)})"
+        return self._stored_rows[rows]
+
+    def _side_table(self, name: str, columns: Columns) -> str:
+        table = self._lake.sums_of(self._table, f"{name}{zlib.crc32(repr(columns).encode()):08x}")
+        logs.prepare(self._lake.catalog, table, columns, shape=0)
+        return table
 
     def _kept_in(self, name: str) -> str | None:
         tables = (table for table in self._earlier.kept if table.startswith(self._lake.sums_of(self._table, name)))

@@ -20,6 +20,8 @@ from firn.operations.server.java import java_command, spark_home
 
 START_SECONDS = 240
 USER = "firn"
+AS_A_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+"""Goes in front of a command. PostgreSQL will not run as root, so root runs it as an ordinary user of a namespace."""
 _LOGGER = "org.slf4j:slf4j-reload4j:1.7.36"
 _BROKER = ("org.apache.kafka:kafka_2.13:3.9.0", _LOGGER)
 _CONNECT = (
@@ -75,13 +77,11 @@ def postgresql_programs() -> Path:
 @contextmanager
 def postgresql(folder: Path, programs: Path) -> Iterator[int]:
     """Gives its port. USER may enter the database postgres without a password."""
-    # PostgreSQL will not run as root, so root runs it as an ordinary user of a namespace.
-    as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
     data, port = str(folder / "pg"), free_port()
     create = [str(programs / "initdb"), "-U", USER, "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync", data]
-    run([*as_user, *create])
+    run([*AS_A_USER, *create])
     serve = [str(programs / "postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-    with running([*as_user, *serve, "--wal_level=logical"], folder / "postgresql.log", "ready to accept connections"):
+    with running([*AS_A_USER, *serve, "--wal_level=logical"], folder / "postgresql.log", "ready to accept connections"):
         yield port
 
 
