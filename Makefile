@@ -18,8 +18,9 @@ demo: setup
 	$(BIN)/firn demo
 
 # Two processes share one server, since each waits for Spark about half the time.
+# conftest.py puts the longest groups first; xdist would start with those that have the most tests.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 test-fast: lint
 	$(BIN)/pytest -n 2 integration_tests/unit
@@ -31,9 +32,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# PART names one or more of the parts in integration_tests/long_parts.py. A part that fails does not stop the rest.
 test-long: setup
-	$(BIN)/pytest -m long
-	$(BIN)/pytest -m own_server
+	@failed=; for part in $(or $(PART),$$($(BIN)/python integration_tests/long_parts.py)); do \
+		echo "== $$part"; \
+		$(BIN)/pytest integration_tests -m 'long or own_server' --part $$part || failed="$$failed $$part"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 test-aws: setup
 	$(BIN)/pytest -m own_server integration_tests/lake/aws

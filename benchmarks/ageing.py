@@ -8,8 +8,8 @@ import duckdb
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
 from benchmarks.projects import add_feed, new_project
+from firn.operations.feeds.ingest import ingest
 from firn.operations.upkeep import keep_up
-from firn.project import feeds
 from firn.project.context import Project
 
 ROWS = 500_000
@@ -28,7 +28,7 @@ def measure(folder: Path, cycles: int, figures: Figures) -> None:
         add_feed(project, feed, "ageing", *options)
 
     def build(*arguments: str) -> dict[str, float]:
-        built = project.dbt("build", "--threads", "1", *arguments, quiet=True)
+        built = project.dbt("build", "--threads", "1", *arguments)
         assert built.success, built.nodes
         return {node.unique_id.rpartition(".")[2]: node.seconds for node in built.nodes}
 
@@ -39,14 +39,14 @@ def measure(folder: Path, cycles: int, figures: Figures) -> None:
         source.sql(f"update stock set text = md5(text) where {chosen}")
         changes = f"select 'U' as Op, * from stock where {chosen}"
         source.sql(f"copy ({changes}) to '{folder}/aged/20310307-{100_000_000 + cycle}.parquet'")
-        assert all(report.ok for report in feeds.ingest(project))
+        assert all(report.ok for report in ingest(project))
         if cycle % BUILD_EVERY == 0 or cycle == cycles:
             build()
             keep_up(project, lambda _: None, is_asked=False)
     project.close()
     load("fresh")
     project = Project(folder)
-    assert all(report.ok for report in feeds.ingest(project))
+    assert all(report.ok for report in ingest(project))
 
     case, names = f"With retain, after {cycles} cycles", ("aged", "fresh")
     for _ in range(RECOMPUTES):

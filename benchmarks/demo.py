@@ -1,9 +1,7 @@
 """The demo's build after its change files, beside its first build."""
 
-import io
 import os
 import time
-from contextlib import redirect_stdout
 from pathlib import Path
 from unittest.mock import Mock, patch
 
@@ -11,7 +9,7 @@ from benchmarks.figures import Figures
 from benchmarks.profile import floor_of, profiled
 from firn.adapter.runner import DbtResult
 from firn.cli.demo import SMALLEST_SCALE
-from firn.operations.demo.story import REFRESH_SWITCH, Story
+from firn.operations.demo.story import REFRESH_SWITCH, DemoStory
 from firn.operations.demo.workspace import prepare_workspace
 from firn.project.context import Project
 
@@ -19,7 +17,7 @@ CASE = "The demo"
 FIRST, INCREMENTAL = "firn, the first build", "firn, the incremental build"
 
 
-class TimedStory(Story):
+class TimedStory(DemoStory):
     seconds = 0.0
     """Of the last build."""
 
@@ -31,7 +29,7 @@ class TimedStory(Story):
 
 
 def measure(folder: Path, repeats: int, figures: Figures) -> None:
-    with patch.dict(os.environ, {REFRESH_SWITCH: "incremental"}), redirect_stdout(io.StringIO()):
+    with patch.dict(os.environ, {REFRESH_SWITCH: "incremental"}):
         project = Project(prepare_workspace(folder).root)
         for _ in range(repeats):
             story = TimedStory(project, Mock())

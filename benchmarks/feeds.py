@@ -6,8 +6,10 @@ from pathlib import Path
 
 from benchmarks.figures import Figures
 from benchmarks.projects import new_project
-from firn.operations.cycle import Runner
+from firn.operations.cycle import CycleRunner
 from firn.project import add
+from firn.project.adding.models import ModelChoices, plan_files
+from firn.project.files import write_files
 
 CASE = "One feed changed"
 ALONE, AMONG_MANY = "firn --follow cycle, one feed", "firn --follow cycle, many feeds"
@@ -27,7 +29,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
                 figures.record(CASE, {name: summary.seconds})
 
 
-def _runner(root: Path, count: int) -> tuple[Runner, Path]:
+def _runner(root: Path, count: int) -> tuple[CycleRunner, Path]:
     """Every second feed has a history too, so 200 feeds have 500 models. Also gives the first feed's folder."""
     project = new_project(root, root.name)
     for number in range(count):
@@ -36,5 +38,5 @@ def _runner(root: Path, count: int) -> tuple[Runner, Path]:
         (root / "landing" / name / "LOAD00000001.csv").write_text("".join(f"{key},0\n" for key in range(1000)))
         meta = {"format": "dms_csv", "path": f"landing/{name}", "key": ["id"]}
         feed = add.declare(project, name, meta, [("id", "int"), ("amount", "int")], root.name)
-        add.write_files(add.plan_files(project, feed, add.ModelChoices(history=number % 2 == 1)))
-    return Runner(project), root / "landing/feed_0"
+        write_files(plan_files(project, feed, ModelChoices(history=number % 2 == 1)))
+    return CycleRunner(project), root / "landing/feed_0"

@@ -11,8 +11,11 @@ from pyspark.sql import DataFrame
 from benchmarks.figures import WARM_UP_BATCHES, Figures
 from benchmarks.projects import new_project
 from firn.operations.demo import services
-from firn.project import add, feeds
+from firn.operations.feeds.ingest import ingest
+from firn.project import add
+from firn.project.adding.models import ModelChoices, plan_files
 from firn.project.context import Project
+from firn.project.files import write_files
 
 FILES, KAFKA = "Landing Debezium JSON from files", "Landing Debezium JSON from Kafka"
 FIRN, SPARK = "firn ingest", "Spark's from_json"
@@ -53,7 +56,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
     with services.kafka(folder) as broker:
         for name, path in (("files", "files"), ("topic", f"kafka://{broker}/sale")):
             feed = add.declare(project, name, {"format": "debezium", "path": path, "key": ["id"]}, COLUMNS, "landing")
-            add.write_files(add.plan_files(project, feed, add.ModelChoices()))
+            write_files(plan_files(project, feed, ModelChoices()))
         for number in range(WARM_UP_BATCHES + ROUNDS):
             write_events(batch := folder / "files" / str(number), number * count, count)
             since, lines = int(time.time() * 1000), spark.read.text(str(batch))
@@ -68,7 +71,7 @@ def measure(folder: Path, count: int, figures: Figures) -> None:
 
 
 def _ingest(project: Project, name: str, count: int) -> None:
-    [report] = feeds.ingest(project, [name])
+    [report] = ingest(project, [name])
     if report.rows != count:
         sys.exit(f"Not all {count:,} events landed: {report.describe()}")
 

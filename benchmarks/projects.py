@@ -1,12 +1,10 @@
 """The dbt projects: staging, a fact and a report, with Firn and with stock dbt-spark."""
 
-import io
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import psutil
@@ -18,7 +16,7 @@ from benchmarks.jobs import KEYS, checksum_of, read_changes
 from benchmarks.profile import WRITES, floor_of, profiled
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.report import FeedReport
-from firn.operations.cycle import Runner, Summary
+from firn.operations.cycle import CycleRunner, CycleSummary
 from firn.project.context import Project
 from firn.project.init import init_project
 
@@ -58,7 +56,7 @@ def _write_model(project: Project, name: str, key: object, select: str) -> None:
     )
 
 
-class TimedRunner(Runner):
+class TimedRunner(CycleRunner):
     landing = 0.0
     """The seconds that it took in the last cycle."""
 
@@ -129,9 +127,8 @@ class Firn:
     def checksum(self) -> tuple[object, ...]:
         return checksum_of(self.project.spark, self.table)
 
-    def cycle(self) -> Summary:
-        with redirect_stdout(io.StringIO()):
-            summary = self.runner.cycle()
+    def cycle(self) -> CycleSummary:
+        summary = self.runner.cycle()
         assert summary.ok, summary.as_json()
         return summary
 
@@ -196,5 +193,5 @@ class StockDbt:
         return checksum_of(self.spark, self.table)
 
     def _build(self) -> None:
-        result = self.project.dbt("build", quiet=True)
+        result = self.project.dbt("build")
         assert result.success, result.nodes

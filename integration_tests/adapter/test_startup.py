@@ -4,7 +4,7 @@ import pytest
 
 from firn.core.errors import FirnError
 from firn.project.context import Project
-from firn.project.feeds import feeds_of
+from firn.project.declarations.feeds import feeds_of
 
 SOURCE = """
 sources:

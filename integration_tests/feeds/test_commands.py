@@ -2,7 +2,7 @@
 
 import pytest
 
-from firn.project.feeds import summarize
+from firn.operations.feeds.ingest import summarize
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from dbt.adapters.spark.connections import PyhiveConnectionWrapper
 from shop import build, land, outcomes
 
-from firn.operations.cycle import Runner
+from firn.operations.cycle import CycleRunner
 
 CYCLES = 8
 
@@ -20,7 +20,7 @@ def lake(module_project):
     lake.add("quiet", "--format dms_csv --key id --columns 'id int' --one-hop")
     lake.write("landing/sale/LOAD00000001.csv", "".join(f"{key},0\n" for key in range(100)))
     land(lake, "sale", ("U", 98, 7), ("D", 99, None))
-    lake.runner = Runner(lake.api)
+    lake.runner = CycleRunner(lake.api)
     lake.summaries = [lake.runner.cycle()]
     for number in range(CYCLES):
         land(lake, "sale", ("U", number, 1), ("I", 100 + number, 2))

@@ -32,6 +32,7 @@ def _local_copy(address: str, folder: Path) -> Path:
 
 
 def positional(arguments: list[str]) -> list[str]:
+    """The archive and the commands' words, whichever of the two ways they were given."""
     if not arguments or not arguments[0].startswith("--"):
         return arguments
     parser = argparse.ArgumentParser("firn_job.py", allow_abbrev=False)
@@ -42,6 +43,7 @@ def positional(arguments: list[str]) -> list[str]:
 
 
 def main(arguments: list[str]) -> int:
+    """Unpack the project and run the commands. Gives the exit code of the first that fails, or 0."""
     from firn.adapter.session import keep_ansi_mode
     from firn.cli.main import main as firn
     from firn.project import package

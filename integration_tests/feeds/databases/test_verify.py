@@ -16,12 +16,13 @@ ROWS = """
     (5, 'erased', 5, null, null, null, null)"""
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("start", "scheme", "options"),
     [
         (postgresql, "postgresql", ""),
-        pytest.param(mariadb, "mariadb", "", marks=pytest.mark.long),
-        pytest.param(mariadb, "mysql", "--option mask=email:hash", marks=pytest.mark.long),
+        (mariadb, "mariadb", ""),
+        (mariadb, "mysql", "--option mask=email:hash"),
     ],
 )
 def test_differences_are_found_repaired_and_lose_to_later_changes(project, tmp_path, start, scheme, options):

@@ -8,6 +8,8 @@ from servers import postgresql_programs
 
 from firn.operations.demo import services
 
+pytestmark = pytest.mark.long
+
 
 def with_postgresql():
     return f"{postgresql_programs()}{os.pathsep}{os.environ['PATH']}"
@@ -27,7 +29,6 @@ def test_the_guide(server, broker, database, tmp_path):
         assert shown in output
 
 
-@pytest.mark.long
 def test_the_demo(server, tmp_path):
     output = run_script(server, tmp_path, "firn demo --kafka", PATH=with_postgresql())
     print(output)

@@ -76,7 +76,8 @@ def totals_by_release(lake):
     return lake.totals
 
 
-@pytest.mark.parametrize("releases", [3, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("releases", [3, 200])
 def test_every_release_has_the_same_total(project, broker, database, tmp_path, releases):
     rng, prefix = random.Random(int(os.environ.get("FIRN_TEST_SEED", 1))), f"bank{releases}"
     project.totals, kills, held = {}, 0, 0

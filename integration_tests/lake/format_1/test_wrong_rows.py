@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from released import released_firn
 from shop import land, outcomes, snapshot_ids
 
@@ -13,6 +14,7 @@ def counts(lake):
     return [lake.rows(f"select * from {{marts}}.{name}")[0][0] for name in ("active", "doubled")]
 
 
+@pytest.mark.long
 def test_each_followed_model_is_recomputed_once_and_keeps_its_history(project, tmp_path_factory):
     lake = project
     firn = released_firn(lake, "ce40768", tmp_path_factory.mktemp("released"))

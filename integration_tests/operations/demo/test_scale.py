@@ -9,7 +9,7 @@ from harness import in_any_order
 from firn.operations.demo import tpcds
 from firn.operations.demo.workspace import prepare_workspace
 from firn.project.context import Project
-from firn.project.feeds import feed_named
+from firn.project.declarations.feeds import feed_named
 
 pytestmark = pytest.mark.long
 ANSWERS = Path(__file__).with_name("tpcds_answers")

@@ -6,16 +6,16 @@ from operations.sharing.stand_ins import IAM, OWNER, LakeFormation, Ram
 
 from firn.operations.sharing.apply import apply_plan
 from firn.operations.sharing.aws import Aws
-from firn.operations.sharing.declarations import Declarations, Share
+from firn.operations.sharing.declarations import Share, ShareDeclarations
 from firn.operations.sharing.plan import make_plan
-from firn.operations.sharing.settings import Settings
+from firn.operations.sharing.settings import SharingSettings
 
 CONSUMER = "111122223333"
 OTHER = "444455556666"
 PIPELINE = f"arn:aws:iam::{OWNER}:role/pipeline"
 READER = f"arn:aws:iam::{OWNER}:role/reader"
 LOCATION_ROLE = f"arn:aws:iam::{OWNER}:role/location"
-SETTINGS = Settings((PIPELINE,), (READER,), LOCATION_ROLE)
+SETTINGS = SharingSettings((PIPELINE,), (READER,), LOCATION_ROLE)
 COLUMNS = ("product_id", "category", "product_name", "quantity_available")
 
 
@@ -59,7 +59,7 @@ class Owner:
             self.lake.give(IAM, ("table", "marts", name), "ALL")
 
     def plan(self, *shares, owner="shop__default", **settings):
-        return make_plan(self.aws, Declarations(owner, shares), replace(SETTINGS, **settings))
+        return make_plan(self.aws, ShareDeclarations(owner, shares), replace(SETTINGS, **settings))
 
     def apply(self, *shares, **options):
         return apply_plan(self.aws, self.plan(*shares, **options))

@@ -7,7 +7,7 @@ from operations.sharing.owner import CONSUMER, OTHER
 from operations.sharing.stand_ins import OWNER, refusal
 
 from firn.core.errors import Failure, FirnError
-from firn.operations.sharing.accept import Accepted, accept_share
+from firn.operations.sharing.accept import AcceptedShare, accept_share
 
 
 @pytest.fixture
@@ -24,11 +24,13 @@ def test_only_the_owners_pending_lake_formation_invitations_are_accepted(consume
 
     accepted = accept_share(consumer, OWNER, "marts")
 
-    assert accepted == Accepted(("LakeFormation-V3-a", "LakeFormation-V3-b"), "shared_marts", True, ("sales", "stock"))
+    assert accepted == AcceptedShare(
+        ("LakeFormation-V3-a", "LakeFormation-V3-b"), "shared_marts", True, ("sales", "stock")
+    )
     assert list(consumer.ram.statuses().values()) == ["PENDING", "PENDING", "EXPIRED", "ACCEPTED", "ACCEPTED"]
     link = consumer.glue.get_database(Name="shared_marts")["Database"]
     assert link["TargetDatabase"] == {"CatalogId": OWNER, "DatabaseName": "marts"}
-    assert accept_share(consumer, OWNER, "marts") == Accepted((), "shared_marts", False, ("sales", "stock"))
+    assert accept_share(consumer, OWNER, "marts") == AcceptedShare((), "shared_marts", False, ("sales", "stock"))
 
 
 def test_an_invitation_that_someone_has_just_accepted_is_no_error(consumer):
@@ -36,7 +38,7 @@ def test_an_invitation_that_someone_has_just_accepted_is_no_error(consumer):
     consumer.ram.refusals["accept_resource_share_invitation"] = [
         refusal("ResourceShareInvitationAlreadyAcceptedException")
     ]
-    assert accept_share(consumer, OWNER, "marts", "theirs") == Accepted((), "theirs", True, ("sales", "stock"))
+    assert accept_share(consumer, OWNER, "marts", "theirs") == AcceptedShare((), "theirs", True, ("sales", "stock"))
 
 
 def test_it_waits_for_a_share_that_it_has_just_accepted(owner, consumer):

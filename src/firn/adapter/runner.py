@@ -69,12 +69,15 @@ class Dbt:
         self.manifest, self._adapter = parsed, _last_adapter()
         return parsed
 
-    def invoke(self, manifest: Manifest, *args: str, quiet: bool = False, verbose: bool = False) -> DbtResult:
-        """Run a dbt command on a parsed project, showing what changed or failed; with `verbose`, all that dbt does."""
+    def invoke(self, manifest: Manifest, *args: str, say: Say | None = None, verbose: bool = False) -> DbtResult:
+        """Run a dbt command on a parsed project.
+
+        `say` gets what changed or failed; with `verbose`, all that dbt does.
+        """
         _forget_compilation(manifest)
         with bars.bar(f"dbt {args[0]}") as show:
-            printing = [] if quiet else [_show if verbose else _show_news]
-            ran = self._run(list(args), [*printing, partial(_count, show)])
+            telling = [partial(_tell if verbose else _tell_news, say)] if say else []
+            ran = self._run(list(args), [*telling, partial(_count, show)])
         if NO_ARTIFACTS in args and isinstance(ran.result, RunExecutionResult):
             ran.result.write(str(self._root / _last_adapter().config.project_target_path / "run_results.json"))
         nodes = tuple(
@@ -115,20 +118,20 @@ def _last_adapter() -> Any:
     return adapter
 
 
-def _show(event: Any) -> None:
+def _tell(say: Say, event: Any) -> None:
     """dbt's own progress lines, but for the JVM's traces, which stay in dbt's log file."""
     if event.info.level != "debug":
-        print(without_trace(event.info.msg, limit=100_000), flush=True)
+        say(without_trace(event.info.msg, limit=100_000))
 
 
-def _show_news(event: Any) -> None:
+def _tell_news(say: Say, event: Any) -> None:
     """The tables that changed, what Firn says, and what went wrong."""
     if event.info.level in ("warn", "error") or (event.info.level, event.info.name) == ("info", "JinjaLogInfo"):
-        _show(event)
+        _tell(say, event)
     elif event.info.name == "NodeFinished" and (result := event.data.run_result).status == "success":
         node = event.data.node_info
         if node.materialized != "view" and not result.message.startswith("unchanged"):
-            print(f"{node.node_name}: {result.message}", flush=True)
+            say(f"{node.node_name}: {result.message}")
 
 
 def _count(show: Callable[[int, int], None], event: Any) -> None:

@@ -1,3 +1,5 @@
+"""`firn add`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +42,9 @@ from firn.project.context import Project
 def add(project: Project, name: str | None, every_table: bool, information_schema: Path | None, **given: Any) -> None:
     """Declare the feed NAME and write its models."""
     from firn.core.types import parse_columns
-    from firn.project.add import Request, plan, write_files
+    from firn.project.add import AddRequest, plan
     from firn.project.adding.models import ModelChoices
+    from firn.project.files import write_files
 
     if every_table == (name is not None) or (every_table and given["columns"]):
         raise click.UsageError("Give a NAME, or --all without --columns.")
@@ -60,7 +63,7 @@ def add(project: Project, name: str | None, every_table: bool, information_schem
         given["source"], given["one_hop"], given["history"], given["partition_by"], given["soft_deletes"]
     )
 
-    addition = plan(project, Request(name, meta, columns, information_schema, given["schema"], shape))
+    addition = plan(project, AddRequest(name, meta, columns, information_schema, given["schema"], shape))
     verbs = {path: "Changed" if path.exists() else "Wrote" for path in addition.files}
     write_files(addition.files)
     for path, verb in verbs.items():

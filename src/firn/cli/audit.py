@@ -1,11 +1,11 @@
-import json
-from dataclasses import asdict
+"""`firn audit`."""
+
 from typing import TYPE_CHECKING
 
 import click
 
 from firn.cli.options import pass_project
-from firn.cli.output import print_rows
+from firn.cli.output import print_json, print_rows, text_or_json_option
 from firn.core.names import counted
 from firn.project.context import Project
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("models", metavar="[MODEL]...", nargs=-1)
-@click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@text_or_json_option
 @pass_project
 def audit(project: Project, models: tuple[str, ...], output_format: str) -> None:
     """Compare published tables with a recompute of their SQL."""
@@ -28,7 +28,7 @@ def audit(project: Project, models: tuple[str, ...], output_format: str) -> None
             if output_format == "text":
                 _show(each)
     if output_format == "json":
-        click.echo(json.dumps([asdict(each) for each in found], indent=2))
+        print_json(found)
     raise SystemExit(0 if all(each.ok for each in found) else 1)
 
 

@@ -1,7 +1,8 @@
+"""`firn check`."""
+
 import click
 
 from firn.cli.options import pass_project
-from firn.core.errors import FirnError
 from firn.project.context import Project
 
 
@@ -12,12 +13,8 @@ from firn.project.context import Project
 def check(project: Project, models: tuple[str, ...], draft: bool) -> None:
     """Run the Great Expectations suites in checks/."""
     from firn.operations.quality.check import data_docs, run_suites
-    from firn.operations.quality.suites import suites_of
+    from firn.operations.quality.suites import suites_named
 
-    suites = [suite for suite in suites_of(project) if not models or {suite.name, suite.table} & set(models)]
-    missing = [model for model in models if not any(model in (suite.name, suite.table) for suite in suites)]
-    if missing or not suites:
-        raise FirnError(f"There is no suite checks/{next(iter(missing), 'MODEL')}.yml. See docs/quality.md.")
-    results = run_suites(project, suites, click.echo, draft=draft)
+    results = run_suites(project, suites_named(project, models), click.echo, draft=draft)
     click.echo(f"Data Docs: {data_docs(project).as_uri()}")
     raise SystemExit(0 if all(result.passed for result in results) else 1)

@@ -1,3 +1,5 @@
+"""`firn demo`."""
+
 import shlex
 import time
 from collections.abc import Sequence
@@ -13,17 +15,22 @@ from firn.cli.output import print_rows, say
 SMALLEST_SCALE, LARGEST_SCALE = 0.01, 100_000
 
 
-class Console:
+class ConsoleNarrator:
+    """Prints a demo's steps."""
+
     def __init__(self) -> None:
         self._started = time.monotonic()
 
     def step(self, title: str) -> None:
+        """Print a heading, with the seconds since the demo began."""
         click.secho(f"\n== {title} ({time.monotonic() - self._started:.0f} s)", bold=True)
 
     def say(self, text: str) -> None:
+        """Print some text."""
         say(text)
 
     def show(self, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Print rows under a caption."""
         click.echo(f"\n{caption}")
         print_rows(columns, rows)
 
@@ -42,7 +49,7 @@ def demo(folder: Path | None, scale: float, queries: bool, kafka: bool, target: 
     """
     if not SMALLEST_SCALE <= scale <= LARGEST_SCALE:
         raise click.BadParameter(f"choose a number from {SMALLEST_SCALE} to {LARGEST_SCALE}.", param_hint="--scale")
-    console = Console()
+    console = ConsoleNarrator()
     if kafka:
         return _live(folder, console)
 
@@ -67,7 +74,7 @@ def demo(folder: Path | None, scale: float, queries: bool, kafka: bool, target: 
     console.say(_next_steps(outcome.marts, outcome.load_release))
 
 
-def _live(folder: Path | None, console: Console) -> None:
+def _live(folder: Path | None, console: ConsoleNarrator) -> None:
     from firn.cli.verify import show
     from firn.operations.demo.live import DEFAULT_FOLDER, run_live_demo
 

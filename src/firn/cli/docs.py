@@ -1,7 +1,10 @@
+"""`firn docs`."""
+
 import click
 
 from firn.cli.options import pass_project
-from firn.core.errors import Failure
+from firn.cli.output import say
+from firn.operations.docs import build_site, serve_site
 from firn.project.context import Project
 
 
@@ -12,9 +15,6 @@ from firn.project.context import Project
 @pass_project
 def docs(project: Project, port: int, serve: bool, browser: bool) -> None:
     """Build the dbt docs site, and serve it on this machine."""
-    if not project.dbt("docs", "generate").success:
-        raise Failure("The docs site could not be built. dbt's messages above say why.")
+    build_site(project, say)
     if serve:
-        project.dbt(
-            "docs", "serve", "--host", "127.0.0.1", "--port", str(port), "--browser" if browser else "--no-browser"
-        )
+        serve_site(project, port, say, opens_browser=browser)

@@ -1,3 +1,5 @@
+"""`firn doctor`."""
+
 from pathlib import Path
 
 import click
@@ -25,7 +27,7 @@ def doctor(configs: tuple[Path, ...], target: str | None) -> None:
 
 @pass_project
 def _check_project(project: Project) -> None:
-    from firn.operations.doctor import examine
+    from firn.operations.doctor.setup import examine
 
     faults = 0
     for finding in examine(project):
@@ -35,7 +37,7 @@ def _check_project(project: Project) -> None:
 
 
 def _check_sources(configs: tuple[Path, ...]) -> None:
-    from firn.project.source_config import check
+    from firn.operations.doctor.source_config import check
 
     faults, found = 0, [(path, checked) for path in configs for checked in check(path)]
     for path, checked in found:

@@ -29,7 +29,7 @@ def erase(
     """Erase a subject from a feed, all built from it, and their history."""
     from firn.privacy.erase import erase, plan_erasure
     from firn.privacy.request import ErasureRequest, read_subjects
-    from firn.project.feeds import erasure_links
+    from firn.project.declarations.feeds import erasure_links
 
     request = ErasureRequest(name, *read_subjects(pairs, keys_file), excepted)
     with project.lock_all():
@@ -67,7 +67,7 @@ def erase(
 def move_keys(project: Project, yes: bool) -> None:
     """Take stored secret keys out of the warehouse."""
     from firn.privacy.stored_keys import remove_keys, stored_keys
-    from firn.project.feeds import feeds_of
+    from firn.project.declarations.feeds import feeds_of
 
     with project.lock_all():
         found = stored_keys(project, feeds_of(project))

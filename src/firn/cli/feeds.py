@@ -1,3 +1,5 @@
+"""`firn rename` and `firn remove`."""
+
 import click
 
 from firn.cli.options import pass_project
@@ -10,7 +12,7 @@ from firn.project.context import Project
 @pass_project
 def rename(project: Project, old: str, new: str) -> None:
     """Rename a feed, and keep its log."""
-    from firn.operations.rename import rename
+    from firn.operations.feeds.rename import rename
 
     rename(project, old, new, click.echo)
 
@@ -22,7 +24,7 @@ def rename(project: Project, old: str, new: str) -> None:
 @pass_project
 def remove(project: Project, name: str, yes: bool, anyway: bool) -> None:
     """Take a feed or a stale table away, with all built from it."""
-    from firn.operations.remove import plan_removal, remove
+    from firn.operations.feeds.remove import plan_removal, remove
 
     with project.lock_all():
         removal = plan_removal(project, name, anyway=anyway)

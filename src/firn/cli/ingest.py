@@ -11,7 +11,7 @@ import click
 
 from firn.cli.options import pass_project
 from firn.core.names import counted
-from firn.project.feeds import feed_named
+from firn.project.declarations.feeds import feed_named
 
 if TYPE_CHECKING:
     from firn.feeds.report import FeedReport
@@ -39,7 +39,7 @@ def _finish(reports: Iterable[FeedReport]) -> None:
 @pass_project
 def ingest(project: Project, names: tuple[str, ...]) -> None:
     """Land what is new in the named feeds, or in all of them."""
-    from firn.project.feeds import ingest
+    from firn.operations.feeds.ingest import ingest
 
     reports = ingest(project, names, on_progress=lambda line: print(line, file=sys.stderr))
     if not reports:

@@ -1,3 +1,5 @@
+"""`firn init`."""
+
 from pathlib import Path
 
 import click

@@ -1,7 +1,9 @@
 """Prints rows as a table, CSV or JSON."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from enum import StrEnum
 from functools import partial, wraps
 from itertools import chain, islice
@@ -17,11 +19,18 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 """How a cell starts that some spreadsheet would run. The last four are the signs at full width."""
 
 
-class Format(StrEnum):
+class RowFormat(StrEnum):
+    """The ways to print rows. Exact CSV does not guard spreadsheets against formulas."""
+
     TABLE = "table"
     CSV = "csv"
     EXACT_CSV = "exact csv"
     JSON = "json"
+
+
+text_or_json_option = click.option(
+    "--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True
+)
 
 
 def format_option(command: Callable[..., None]) -> Callable[..., None]:
@@ -31,26 +40,32 @@ def format_option(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--exact", is_flag=True, help="In CSV, write each string's own bytes, though it may be a formula.")
     @wraps(command)
     def with_format(chosen: str, exact: bool, **others: Any) -> None:
-        if exact and chosen == Format.TABLE:
+        if exact and chosen == RowFormat.TABLE:
             raise click.UsageError("--exact goes with --format csv.")
-        command(output_format=Format.EXACT_CSV if exact and chosen == Format.CSV else Format(chosen), **others)
+        command(output_format=RowFormat.EXACT_CSV if exact and chosen == RowFormat.CSV else RowFormat(chosen), **others)
 
     return with_format
 
 
 def say(line: str) -> None:
-    """Unlike click.echo, this lets a progress bar make room for the line."""
+    """Print a line. Unlike click.echo, this lets a progress bar make room for it."""
     print(line, flush=True)
 
 
-def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], output_format: str = Format.TABLE) -> None:
-    printers: dict[Format, Callable[[Sequence[str], Iterable[Sequence[Any]]], None]] = {
-        Format.TABLE: _print_table,
-        Format.CSV: partial(_print_csv, _for_spreadsheets),
-        Format.EXACT_CSV: partial(_print_csv, as_text),
-        Format.JSON: _print_json,
+def print_json(found: object) -> None:
+    """Print a dataclass, or a list of them, as indented JSON."""
+    click.echo(json.dumps(found, indent=2, default=asdict))
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], output_format: str = RowFormat.TABLE) -> None:
+    """Print rows in one of the formats. A table is cut off after `TABLE_ROWS`."""
+    printers: dict[RowFormat, Callable[[Sequence[str], Iterable[Sequence[Any]]], None]] = {
+        RowFormat.TABLE: _print_table,
+        RowFormat.CSV: partial(_print_csv, _for_spreadsheets),
+        RowFormat.EXACT_CSV: partial(_print_csv, as_text),
+        RowFormat.JSON: _print_json,
     }
-    printers[Format(output_format)](columns, rows)
+    printers[RowFormat(output_format)](columns, rows)
 
 
 def _readable(value: Any) -> str:

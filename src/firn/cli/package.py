@@ -1,3 +1,5 @@
+"""`firn package`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`firn query`."""
+
 import click
 
 from firn.cli.options import pass_project
@@ -13,7 +15,7 @@ from firn.project.context import Project
 @pass_project
 def query(project: Project, sql: str, output_format: str, draft: bool) -> None:
     """Read the published tables with SQL."""
-    from firn.operations.query import run_query
+    from firn.operations.reading.query import run_query
 
     result = run_query(project, sql, draft=draft)
     print_rows(result.columns, result.rows, output_format)

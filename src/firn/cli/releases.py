@@ -56,7 +56,7 @@ def _fitted(tables: list[str], width: int) -> str:
 @pass_project
 def diff(project: Project, table: str, release: int | None, output_format: str) -> None:
     """Show the rows that a release changed in TABLE."""
-    from firn.operations.diff import diff_release
+    from firn.operations.reading.diff import diff_release
 
     found = diff_release(project, table, release)
     click.echo(f"{found.table} in release {found.release}:", err=True)

@@ -1,8 +1,9 @@
+"""`firn run`."""
+
 import gc
 import re
 import signal
 import threading
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
@@ -12,16 +13,17 @@ from typing import TYPE_CHECKING
 import click
 
 from firn.cli.options import pass_project
-from firn.cli.output import say
-from firn.core.errors import explained
+from firn.cli.output import say, text_or_json_option
 from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.operations.cycle import Summary
+    from firn.operations.cycle import CycleSummary
 
 
 class RunCommand(click.Command):
+    """A command whose selectors are parsed as dbt's are."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """As in dbt, --select and --exclude take every word up to the next option."""
         spelt: list[str] = []
@@ -37,7 +39,7 @@ class RunCommand(click.Command):
 @click.option("--cycles", type=click.IntRange(1), help="With --follow: stop after this many.")
 @click.option("--select", "-s", multiple=True, help="Passed to dbt build.")
 @click.option("--exclude", multiple=True, help="Passed to dbt build.")
-@click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@text_or_json_option
 @click.option("--verbose", "-v", is_flag=True, help="Print every line of dbt's, and not only what changed.")
 @click.option("--metrics-file", type=click.Path(dir_okay=False, path_type=Path), help="Write Prometheus metrics here.")
 @click.option("--metrics-port", type=click.IntRange(1, 65535), help="With --follow: serve them on 127.0.0.1.")
@@ -55,24 +57,24 @@ def run(
     metrics_port: int | None,
 ) -> None:
     """Land new changes, then build, test and publish."""
-    from firn.operations.cycle import Runner
+    from firn.operations.cycle import CycleRunner
 
     if not follow:
         # One cycle leaves little garbage, and its start makes half a million objects that stay.
         gc.set_threshold(1_000_000)
     selection = [*(["--select", *select] if select else []), *(["--exclude", *exclude] if exclude else [])]
-    once: Callable[[], Summary] = Runner(project, selection, say, verbose).cycle
+    once: Callable[[], CycleSummary] = CycleRunner(project, selection, say, verbose).cycle
     if metrics_port and not follow:
         raise click.UsageError("--metrics-port needs --follow. For one cycle, use --metrics-file.")
     if metrics_file or metrics_port:
-        from firn.operations.metrics import Metrics
+        from firn.operations.metrics import CycleMetrics
 
-        once = partial(Metrics(project, metrics_file, metrics_port).of_cycle, once)
+        once = partial(CycleMetrics(project, metrics_file, metrics_port).of_cycle, once)
     cycle = partial(_cycle, once, output_format)
     raise SystemExit(0 if (_follow(project, cycle, every, cycles) if follow else cycle()) else 1)
 
 
-def _cycle(once: Callable[[], "Summary"], output_format: str) -> bool:
+def _cycle(once: Callable[[], "CycleSummary"], output_format: str) -> bool:
     if output_format == "text":
         return once().ok
     with redirect_stdout(click.get_text_stream("stderr")):
@@ -82,7 +84,9 @@ def _cycle(once: Callable[[], "Summary"], output_format: str) -> bool:
 
 
 def _follow(project: Project, cycle: partial[bool], every: float, cycles: int | None) -> bool:
-    """A signal lets the cycle under way finish. Returns false if that was the last of `cycles`, and it failed."""
+    """Run cycles until SIGINT or SIGTERM, which lets the one under way finish."""
+    from firn.operations.cycle import follow_cycles
+
     stopping = threading.Event()
 
     def stop(number: int, _: object) -> None:
@@ -92,19 +96,4 @@ def _follow(project: Project, cycle: partial[bool], every: float, cycles: int | 
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    project.require_server()
-    done = 0
-    while not stopping.is_set():
-        started = time.monotonic()
-        try:
-            ok = cycle()
-        except Exception as error:
-            # The server may be restarting, or another command may hold the lock.
-            click.echo(f"Error: {explained(error)}\nTrying again in the next cycle.", err=True)
-            project.close()
-            ok = False
-        done += 1
-        if done == cycles:
-            return ok
-        stopping.wait(every - (time.monotonic() - started))
-    return True
+    return follow_cycles(project, cycle, every, cycles, stopping, partial(click.echo, err=True))

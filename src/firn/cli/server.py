@@ -1,3 +1,5 @@
+"""`firn server`."""
+
 import click
 
 from firn.cli.options import pass_project

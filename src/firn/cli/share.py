@@ -1,20 +1,15 @@
-from __future__ import annotations
+"""`firn share`."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from firn.cli.options import pass_project, target_option
 from firn.core.errors import Failure
-from firn.operations.sharing.declarations import read_declarations
-from firn.operations.sharing.settings import Settings, read_settings
+from firn.core.names import counted
+from firn.operations.sharing.settings import SharingSettings, read_settings
 from firn.project.context import Project
-
-if TYPE_CHECKING:
-    from firn.operations.sharing.aws import Aws
-    from firn.operations.sharing.plan import Plan
 
 UP_TO_DATE = "Nothing to change: Lake Formation matches the declarations."
 
@@ -29,11 +24,13 @@ def share() -> None:
 @pass_project
 def plan(project: Project, check: bool) -> None:
     """Show what `apply` would change, and change nothing."""
-    _, planned = _plan(project)
+    from firn.operations.sharing.plan import plan_project
+
+    _, planned = plan_project(project)
     steps = planned.describe()
     _show("Would ", steps)
     _show("Note: ", planned.notes)
-    click.echo(f"{_changes(len(steps))} to make. Run `firn share apply`." if steps else UP_TO_DATE)
+    click.echo(f"{counted(len(steps), 'change')} to make. Run `firn share apply`." if steps else UP_TO_DATE)
     if check and steps:
         raise SystemExit(1)
 
@@ -43,16 +40,18 @@ def plan(project: Project, check: bool) -> None:
 def apply(project: Project) -> None:
     """Grant what the models declare, and revoke what they no longer do."""
     from firn.operations.sharing.apply import apply_plan
+    from firn.operations.sharing.plan import plan_project
 
-    aws, planned = _plan(project)
+    aws, planned = plan_project(project)
     outcome = apply_plan(aws, planned)
     _show("Done: ", outcome.done)
     _show("Failed: ", outcome.failed)
     _show("Skipped: ", outcome.skipped)
     _show("Note: ", planned.notes)
     if outcome.failed:
-        raise Failure(f"{_changes(len(outcome.failed))} failed. Mend the cause and apply again; the rest stands.")
-    click.echo(f"{_changes(len(outcome.done))} made." if outcome.done else UP_TO_DATE)
+        failed = counted(len(outcome.failed), "change")
+        raise Failure(f"{failed} failed. Mend the cause and apply again; the rest stands.")
+    click.echo(f"{counted(len(outcome.done), 'change')} made." if outcome.done else UP_TO_DATE)
 
 
 @share.command()
@@ -69,27 +68,13 @@ def accept(owner: str, database: str, link: str | None, region: str | None, targ
     from firn.operations.sharing.accept import accept_share
     from firn.operations.sharing.aws import connect
 
-    settings = read_settings(Project(Path.cwd(), target).profile) if target else Settings()
+    settings = read_settings(Project(Path.cwd(), target).profile) if target else SharingSettings()
     accepted = accept_share(connect(region or settings.region, settings.endpoint_url), owner, database, link)
     _show("Accepted the invitation ", accepted.invitations)
     click.echo(f"{accepted.link} is {'now' if accepted.link_is_new else 'already'} a link to {owner}'s {database}:")
     _show(f"  {accepted.link}.", accepted.tables)
 
 
-def _plan(project: Project) -> tuple[Aws, Plan]:
-    from firn.operations.sharing.aws import connect
-    from firn.operations.sharing.plan import make_plan
-
-    settings = read_settings(project.profile)
-    declarations = read_declarations(project.manifest, project.target["schema"])
-    aws = connect(settings.region, settings.endpoint_url)
-    return aws, make_plan(aws, declarations, settings)
-
-
 def _show(prefix: str, lines: Iterable[str]) -> None:
     for line in lines:
         click.echo(f"{prefix}{line}")
-
-
-def _changes(count: int) -> str:
-    return "1 change" if count == 1 else f"{count} changes"

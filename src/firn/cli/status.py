@@ -1,19 +1,19 @@
-import json
-from dataclasses import asdict
+"""`firn status`."""
+
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
 from firn.cli.options import pass_project
-from firn.cli.output import print_rows
+from firn.cli.output import print_json, print_rows
 from firn.core.errors import Failure
 from firn.core.names import counted
 from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.operations.status import FeedStatus, Files, ModelStatus, Status
+    from firn.operations.status import FeedStatus, FileHealth, ModelStatus, ProjectStatus
 
 ON_HOLD = "on hold until `firn resume`"
 
@@ -25,12 +25,13 @@ ON_HOLD = "on hold until `firn resume`"
 @pass_project
 def status(project: Project, output_format: str, max_lag: float | None, max_silence: float | None) -> None:
     """Show each feed's and model's lag, last release and health."""
+    from firn.operations.feeds.ingest import new_topics
     from firn.operations.status import read_status
-    from firn.project.feeds import declarations_of, new_topics
+    from firn.project.declarations.feeds import declarations_of
 
     found = read_status(project)
     if output_format == "json":
-        click.echo(json.dumps(asdict(found), indent=2))
+        print_json(found)
     else:
         _print_tables(found, max_silence)
         for notice in new_topics(declarations_of(project)):
@@ -43,7 +44,7 @@ def status(project: Project, output_format: str, max_lag: float | None, max_sile
         raise Failure(f"Silent for too long: {', '.join(silent)}. Check the task or connector that writes there.")
 
 
-def _print_tables(found: "Status", max_silence: float | None) -> None:
+def _print_tables(found: "ProjectStatus", max_silence: float | None) -> None:
     feeds = (
         [
             *(feed.name, _length(feed.lag_seconds), _waiting(feed), feed.landed_at or "never", feed.rejected),
@@ -94,5 +95,5 @@ def _length(lag: float) -> str:
     return str(timedelta(seconds=round(lag))) if lag else "none"
 
 
-def _health(files: "Files | None") -> str:
+def _health(files: "FileHealth | None") -> str:
     return f"{files.data_files}, {files.deleted_share:.0%} deleted" if files else "-"

@@ -1,3 +1,5 @@
+"""`firn verify`."""
+
 from typing import TYPE_CHECKING
 
 import click
@@ -9,7 +11,7 @@ from firn.core.times import seconds
 from firn.project.context import Project
 
 if TYPE_CHECKING:
-    from firn.operations.verify import Verdict
+    from firn.operations.feeds.verify import Verdict
 
 
 @click.command()
@@ -28,7 +30,7 @@ def verify(
 ) -> None:
     """Compare feeds with the tables of their source."""
     from firn.feeds.databases.source import Source
-    from firn.operations.verify import Verifier
+    from firn.operations.feeds.verify import Verifier
 
     source = Source(project.spark, url)
     verifier = Verifier(project, source, wait, repair, lambda line: click.echo(line, err=True), max_deletes)
@@ -40,6 +42,7 @@ def verify(
 
 
 def show(verdict: "Verdict") -> None:
+    """Print how a feed compares with its source."""
     feed, differing = verdict.feed, ", ".join(f"{count:,} {kind}" for kind, count in verdict.counts.items())
     if verdict.table:
         click.echo(

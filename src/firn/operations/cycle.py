@@ -9,16 +9,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.util import find_spec
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from firn.core.errors import FirnError
+from firn.core.errors import FirnError, explained
 from firn.core.names import AWAITING_CHECKS, counted
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.report import FeedReport
 from firn.lake.feed_log import REJECTED_SUFFIX
+from firn.operations.feeds.ingest import land, new_topics
 from firn.operations.quality.suites import suites_of
-from firn.project import feeds, package
+from firn.project import package
 from firn.project.context import Project
+from firn.project.declarations.feeds import declarations_of, feed_named, label_of
+from firn.project.files import write_whole
 
 if TYPE_CHECKING:
     from firn.adapter.runner import DbtResult, NodeResult
@@ -29,7 +33,7 @@ BUILD_ALL_SECONDS = 900
 
 
 @dataclass(frozen=True)
-class Summary:
+class CycleSummary:
     """What one cycle did. `firn run` keeps the last one as JSON, for schedulers."""
 
     started_at: str
@@ -46,10 +50,11 @@ class Summary:
     notices: list[str] = field(default_factory=list)
 
     def as_json(self) -> str:
+        """The summary as it is kept in last_run.json."""
         return json.dumps(asdict(self), indent=2)
 
 
-class Runner:
+class CycleRunner:
     """Runs cycles. After a clean one, the next builds only what depends on the feeds that have new rows."""
 
     def __init__(
@@ -65,26 +70,27 @@ class Runner:
         """The manifest of the last cycle, if that left nothing to do."""
         self._all_built_at = time.monotonic()
 
-    def cycle(self) -> Summary:
+    def cycle(self) -> CycleSummary:
+        """Land, build, check, publish and maintain once, and keep the summary."""
         project, started, clock = self._project, datetime.now(UTC), time.monotonic()
         project.require_server()
         if (project.root / package.VENDORED).is_dir() and package.install(project.root):
             self._say(f"Updated {package.VENDORED} to this version of Firn.")
         if not project.was_last_to_write() or clock - self._all_built_at > BUILD_ALL_SECONDS:
             self._built_from = None
-        declared = feeds.declarations_of(project)
+        declared = declarations_of(project)
         reports = self._ingest(declared)
         for report in reports:
             news = replace(report, doubts=(), missing=0)
             if news.committed or not news.ok or set(news.notices) - self._told:
                 self._say(news.describe())
-        notices = feeds.new_topics(declared)
+        notices = new_topics(declared)
         for notice in (each for each in notices if each not in self._told):
             self._say(notice)
         self._told = {*notices, *(notice for report in reports for notice in report.notices)}
 
         with project.lock("build"):
-            unclean = [feeds.feed_named(project, feeds.label_of(each.source_id)) for each in reports if each.is_unclean]
+            unclean = [feed_named(project, label_of(each.source_id)) for each in reports if each.is_unclean]
             if unclean:
                 from firn.privacy import late_masks
 
@@ -100,7 +106,7 @@ class Runner:
 
         self._say_what_is_lacking([report for report in reports if report.missing and not report.doubts])
 
-        summary = Summary(
+        summary = CycleSummary(
             started_at=started.isoformat(),
             seconds=round(time.monotonic() - clock, 3),
             ok=is_built and is_clean and all(report.ok for report in reports),
@@ -114,9 +120,7 @@ class Runner:
             held=held,
             on_hold=outcome.on_hold,
         )
-        scratch = project.home / f"{SUMMARY_FILE}.tmp"
-        scratch.write_text(summary.as_json())
-        scratch.replace(project.home / SUMMARY_FILE)
+        write_whole(project.home / SUMMARY_FILE, summary.as_json())
         return summary
 
     def _ingest(self, declared: list[Feed | BrokenFeed]) -> tuple[FeedReport, ...]:
@@ -124,7 +128,7 @@ class Runner:
             # Before the other thread starts, so that the two do not import the same libraries at once.
             self._project.spark  # noqa: B018
         with self._project.parsing_meanwhile():
-            return feeds.land(self._project, declared, self._say)
+            return land(self._project, declared, self._say)
 
     def _build(self, changed_sources: list[str]) -> tuple[DbtResult, list[dict[str, Any]]]:
         from firn.adapter.runner import NO_ARTIFACTS, DbtResult
@@ -145,7 +149,7 @@ class Runner:
             suites = []
         os.environ[AWAITING_CHECKS] = " ".join(suite.table for suite in suites)
         try:
-            built = self._project.dbt("build", *selection, verbose=self._verbose)
+            built = self._project.dbt("build", *selection, say=self._say, verbose=self._verbose)
         finally:
             del os.environ[AWAITING_CHECKS]
         awaiting = built.outcome.awaiting_checks
@@ -158,7 +162,7 @@ class Runner:
         return replace(built, outcome=built.outcome.then(checked.outcome)), [asdict(each) for each in checked.results]
 
     def _say_doubts(self, reports: list[FeedReport]) -> dict[str, str]:
-        """Gives the tables that they hold, whether this cycle built them or not."""
+        """Say what these feeds are in doubt of. Gives the tables that this holds, whether it built them or not."""
         if not reports:
             return {}
         from firn.releases import doubts
@@ -187,3 +191,33 @@ class Runner:
             # The data is published; the next cycle tries again.
             self._say(f"Maintenance failed: {error}")
             return [f"failed: {error}"]
+
+
+def follow_cycles(
+    project: Project,
+    cycle: Callable[[], bool],
+    every: float,
+    cycles: int | None,
+    stopping: Event,
+    warn: Callable[[str], None],
+) -> bool:
+    """Start a cycle every so many seconds, until `stopping` is set or `cycles` have run. An error ends only its cycle.
+
+    Returns false if the last of `cycles` failed.
+    """
+    project.require_server()
+    done = 0
+    while not stopping.is_set():
+        started = time.monotonic()
+        try:
+            ok = cycle()
+        except Exception as error:
+            # The server may be restarting, or another command may hold the lock.
+            warn(f"Error: {explained(error)}\nTrying again in the next cycle.")
+            project.close()
+            ok = False
+        done += 1
+        if done == cycles:
+            return ok
+        stopping.wait(every - (time.monotonic() - started))
+    return True

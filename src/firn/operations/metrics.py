@@ -8,9 +8,10 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server, write_to_textfile
 
 from firn.core.errors import FirnError
-from firn.operations.cycle import Summary
-from firn.operations.status import Status, read_status
+from firn.operations.cycle import CycleSummary
+from firn.operations.status import ProjectStatus, read_status
 from firn.project.context import Project
+from firn.project.declarations.feeds import label_of
 
 _GAUGES = {
     "cycle_seconds": ("How long the last cycle took.", ()),
@@ -32,7 +33,9 @@ _COUNTERS = {
 }
 
 
-class Metrics:
+class CycleMetrics:
+    """The gauges and counters of one `firn run`."""
+
     def __init__(self, project: Project, file: Path | None, port: int | None) -> None:
         self._project, self._file, self._registry = project, file, CollectorRegistry()
         self._gauges = {n: Gauge(f"firn_{n}", *said, registry=self._registry) for n, said in _GAUGES.items()}
@@ -45,7 +48,8 @@ class Metrics:
             except OSError as error:
                 raise FirnError(f"--metrics-port {port}: {error.strerror}. Choose another port.") from None
 
-    def of_cycle(self, cycle: Callable[[], Summary]) -> Summary:
+    def of_cycle(self, cycle: Callable[[], CycleSummary]) -> CycleSummary:
+        """Run a cycle, and bring the metrics up to date, also if it raises."""
         outcome, started = "error", time.monotonic()
         try:
             summary = cycle()
@@ -61,7 +65,7 @@ class Metrics:
             if self._file:
                 write_to_textfile(str(self._file), self._registry)
 
-    def _count(self, summary: Summary) -> None:
+    def _count(self, summary: CycleSummary) -> None:
         for feed in summary.feeds:
             self._counters["rows_landed"].labels(feed["feed"]).inc(feed["rows"])
             self._counters["rows_rejected"].labels(feed["feed"]).inc(feed["rejected"])
@@ -69,9 +73,9 @@ class Metrics:
             if found := re.match(r"full \((.*)\): all slices", node.message):
                 # Without figures or an error's text, so that a model has few reasons.
                 reason = re.sub(r"\b\d[\d,.]*", "N", found[1].partition(": ")[0])
-                self._counters["recomputes"].labels(node.unique_id.split(".", 2)[2], reason).inc()
+                self._counters["recomputes"].labels(label_of(node.unique_id), reason).inc()
 
-    def _show(self, status: Status) -> None:
+    def _show(self, status: ProjectStatus) -> None:
         self._gauges["release"].set(status.release)
         values: dict[str, dict[str, float]] = {
             "feed_lag_seconds": {feed.name: feed.lag_seconds for feed in status.feeds},

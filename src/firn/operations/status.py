@@ -8,14 +8,16 @@ from firn.core.times import moment
 from firn.lake.feed_doubts import Doubt
 from firn.lake.tables import Figures
 from firn.maintenance import stale
+from firn.operations.feeds.ingest import summarize
 from firn.project.context import Project
-from firn.project.feeds import summarize
 from firn.releases.doubts import held_by
 from firn.releases.standing import Standing, standings
 
 
 @dataclass(frozen=True)
-class Files:
+class FileHealth:
+    """How many files a table has, and how much of them is deleted."""
+
     data_files: int
     delete_files: int
     bytes: int
@@ -25,6 +27,8 @@ class Files:
 
 @dataclass(frozen=True)
 class FeedStatus:
+    """How far behind a feed is, and what is wrong with it."""
+
     name: str
     lag_seconds: int
     """How long the oldest file or record has waited to be landed."""
@@ -34,7 +38,7 @@ class FeedStatus:
     newest_change: str | None
     rejected: int
     on_hold: bool
-    files: Files | None
+    files: FileHealth | None
     error: str | None
     records_waiting: int | None = None
     held_back: str | None = None
@@ -45,12 +49,15 @@ class FeedStatus:
     doubts: tuple[Doubt, ...] = ()
 
     def is_silent(self, otherwise: float | None = None) -> bool:
+        """Whether nothing waits and nothing has landed for the feed's `max_silence`, or else for `otherwise` seconds."""
         limit = self.max_silence or otherwise
         return bool(limit and (self.silent_seconds is None or self.silent_seconds > limit) and not self.lag_seconds)
 
 
 @dataclass(frozen=True)
 class ModelStatus:
+    """How far behind a model's published table is, and what holds it."""
+
     name: str
     lag_seconds: int
     """How long the oldest landed change has waited to be published here."""
@@ -59,13 +66,15 @@ class ModelStatus:
     unpublished: str | None
     """Why it is held, if it has a draft or one of its feeds has a doubt."""
     on_hold: bool
-    files: Files | None
+    files: FileHealth | None
     rejected: int
     """The records of its feeds that were rejected and are not mended, whose rows it lacks."""
 
 
 @dataclass(frozen=True)
-class Status:
+class ProjectStatus:
+    """All that `firn status` shows."""
+
     release: int
     feeds: list[FeedStatus]
     models: list[ModelStatus]
@@ -73,11 +82,13 @@ class Status:
     """Logs and tables of Firn's that the project no longer has."""
 
     def later_than(self, seconds: float) -> list[str]:
+        """The feeds and models that lag by more than this. A feed with an error counts too."""
         feeds = [feed.name for feed in self.feeds if feed.lag_seconds > seconds or feed.error]
         return feeds + [model.name for model in self.models if model.lag_seconds > seconds]
 
 
-def read_status(project: Project) -> Status:
+def read_status(project: Project) -> ProjectStatus:
+    """Read the status of every feed and managed table. It changes nothing."""
     summaries, lacking = summarize(project), Counter[str]()
     with project.lakehouse() as lake:
         found, nodes, release = standings(lake), lake.graph.nodes, lake.ledger.entry.last_release
@@ -125,15 +136,15 @@ def read_status(project: Project) -> Status:
         for name, model in found.items()
         if name in managed
     ]
-    return Status(release, feeds, models, left)
+    return ProjectStatus(release, feeds, models, left)
 
 
 def _text(when: datetime | None) -> str | None:
     return f"{when:%Y-%m-%d %H:%M:%S}" if when else None
 
 
-def _files(figures: Figures | None) -> Files | None:
+def _files(figures: Figures | None) -> FileHealth | None:
     if figures is None:
         return None
     share = min(1.0, round(figures.deletes / max(figures.records, 1), 3))
-    return Files(figures.data_files, figures.delete_files, figures.bytes, share)
+    return FileHealth(figures.data_files, figures.delete_files, figures.bytes, share)

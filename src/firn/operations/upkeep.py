@@ -9,11 +9,11 @@ from firn.feeds.landing import repair
 from firn.maintenance import folding
 from firn.maintenance.maintain import maintain
 from firn.project.context import Project
-from firn.project.feeds import declarations_of
+from firn.project.declarations.feeds import declarations_of
 
 
 def keep_up(project: Project, say: Callable[[str], None], *, is_asked: bool, **arguments: Any) -> list[str]:
-    """Gives what it did. The arguments are those of the engine's `maintain`."""
+    """Maintain the project's tables, and give a line for each thing done. The arguments are those of `maintain`."""
     retained = [feed for feed in declarations_of(project) if isinstance(feed, Feed) and feed.options.retain]
     done, faults, dry_run = [], [], bool(arguments.get("dry_run"))
     with project.lock_all():

@@ -12,21 +12,22 @@ from firn.feeds.options import names
 from firn.feeds.traits import stream_kind
 from firn.project.adding import adopt
 from firn.project.adding.columns import Columns
-from firn.project.adding.declarations import SourceEntry, declarations_in, has_jinja, own_meta
 from firn.project.adding.discover import TablePlace, places_under, server_of, topics_under
 from firn.project.adding.export import SchemaExport
 from firn.project.adding.models import ModelChoices, plan_files
 from firn.project.adding.sampling import NAME_COLUMNS, NoRecords
 from firn.project.adding.table import DescribedTable, describe
 from firn.project.context import Project
-
-__all__ = ["Addition", "ModelChoices", "Request", "declare", "plan", "plan_files", "write_files"]
+from firn.project.declarations.rendered import sources_of
+from firn.project.declarations.written import SourceEntry, entries_in, has_jinja, own_meta
 
 DEFAULT_SCHEMA = "raw"
 
 
 @dataclass(frozen=True)
-class Request:
+class AddRequest:
+    """What `firn add` was asked to declare."""
+
     name: str | None
     """None for every table under the path."""
     meta: dict[str, Any]
@@ -38,14 +39,16 @@ class Request:
 
 @dataclass
 class Addition:
+    """The files that `firn add` would write, and what it has to say."""
+
     files: dict[Path, str] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def plan(project: Project, request: Request) -> Addition:
-    """What to write and to say. It raises before anything is written."""
-    addition, declarations = Addition(), declarations_in(project.root)
+def plan(project: Project, request: AddRequest) -> Addition:
+    """Work out what to write and to say. It writes nothing, so an error leaves the project as it was."""
+    addition, declarations = Addition(), entries_in(project.root)
     export = SchemaExport(request.export) if request.export else None
     tables = [(request.name, request.meta)] if request.name else _new_tables(project, request, declarations, addition)
     for name, meta in list(tables):
@@ -65,17 +68,12 @@ def plan(project: Project, request: Request) -> Addition:
 
 
 def declare(project: Project, name: str, meta: dict[str, Any], columns: Columns, schema: str) -> Feed:
+    """Make a feed of this project from its options, and check them."""
     return Feed.declare(name, meta, columns, schema=schema, root=project.root)
 
 
-def write_files(files: dict[Path, str]) -> None:
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
-
-
 def _new_tables(
-    project: Project, request: Request, declarations: list[SourceEntry], addition: Addition
+    project: Project, request: AddRequest, declarations: list[SourceEntry], addition: Addition
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and meta of each table under the path that is not a feed yet."""
     path, format = request.meta["path"], request.meta["format"]
@@ -111,7 +109,7 @@ def _new_tables(
 
     taken = {each.name for each in declarations if each.is_feed}
     for place in wanted:
-        if feed := next((d for d in declarations if d.reads(project, f"{location}/{place.folder}", place)), None):
+        if feed := next((d for d in declarations if _reads(project, d, f"{location}/{place.folder}", place)), None):
             addition.skipped.append(f"{feed.name} is declared already, and reads {place.folder}.")
         elif name := next((name for name in place.names(places) if name not in taken), None):
             taken.add(name)
@@ -120,6 +118,19 @@ def _new_tables(
             addition.warnings.append(
                 f"{place.folder} was left out: another table has its name. Add it under a new one."
             )
+
+
+def _reads(project: Project, entry: SourceEntry, location: str, place: TablePlace) -> bool:
+    """Whether the entry is a feed of the table in that folder, or takes that table from a folder above."""
+    if not entry.is_feed:
+        return False
+    meta = entry.meta
+    if has_jinja(str(meta["path"])):
+        meta = next((s.meta for s in sources_of(project) if (s.group, s.name) == (entry.source, entry.name)), meta)
+    own = locate(str(meta["path"]), project.root)
+    if f"{own}/".startswith(f"{location}/"):
+        return True
+    return location.startswith(f"{own}/") and is_among(place.parts, names(meta.get("table") or [entry.name]))
 
 
 def _has_rows(project: Project, meta: dict[str, Any]) -> bool:
@@ -133,7 +144,7 @@ def _described(
     project: Project,
     name: str,
     meta: dict[str, Any],
-    request: Request,
+    request: AddRequest,
     export: SchemaExport | None,
     own: SourceEntry | None,
 ) -> DescribedTable:
@@ -145,7 +156,7 @@ def _described(
         return describe(project, name, meta, adopt.typed_columns(own), export)
 
 
-def _adopted(project: Project, table: DescribedTable, request: Request, own: SourceEntry) -> Feed:
+def _adopted(project: Project, table: DescribedTable, request: AddRequest, own: SourceEntry) -> Feed:
     where = f"{own.source}.{own.name} is declared in {own.file.relative_to(project.root)}"
     if request.schema not in (None, own.schema) and not has_jinja(own.schema):
         raise FirnError(f"{where}, with the schema {own.schema}. Leave out --schema, or change it there.")

@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from firn.core.errors import FirnError
-from firn.project import files
-from firn.project.profile import read_address, read_target, read_yaml
+from firn.project.files import ProjectFile, Stamps, is_project
+from firn.project.profile import read_address, read_target
 
 if TYPE_CHECKING:
     from dbt.contracts.graph.manifest import Manifest
@@ -38,6 +38,7 @@ _SESSION = {
 
 
 def is_listening(host: str, port: int) -> bool:
+    """Whether a program accepts connections at that address."""
     try:
         with socket.create_connection((host, port), timeout=5):
             return True
@@ -46,10 +47,12 @@ def is_listening(host: str, port: int) -> bool:
 
 
 class Project:
+    """A dbt project with one of its targets: its settings, its locks, and its connections to Spark and dbt."""
+
     def __init__(self, root: Path, target_name: str | None = None) -> None:
         self.root = root.resolve()
         self.target_name = target_name
-        if not (self.root / "dbt_project.yml").is_file():
+        if not is_project(self.root):
             raise FirnError(
                 f"{self.root} has no dbt_project.yml. Run this in a project's root, or make one with `firn init DIR`."
             )
@@ -57,16 +60,16 @@ class Project:
         self._id = uuid4().hex
         self._locks: dict[str, Any] = {}
         self._parsing = Lock()
-        self._parsed_from: files.Stamps = []
+        self._parsed_from: Stamps = []
 
     @cached_property
     def target(self) -> dict[str, Any]:
-        """Its name, its schema and where its Spark is."""
+        """The target's name, its schema and where its Spark is. Unlike `profile`, it seldom has to start dbt."""
         return read_address(self.root, self.target_name, self.home / "cache" / "target.json")
 
     @cached_property
     def profile(self) -> dict[str, Any]:
-        """The whole target."""
+        """The whole target from profiles.yml, as dbt renders it."""
         return read_target(self.root, self.target_name)[0]
 
     @property
@@ -76,15 +79,18 @@ class Project:
 
     @property
     def thrift_address(self) -> tuple[str, int]:
+        """The host and port of the Thrift server, which dbt uses."""
         return self.target.get("host", "127.0.0.1"), int(self.target.get("port", 10000))
 
     @property
     def connect_url(self) -> str:
+        """The URL of Spark Connect, which landing and queries use."""
         port = os.environ.get("FIRN_CONNECT_PORT", DEFAULT_CONNECT_PORT)
         return str(self.target["connect"] or f"sc://{self.thrift_address[0]}:{port}")
 
     @property
     def connect_address(self) -> tuple[str, int]:
+        """The host and port in `connect_url`."""
         url = urlsplit(self.connect_url)
         return url.hostname or "127.0.0.1", url.port or DEFAULT_CONNECT_PORT
 
@@ -94,6 +100,7 @@ class Project:
         return self.target.get("method") == "session"
 
     def require_server(self, address: tuple[str, int] | None = None) -> None:
+        """Raise an error with the fix unless a Thrift target's server answers, by default on its Thrift port."""
         host, port = address or self.thrift_address
         if self.target.get("method") == "thrift" and not is_listening(host, port):
             raise FirnError(
@@ -134,7 +141,7 @@ class Project:
     def manifest(self) -> Manifest:
         """dbt's view of the project, parsed again only after its files have changed."""
         with self._parsing:
-            stamps = files.stamps(self.root)
+            stamps = ProjectFile(self.root).stamps()
             if self._dbt.manifest is None or stamps != self._parsed_from:
                 manifest, self._parsed_from = self._dbt.parse(), stamps
                 return manifest
@@ -142,6 +149,7 @@ class Project:
 
     @property
     def draft_branch(self) -> str:
+        """The name of the branch that builds write to."""
         self.manifest  # noqa: B018
         return self._dbt.settings().draft
 
@@ -158,14 +166,17 @@ class Project:
         yield
         thread.join()
 
-    def dbt(self, *args: str, quiet: bool = False, verbose: bool = False) -> DbtResult:
-        """Runs a dbt command in this process, and prints what changed or failed; with `verbose`, all that dbt does."""
+    def dbt(self, *args: str, say: Callable[[str], None] | None = None, verbose: bool = False) -> DbtResult:
+        """Run a dbt command in this process. `say` gets what changed or failed; with `verbose`, all that dbt does."""
         self.require_server()
-        return self._dbt.invoke(self.manifest, *args, quiet=quiet, verbose=verbose)
+        return self._dbt.invoke(self.manifest, *args, say=say, verbose=verbose)
 
     @contextmanager
     def lakehouse(self, say: Callable[[str], None] = lambda _: None) -> Iterator[Lakehouse]:
-        """The engine, on a connection of its own. It reads each table once, so open another to see others' writes."""
+        """Open the project's tables on a connection of their own.
+
+        It reads each table once, so open another to see others' writes.
+        """
         self.require_server()
         self.manifest  # noqa: B018
         with self._dbt.lakehouse(say) as lake:
@@ -193,15 +204,17 @@ class Project:
 
     @contextmanager
     def lock_all(self) -> Iterator[None]:
-        """Both locks, always in this order, so that no two commands wait for each other."""
+        """Hold the build and ingest locks.
+
+        They are always taken in this order, so that no two commands wait for each other.
+        """
         with self.lock("build"), self.lock("ingest"):
             yield
 
     def clear_logs(self) -> list[str]:
         """Empties dbt's and Firn's logs and reports, which quote keys and failing values. Gives their paths."""
-        config = read_yaml(self.root / "dbt_project.yml")
-        logs = self.root / os.environ.get("DBT_LOG_PATH", config.get("log-path", "logs"))
-        target = self.root / os.environ.get("DBT_TARGET_PATH", config.get("target-path", "target"))
+        file = ProjectFile(self.root)
+        logs, target = file.log_folder, file.target_folder
         cleared = [*logs.glob("dbt.log*"), *(self.home / "logs").glob("*.log")]
         for log in cleared:
             # Emptied in place, because a running process may have it open.
@@ -219,6 +232,7 @@ class Project:
         return mark.exists() and mark.read_text() == self._id
 
     def close(self) -> None:
+        """End the Spark session. The next use of `spark` opens a new one."""
         session = self.__dict__.pop("spark", None)
         atexit.unregister(self.close)
         if session is not None and not self.is_in_process:

@@ -9,7 +9,7 @@ import yaml
 
 from firn.core.errors import FirnError
 from firn.project import package
-from firn.project.profile import read_yaml
+from firn.project.files import PROJECT_FILE, ProjectFile, is_project, read_yaml, write_files
 
 TEMPLATES = Path(__file__).with_name("templates")
 MATERIALIZATIONS = ("incremental", "table", "seed", "snapshot", "test")
@@ -19,35 +19,35 @@ RESERVED_NAMES = ("firn", "dbt", "dbt_spark")
 
 
 @dataclass(frozen=True)
-class Initialised:
+class InitialisedProject:
+    """What `firn init` wrote, and what it warns of."""
+
     is_new: bool
     written: tuple[Path, ...]
     warnings: tuple[str, ...]
 
 
-def init_project(root: Path) -> Initialised:
+def init_project(root: Path) -> InitialisedProject:
+    """Write a new project, or add the package and the materializations that an existing one lacks."""
     if root.exists() and not root.is_dir():
         raise FirnError(f"{root} is a file. Name a folder for the project.")
-    is_new = not (root / "dbt_project.yml").exists()
+    is_new = not is_project(root)
     written = _write_new_project(root) if is_new else []
     if package.is_firn_itself(root):
-        return Initialised(is_new, (), ())
+        return InitialisedProject(is_new, (), ())
     shims, warnings = _write_shims(root)
     written += shims + _declare_package(root)
     if package.install(root):
         written.append(root / package.VENDORED)
-    return Initialised(is_new, tuple(written), tuple(warnings))
+    return InitialisedProject(is_new, tuple(written), tuple(warnings))
 
 
 def overridden_materializations(root: Path) -> dict[str, bool]:
     """The materializations that the project defines, and whether each one calls Firn's."""
-    sources = [path.read_text(errors="replace") for folder in _macro_folders(root) for path in folder.rglob("*.sql")]
+    folders = ProjectFile(root).folders("macro")
+    sources = [path.read_text(errors="replace") for folder in folders for path in folder.rglob("*.sql")]
     found = re.findall(r"{%-?\s*materialization\s+(\w+)(.*?)endmaterialization", "\n".join(sources), re.DOTALL)
     return {name: "firn." in body for name, body in found}
-
-
-def _macro_folders(root: Path) -> list[Path]:
-    return [root / folder for folder in read_yaml(root / "dbt_project.yml").get("macro-paths", ["macros"])]
 
 
 def _write_new_project(root: Path) -> list[Path]:
@@ -61,12 +61,10 @@ def _write_new_project(root: Path) -> list[Path]:
         "macros/generate_schema_name.sql": (TEMPLATES / "generate_schema_name.sql").read_text(),
         "models/staging/.gitkeep": "",
         "models/marts/.gitkeep": "",
-        "dbt_project.yml": Template((TEMPLATES / "dbt_project.yml").read_text()).substitute(name=name),
+        PROJECT_FILE: Template((TEMPLATES / PROJECT_FILE).read_text()).substitute(name=name),
     }
     missing = {root / path: text for path, text in files.items() if not (root / path).exists()}
-    for path, text in missing.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+    write_files(missing)
     return [path for path in missing if path.name != ".gitkeep"]
 
 
@@ -81,7 +79,7 @@ def _write_shims(root: Path) -> tuple[list[Path], list[str]]:
     missing = [name for name in MATERIALIZATIONS if name not in defined]
     if not missing:
         return [], warnings
-    path = _macro_folders(root)[0] / "firn_materializations.sql"
+    path = ProjectFile(root).folders("macro")[0] / "firn_materializations.sql"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text((path.read_text() if path.exists() else SHIM_HEADER) + "".join(map(_shim, missing)))
     return [path], warnings

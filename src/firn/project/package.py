@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from firn.project.profile import read_yaml
+from firn.project.files import PROJECT_FILE, ProjectFile
 
 VENDORED = Path("vendor", "firn")
 PACKAGE_KEYS = ("name", "version", "require-dbt-version", "on-run-start", "on-run-end")
@@ -20,10 +20,11 @@ def bundled() -> Path:
 
 def is_firn_itself(root: Path) -> bool:
     """Whether the project is the example project, which holds the macros itself."""
-    return read_yaml(root / "dbt_project.yml").get("name") == "firn"
+    return ProjectFile(root).settings.get("name") == "firn"
 
 
 def is_current(root: Path) -> bool:
+    """Whether the project's copy of the package is this command's, and is linked where dbt looks for it."""
     link = _installed_at(root)
     return _files_in(root / VENDORED) == _package_files() and link.resolve() == (root / VENDORED).resolve()
 
@@ -46,13 +47,13 @@ def install(root: Path) -> bool:
 
 
 def _installed_at(root: Path) -> Path:
-    return root / str(read_yaml(root / "dbt_project.yml").get("packages-install-path", "dbt_packages")) / "firn"
+    return ProjectFile(root).packages_folder / "firn"
 
 
 def _package_files() -> dict[Path, bytes]:
     source = bundled()
-    project = read_yaml(source / "dbt_project.yml")
-    files = {Path("dbt_project.yml"): yaml.safe_dump({key: project[key] for key in PACKAGE_KEYS}).encode()}
+    project = ProjectFile(source).settings
+    files = {Path(PROJECT_FILE): yaml.safe_dump({key: project[key] for key in PACKAGE_KEYS}).encode()}
     for folder in (Path("macros"), Path("tests", "generic")):
         files |= {folder / name: content for name, content in _files_in(source / folder).items()}
     return files

@@ -12,10 +12,12 @@ SHOP = Path(__file__).with_name("shop")
 
 
 def load_file(feed: Feed) -> Path:
+    """The path of the feed's full load."""
     return Path(feed.location, f"LOAD00000001{_suffix(feed)}")
 
 
 def next_change_file(feed: Feed) -> Path:
+    """An unused path for a change file, named after the present time."""
     moment = datetime.now(UTC)
     while (path := Path(feed.location, f"{moment:%Y%m%d-%H%M%S%f}"[:-3] + _suffix(feed))).exists():
         moment += timedelta(milliseconds=1)
@@ -32,6 +34,7 @@ def arriving(path: Path) -> Iterator[Path]:
 
 
 def land_shop_file(sample: str, path: Path) -> Path:
+    """Copy one of the shop's sample files to a path, and give that path."""
     with arriving(path) as unfinished:
         shutil.copyfile(SHOP / f"{sample}.csv", unfinished)
     return path

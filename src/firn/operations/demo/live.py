@@ -11,14 +11,17 @@ from firn.core.errors import Failure, FirnError
 from firn.core.sql import table_name
 from firn.feeds.databases.source import Source
 from firn.feeds.log.table import tables_in
-from firn.operations.cycle import Runner
+from firn.operations.cycle import CycleRunner
 from firn.operations.demo import services
 from firn.operations.demo.story import Narrator
-from firn.operations.query import run_query
+from firn.operations.feeds.ingest import summarize
+from firn.operations.feeds.verify import Verdict, Verifier
+from firn.operations.reading.query import run_query
 from firn.operations.server import process
-from firn.operations.verify import Verdict, Verifier
-from firn.project import add, feeds
+from firn.project import add
+from firn.project.adding.models import ModelChoices
 from firn.project.context import Project
+from firn.project.files import write_files
 from firn.project.init import init_project
 
 DEFAULT_FOLDER = Path("firn-kafka-demo")
@@ -48,6 +51,7 @@ group by orders.id, orders.customer, orders.total
 
 
 def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None]) -> None:
+    """Write a project, start the servers, and take an order from the database to the report."""
     programs = services.postgresql_programs()
     _write_project(root)
     with closing(Project(root)) as project, ExitStack() as stack:
@@ -70,14 +74,14 @@ def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None
         topics = f"kafka://{broker}/shop"
         narrator.say(f"firn add --all --format debezium --path {topics} --option transactions={topics}.transaction")
         meta = {"format": "debezium", "path": topics, "transactions": f"{topics}.transaction"}
-        request = add.Request(None, meta, schema=f"{SCHEMA}_raw", shape=add.ModelChoices(one_hop=True))
-        add.write_files(add.plan(project, request).files | {root / "models/marts/rpt_orders.sql": _REPORT})
+        request = add.AddRequest(None, meta, schema=f"{SCHEMA}_raw", shape=ModelChoices(one_hop=True))
+        write_files(add.plan(project, request).files | {root / "models/marts/rpt_orders.sql": _REPORT})
         _run(project, narrator)
 
         narrator.step("Place an order with two lines, in one transaction")
         psql(_ORDER)
         deadline = time.monotonic() + ARRIVAL_SECONDS
-        while not all(each.records_waiting for each in feeds.summarize(project)) and time.monotonic() < deadline:
+        while not all(each.records_waiting for each in summarize(project)) and time.monotonic() < deadline:
             time.sleep(1)
         _run(project, narrator)
 
@@ -96,7 +100,7 @@ def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None
 
 def _run(project: Project, narrator: Narrator) -> None:
     narrator.say("firn run")
-    if not Runner(project, on_progress=narrator.say).cycle().ok:
+    if not CycleRunner(project, on_progress=narrator.say).cycle().ok:
         raise Failure("The demo's run failed. The lines above say why.")
     report = run_query(project, f"select * from {SCHEMA}_marts.rpt_orders order by id")
     narrator.show("The report:", report.columns, list(report.rows))

@@ -12,6 +12,7 @@ from firn.feeds.feed import Feed
 from firn.feeds.log.table import tables_in
 from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.project.context import Project
+from firn.project.files import write_whole
 from firn.releases.rollback import resume
 
 DROPS_AT_ONCE = 4
@@ -31,8 +32,8 @@ def start_over(project: Project, feeds: list[Feed]) -> int:
         dropped = _forget(project, feeds, tables | earlier)
     else:
         _require_empty_logs(project, feeds)
-    _mark(catalog_mark, json.dumps(sorted(tables)))
-    _mark(landing_mark, "`firn demo` empties the folders of the example feeds each time it runs.\n")
+    write_whole(catalog_mark, json.dumps(sorted(tables)))
+    write_whole(landing_mark, "`firn demo` empties the folders of the example feeds each time it runs.\n")
     for folder in (Path(feed.location) for feed in feeds):
         if folder.exists():
             shutil.rmtree(folder)
@@ -100,10 +101,3 @@ def _drop(project: Project, table: Table) -> None:
     project.spark.sql(f"drop table {table_name(*table)}{'' if is_local else ' purge'}")
     if is_local:
         shutil.rmtree(folder)
-
-
-def _mark(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f"{path.name}.part")
-    unfinished.write_text(text)
-    unfinished.replace(path)

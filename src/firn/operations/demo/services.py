@@ -36,6 +36,7 @@ _LOGGING = {
 
 
 def free_port() -> int:
+    """A port on loopback that no program has now."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
@@ -45,7 +46,7 @@ def free_port() -> int:
 def running(
     command: Sequence[str | Path], log: Path, ready: str | Callable[[], bool], **options: Any
 ) -> Iterator[None]:
-    """`ready` is a test, or what the program logs when it is."""
+    """Run a server while the block lasts. `ready` is a test of whether it has started, or what it logs then."""
     with log.open("w") as output:
         server = subprocess.Popen(command, stdout=output, stderr=output, **options)
     try:
@@ -65,6 +66,7 @@ def running(
 
 
 def postgresql_programs() -> Path:
+    """The folder of this machine's initdb, postgres and psql."""
     places = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
     if (found := shutil.which("initdb", path=os.pathsep.join(places))) is None:
         raise FirnError(
@@ -76,7 +78,7 @@ def postgresql_programs() -> Path:
 
 @contextmanager
 def postgresql(folder: Path, programs: Path) -> Iterator[int]:
-    """Gives its port. USER may enter the database postgres without a password."""
+    """Run PostgreSQL, and give its port. USER may enter the database postgres without a password."""
     data, port = str(folder / "pg"), free_port()
     create = [str(programs / "initdb"), "-U", USER, "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync", data]
     run([*AS_A_USER, *create])
@@ -87,7 +89,7 @@ def postgresql(folder: Path, programs: Path) -> Iterator[int]:
 
 @contextmanager
 def kafka(folder: Path, listeners: Sequence[str] = (), settings: Mapping[str, object] | None = None) -> Iterator[str]:
-    """Gives the address of its plain listener."""
+    """Run a Kafka broker, and give the address of its plain listener."""
     address, controller = (f"127.0.0.1:{free_port()}" for _ in range(2))
     own = {
         "process.roles": "broker,controller",
@@ -155,6 +157,7 @@ def debezium(folder: Path, broker: str, port: int, prefix: str, *awaited: str, *
 
 
 def run(command: Sequence[str], **options: Any) -> str:
+    """Run a program to its end, and give its output. If it fails, raise with the end of what it said."""
     done = subprocess.run(command, capture_output=True, text=True, **options)
     if done.returncode:
         raise Failure(f"{Path(command[0]).name} failed: {(done.stderr or done.stdout)[-2000:]}")

@@ -14,10 +14,11 @@ from firn.lake.ledger import Release
 from firn.operations.demo import tpcds
 from firn.operations.demo.landing import land_shop_file, load_file, next_change_file
 from firn.operations.demo.reset import start_over
-from firn.operations.query import run_query
+from firn.operations.feeds.ingest import ingest
+from firn.operations.reading.query import run_query
 from firn.operations.server import process
 from firn.project.context import Project
-from firn.project.feeds import feeds_of, ingest
+from firn.project.declarations.feeds import feeds_of
 from firn.releases import rollback
 
 QUERIES_SWITCH = "FIRN_TPCDS_QUERIES"
@@ -28,27 +29,35 @@ REVIEWS = "source:shop.reviews+"
 
 
 class Narrator(Protocol):
-    def step(self, title: str) -> None: ...
+    """Whatever shows a demo to its user."""
 
-    def say(self, text: str) -> None: ...
+    def step(self, title: str) -> None:
+        """Begin a step."""
 
-    def show(self, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None: ...
+    def say(self, text: str) -> None:
+        """Show some text."""
+
+    def show(self, caption: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Show rows under a caption."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DemoOutcome:
+    """What the demo's closing hints refer to."""
+
     marts: str
     """The schema of the marts."""
     load_release: int
 
 
-def run_demo(project: Project, narrator: Narrator, *, scale: float, queries: bool) -> Outcome:
+def run_demo(project: Project, narrator: Narrator, *, scale: float, queries: bool) -> DemoOutcome:
+    """Start the server and load the examples. Then change them, or with `queries` show the TPC-DS queries."""
     os.environ[QUERIES_SWITCH] = str(int(queries))
     os.environ.setdefault(REFRESH_SWITCH, "incremental")
     narrator.step("Start the server")
     narrator.say(process.start(project, narrator.say).summary())
     with project.lock("demo"):
-        story = Story(project, narrator)
+        story = DemoStory(project, narrator)
         loaded = story.load(scale)
         if queries:
             story.show_queries()
@@ -58,10 +67,12 @@ def run_demo(project: Project, narrator: Narrator, *, scale: float, queries: boo
             story.travel(loaded)
             story.roll_back(loaded)
             story.stop_bad_load()
-        return Outcome(story.marts, loaded.release)
+        return DemoOutcome(story.marts, loaded.release)
 
 
-class Story:
+class DemoStory:
+    """The steps of the demo, in their order."""
+
     def __init__(self, project: Project, narrator: Narrator) -> None:
         self.project, self.narrator = project, narrator
         manifest = project.manifest
@@ -69,6 +80,7 @@ class Story:
         self.marts = manifest.nodes["model.firn.fct_reviews"].schema
 
     def load(self, scale: float) -> Release:
+        """Start over, land the full loads and build every table. Gives that release."""
         self.narrator.step(f"Land the full loads: TPC-DS at scale {scale:g}, a shop's products, and five reviews")
         if dropped := start_over(self.project, list(self.feeds.values())):
             self.narrator.say(f"Dropped the {dropped} tables of the last demo.")
@@ -82,6 +94,7 @@ class Story:
         return self._release(self._build(EXAMPLES))
 
     def change(self) -> None:
+        """Land change files, and build again."""
         self.narrator.step("Land change files with inserts, updates and deletes")
         tpcds.land_sales_changes(self.feeds["web_sales"])
         tpcds.land_item_upsert(self.feeds["item"])
@@ -95,6 +108,7 @@ class Story:
         self._build(EXAMPLES)
 
     def show_changes(self, loaded: Release) -> None:
+        """Show a report before and after the changes, and the versions of a review."""
         self.narrator.step("See what changed")
         self._show(
             "Sales by category. Some items moved to Clearance, and the sales of deleted items are now Unknown.",
@@ -111,6 +125,7 @@ class Story:
         )
 
     def travel(self, loaded: Release) -> None:
+        """Show the stock as of the first release, beside the present one."""
         self.narrator.step("Travel in time")
         self._show(
             f"Stock as of release {loaded.release} and now. Product 102 was updated twice, and 103 deleted.",
@@ -122,6 +137,7 @@ class Story:
         )
 
     def roll_back(self, loaded: Release) -> None:
+        """Roll the reviews back to the first release, then resume them."""
         self.narrator.step("Undo the edit of the review, then apply it again")
         self._show_reviews("With the edit:")
         with self.project.lakehouse() as lake:
@@ -133,10 +149,11 @@ class Story:
         self._show_reviews("After `firn resume` and a build:")
 
     def stop_bad_load(self) -> None:
+        """Land a file that fails a test, show that readers never see it, and retract it."""
         self.narrator.step("Land a bad file, with ratings of 80 and 100 stars")
         bad_file = self._land("reviews", "reviews_bad")
         self._ingest("reviews")
-        result = self.project.dbt("build", "--select", REVIEWS, "--exclude-resource-type", "unit_test", quiet=True)
+        result = self.project.dbt("build", "--select", REVIEWS, "--exclude-resource-type", "unit_test")
         failed_tests = [node for node in result.nodes if node.status == "fail"]
         if not failed_tests:
             raise Failure(f"No test stopped {bad_file.name}. Have the examples' tests been changed?")
@@ -149,6 +166,7 @@ class Story:
         self._show_reviews("After retracting the file, the build passes again:")
 
     def show_queries(self) -> None:
+        """Show a few rows of each TPC-DS query."""
         self.narrator.step("Read the TPC-DS queries")
         names = (node.name for node in self.project.manifest.nodes.values() if node.name.startswith("rpt_tpcds_"))
         for table in sorted(f"{self.marts}.{name}" for name in names):
@@ -169,7 +187,8 @@ class Story:
 
     def _build(self, selection: str, *, quiet: bool = False) -> DbtResult:
         # Unit tests check the SQL and not the data, so the demo leaves them to a plain `dbt build`.
-        result = self.project.dbt("build", "--select", selection, "--exclude-resource-type", "unit_test", quiet=quiet)
+        say = None if quiet else self.narrator.say
+        result = self.project.dbt("build", "--select", selection, "--exclude-resource-type", "unit_test", say=say)
         if not result.success:
             faults = "".join(f"\n  {node.unique_id}: {node.message}" for node in result.nodes if node.failed)
             raise Failure(f"The demo's build failed. The whole log is logs/dbt.log.{faults}")

@@ -119,7 +119,7 @@ def _marked(operation: str, rows: pa.Table) -> pa.Table:
 
 
 def _deleted(rows: pa.Table, feed: Feed) -> pa.Table:
-    """With only the key, as DMS sends deletes from PostgreSQL."""
+    """Delete records for the rows. They have only the key, as DMS sends them from PostgreSQL."""
     for column in set(rows.column_names).difference(feed.key):
         rows = _set(rows, column, None)
     return _marked("D", rows)

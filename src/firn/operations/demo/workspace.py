@@ -6,6 +6,7 @@ from pathlib import Path
 
 from firn.core.errors import FirnError
 from firn.project import package
+from firn.project.files import PROJECT_FILE, is_project
 from firn.project.init import TEMPLATES
 
 DEFAULT_FOLDER = Path("firn-demo")
@@ -13,28 +14,33 @@ FOLDERS = ("checks", "macros", "models", "profiles", "seeds", "snapshots", "test
 
 
 @dataclass(frozen=True)
-class Workspace:
+class DemoFolder:
+    """Where the example project is, and whether it has just been written."""
+
     root: Path
     is_new: bool
 
 
-def prepare_workspace(folder: Path | None) -> Workspace:
-    """With no folder: the working directory if it is the example project, else a new folder in it."""
+def prepare_workspace(folder: Path | None) -> DemoFolder:
+    """Find the example project in a folder, or write it there.
+
+    With no folder, that is the working directory if it is the example project, else a new folder in it.
+    """
     root = folder or (Path() if _holds_examples(Path()) else DEFAULT_FOLDER)
     if _holds_examples(root):
         if (root / "profiles.yml").exists():
-            return Workspace(root, is_new=False)
+            return DemoFolder(root, is_new=False)
     elif root.exists() and (not root.is_dir() or any(not entry.name.startswith(".") for entry in root.iterdir())):
         raise FirnError(f"{root} already holds something other than the examples. Name a new folder: `firn demo DIR`.")
     try:
         _write_examples(root)
     except OSError as error:
         raise FirnError(f"Cannot write the examples to {root} ({error}). Name another folder.") from error
-    return Workspace(root, is_new=True)
+    return DemoFolder(root, is_new=True)
 
 
 def _holds_examples(root: Path) -> bool:
-    return (root / "dbt_project.yml").is_file() and package.is_firn_itself(root)
+    return is_project(root) and package.is_firn_itself(root)
 
 
 def _write_examples(root: Path) -> None:
@@ -42,7 +48,7 @@ def _write_examples(root: Path) -> None:
     source = package.bundled()
     root.mkdir(parents=True, exist_ok=True)
     if root.resolve() != source.resolve():
-        shutil.copyfile(source / "dbt_project.yml", root / "dbt_project.yml")
+        shutil.copyfile(source / PROJECT_FILE, root / PROJECT_FILE)
         for folder in FOLDERS:
             shutil.copytree(source / folder, root / folder, dirs_exist_ok=True)
     if not (root / ".gitignore").exists():

@@ -8,13 +8,15 @@ from typing import Any
 
 from firn.core.errors import FirnError
 from firn.core.sql import table_sql
-from firn.operations.quality.suites import Suite
+from firn.operations.quality.suites import QualitySuite
 from firn.project.context import Project
 from firn.releases.publish import Published, publish
 
 
 @dataclass(frozen=True)
 class SuiteResult:
+    """How one suite's expectations fared on its table."""
+
     suite: str
     table: str
     passed: bool
@@ -22,35 +24,40 @@ class SuiteResult:
     failures: list[str]
 
     def describe(self) -> str:
+        """A line for the suite, and one for each failure."""
         outcome = f"{self.expectations - len(self.failures)} of {self.expectations} expectations hold"
         return "\n  ".join([f"{self.suite}: {outcome}", *self.failures])
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedDrafts:
+    """The results of the suites, and what was published after them."""
+
     results: list[SuiteResult]
     outcome: Published
 
 
 def data_docs(project: Project) -> Path:
+    """The first page of the site in which Great Expectations shows the results."""
     return project.home / "checks" / "index.html"
 
 
 def check_and_publish(
-    project: Project, suites: Sequence[Suite], awaiting: Sequence[str], say: Callable[[str], None]
-) -> Checked:
+    project: Project, suites: Sequence[QualitySuite], awaiting: Sequence[str], say: Callable[[str], None]
+) -> CheckedDrafts:
     """Checks the drafts of the tables that await it, then publishes what may be."""
     due = [suite for suite in suites if suite.table in awaiting]
     results = run_suites(project, due, say, draft=True)
     # A table whose suite has been removed has nothing left to fail.
     checked = dict.fromkeys(awaiting) | {result.table: result.suite for result in results if not result.passed}
     with project.lakehouse(say) as lake:
-        return Checked(results, publish(lake, checked))
+        return CheckedDrafts(results, publish(lake, checked))
 
 
 def run_suites(
-    project: Project, suites: Sequence[Suite], say: Callable[[str], None], *, draft: bool
+    project: Project, suites: Sequence[QualitySuite], say: Callable[[str], None], *, draft: bool
 ) -> list[SuiteResult]:
+    """Run suites on the published tables or on the drafts, and write Data Docs."""
     if not suites:
         return []
     gx = _great_expectations()
@@ -115,7 +122,7 @@ def _settings(project: Project) -> Any:
     )
 
 
-def _expectation(suite: Suite, declared: dict[str, Any]) -> Any:
+def _expectation(suite: QualitySuite, declared: dict[str, Any]) -> Any:
     from great_expectations.expectations.registry import get_expectation_impl
 
     try:

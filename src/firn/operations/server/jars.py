@@ -16,12 +16,14 @@ from firn.operations.server.java import spark_environment, spark_submit
 
 @dataclass(frozen=True)
 class Jar:
+    """A jar's Maven coordinates and pinned checksum."""
+
     coordinates: str
     sha256: str
 
     @property
     def file_name(self) -> str:
-        """As Spark's resolver names it."""
+        """The name that Spark's resolver gives its file."""
         group, artifact, version = self.coordinates.split(":")
         return f"{group}_{artifact}-{version}.jar"
 
@@ -66,10 +68,12 @@ NOT_NEEDED = ("software.amazon.awssdk:bundle", "org.apache.hadoop:hadoop-client-
 
 
 def cache_folder() -> Path:
+    """Where this user's jars are kept."""
     return cache.user_folder() / "jars"
 
 
 def ensure(jars: Sequence[Jar], on_progress: Callable[[str], None]) -> list[Path]:
+    """Give the jars' paths, after fetching those that are missing or altered."""
     missing = [jar for jar in jars if not _is_intact(jar, cache_folder())]
     if missing:
         on_progress(f"Fetching {', '.join(jar.coordinates for jar in missing)}")

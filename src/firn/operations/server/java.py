@@ -25,6 +25,7 @@ def java_command() -> str:
 
 
 def java_version() -> int:
+    """The major version of Spark's Java. One that is too old is an error."""
     java = java_command()
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     found = re.search(r'version "(?:1\.)?(\d+)', banner)
@@ -35,12 +36,14 @@ def java_version() -> int:
 
 
 def spark_home() -> Path:
+    """The folder of the installed PySpark."""
     package = find_spec("pyspark")
     assert package is not None and package.origin is not None
     return Path(package.origin).parent
 
 
 def spark_submit() -> str:
+    """The path of that PySpark's spark-submit."""
     return str(spark_home() / "bin" / "spark-submit")
 
 

@@ -29,12 +29,15 @@ JVM_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Server:
+class LocalServer:
+    """The server's process and ports, as its pid file has them."""
+
     pid: int
     thrift_port: int
     connect_port: int
 
     def summary(self) -> str:
+        """A sentence that says where it answers."""
         return (
             f"The server is running (pid {self.pid}): Thrift on {settings.LOOPBACK}:{self.thrift_port}, "
             f"Spark Connect on {settings.LOOPBACK}:{self.connect_port}."
@@ -42,24 +45,27 @@ class Server:
 
 
 def pid_file(project: Project) -> Path:
+    """The file that records the project's server."""
     return project.home / "server.pid"
 
 
 def log_file(project: Project) -> Path:
+    """The file that gets the server's output."""
     return project.home / "logs" / "server.log"
 
 
-def find(project: Project) -> Server | None:
+def find(project: Project) -> LocalServer | None:
     """The project's running server. A pid that now belongs to another program does not count."""
     try:
-        server = Server(**json.loads(pid_file(project).read_text()))
+        server = LocalServer(**json.loads(pid_file(project).read_text()))
         is_ours = str(_properties_file(project)) in psutil.Process(server.pid).cmdline()
     except (OSError, ValueError, TypeError, psutil.Error):
         return None
     return server if is_ours else None
 
 
-def start(project: Project, on_progress: Callable[[str], None] = lambda _: None) -> Server:
+def start(project: Project, on_progress: Callable[[str], None] = lambda _: None) -> LocalServer:
+    """Start the project's server unless it is running, and wait until it answers."""
     with project.lock("server"):
         server = find(project) or _launch(project, on_progress)
         if (server.thrift_port, server.connect_port) != (project.thrift_address[1], project.connect_address[1]):
@@ -68,7 +74,8 @@ def start(project: Project, on_progress: Callable[[str], None] = lambda _: None)
         return server
 
 
-def stop(project: Project) -> Server | None:
+def stop(project: Project) -> LocalServer | None:
+    """Stop the project's server, and give it; None if it was not running."""
     server = find(project)
     if server is not None:
         with suppress(psutil.NoSuchProcess):
@@ -94,7 +101,7 @@ def _properties_file(project: Project) -> Path:
     return project.home / "server.properties"
 
 
-def _launch(project: Project, on_progress: Callable[[str], None]) -> Server:
+def _launch(project: Project, on_progress: Callable[[str], None]) -> LocalServer:
     host, thrift_port = project.thrift_address
     if host not in (settings.LOOPBACK, "localhost") or project.is_in_process:
         raise FirnError(f"The target {project.target['name']!r} uses a Spark of its own. Choose one on 127.0.0.1.")
@@ -135,7 +142,7 @@ def _launch(project: Project, on_progress: Callable[[str], None]) -> Server:
             stderr=log,
             start_new_session=True,
         )
-    server = Server(jvm.pid, thrift_port, project.connect_address[1])
+    server = LocalServer(jvm.pid, thrift_port, project.connect_address[1])
     pid_file(project).write_text(json.dumps(asdict(server)))
     return server
 
@@ -152,7 +159,7 @@ def _require_free(port: int, variable: str) -> None:
             ) from error
 
 
-def _await_answer(project: Project, server: Server) -> None:
+def _await_answer(project: Project, server: LocalServer) -> None:
     from pyhive import hive
 
     deadline = time.monotonic() + START_SECONDS

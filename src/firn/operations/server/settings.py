@@ -12,6 +12,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def local_catalog(home: Path) -> dict[str, str]:
+    """The settings of the default catalog: SQLite and a warehouse folder, both in Firn's home."""
     # Spark opens the catalog once per session and never closes it. With a shared cache those connections use one
     # set of file descriptors; reading uncommitted (each statement commits by itself) keeps them from blocking.
     options = "cache=shared&read_uncommitted=true&busy_timeout=30000&journal_mode=WAL&synchronous=NORMAL"
@@ -24,11 +25,13 @@ def local_catalog(home: Path) -> dict[str, str]:
 
 
 def catalog_of(project: Project) -> dict[str, str]:
+    """The target's catalog settings. Unless they name a type, they are laid over those of the local catalog."""
     declared = {key: _text(value) for key, value in (project.settings.get("catalog") or {}).items()}
     return declared if "type" in declared else local_catalog(project.home) | declared
 
 
 def jars_of(project: Project) -> list[jars.Jar]:
+    """The jars that the target's catalog and storage need."""
     catalog = catalog_of(project)
     uri = catalog.get("uri", "")
     needed = [jars.ICEBERG, *jars.SOURCES]
@@ -40,6 +43,7 @@ def jars_of(project: Project) -> list[jars.Jar]:
 
 
 def spark_conf(project: Project) -> dict[str, str]:
+    """Every setting of the server. The target's `conf` has the last word."""
     conf = _services(project) | _lakehouse(catalog_of(project))
     if master := project.settings.get("master"):
         conf["spark.master"] = master

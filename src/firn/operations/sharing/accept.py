@@ -7,7 +7,7 @@ from botocore.exceptions import ClientError
 
 from firn.core.errors import Failure, FirnError
 from firn.operations.sharing import catalog
-from firn.operations.sharing.aws import ALREADY_EXISTS, NOT_FOUND, Aws, Json, Problem, explained
+from firn.operations.sharing.aws import ALREADY_EXISTS, NOT_FOUND, Aws, AwsProblem, Json, explained
 from firn.operations.sharing.principals import ACCOUNT
 
 # How Lake Formation names the resource shares that it creates. RAM also carries subnets, resolver rules and more.
@@ -16,7 +16,9 @@ DATABASE_NAME = re.compile(r"[a-z0-9_]{1,252}")
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedShare:
+    """The invitations that were accepted, the link to the owner's database, and the tables in it."""
+
     invitations: tuple[str, ...]
     link: str
     link_is_new: bool
@@ -24,7 +26,8 @@ class Accepted:
 
 
 @explained()
-def accept_share(aws: Aws, owner: str, database: str, link: str | None = None) -> Accepted:
+def accept_share(aws: Aws, owner: str, database: str, link: str | None = None) -> AcceptedShare:
+    """Accept the owner's pending invitations, and link its database in this account."""
     link = link or f"shared_{database}"
     if not ACCOUNT.fullmatch(owner):
         raise FirnError(f"{owner!r} is not an AWS account. Give the 12 digits of the account that owns the tables.")
@@ -61,7 +64,7 @@ def accept_share(aws: Aws, owner: str, database: str, link: str | None = None) -
         aws.call(
             aws.glue.create_database, ignore=ALREADY_EXISTS, DatabaseInput={"Name": link, "TargetDatabase": target}
         )
-    return Accepted(tuple(accepted), link, not existing, tables)
+    return AcceptedShare(tuple(accepted), link, not existing, tables)
 
 
 def _accept(aws: Aws, invitation: Json) -> bool:
@@ -81,7 +84,7 @@ def _shared_tables(aws: Aws, target: Json, *, wait: bool) -> tuple[str, ...]:
                 return tuple(sorted(table["Name"] for table in tables))
         except ClientError as error:
             # Glue answers so for another account's database that is not shared.
-            if Problem.of(error).code not in (NOT_FOUND, "AccessDeniedException"):
+            if AwsProblem.of(error).code not in (NOT_FOUND, "AccessDeniedException"):
                 raise
         if not wait:
             break

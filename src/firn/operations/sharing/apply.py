@@ -7,14 +7,16 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from firn.operations.sharing import catalog, ledger, requests
-from firn.operations.sharing.aws import ALREADY_EXISTS, NOT_FOUND, Aws, Json, Problem, explained
-from firn.operations.sharing.grants import Grant, Kind, Resource, Right, as_grants
-from firn.operations.sharing.ledger import Ledger
-from firn.operations.sharing.plan import Plan, closing, granting, registering, revoking
+from firn.operations.sharing.aws import ALREADY_EXISTS, NOT_FOUND, Aws, AwsProblem, Json, explained
+from firn.operations.sharing.grants import Grant, Resource, ResourceKind, Right, as_grants
+from firn.operations.sharing.ledger import GrantLedger
+from firn.operations.sharing.plan import SharingPlan, closing, granting, registering, revoking
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SharingOutcome:
+    """What became of each step of a plan."""
+
     done: tuple[str, ...]
     failed: tuple[str, ...]
     """Each with its cause."""
@@ -23,12 +25,13 @@ class Outcome:
 
 
 @explained()
-def apply_plan(aws: Aws, plan: Plan) -> Outcome:
+def apply_plan(aws: Aws, plan: SharingPlan) -> SharingOutcome:
+    """Take a plan's steps, and record in the ledger what Firn now has granted."""
     before, goal = plan.stored.content, plan.goal
-    claimed = Ledger(before.rights | goal.rights, before.filters | goal.filters, before.governed | goal.governed)
+    claimed = GrantLedger(before.rights | goal.rights, before.filters | goal.filters, before.governed | goal.governed)
     stored = ledger.save(aws, plan.stored, claimed)
 
-    run = _Run(aws)
+    run = _SharingRun(aws)
     if run.secure_own_access(plan):
         run.withdraw(plan, plan.revoke)
         run.share(plan)
@@ -37,23 +40,26 @@ def apply_plan(aws: Aws, plan: Plan) -> Outcome:
         run.withdraw(plan, [grant for grant in plan.revoke if grant.resource.table])
 
     ledger.save(aws, stored, run.settle(plan, claimed) if plan.describe() else goal)
-    return Outcome(
+    return SharingOutcome(
         tuple(run.done),
         tuple(f"{step}: {cause}" for step, cause in run.failed.items()),
         tuple(step for step in plan.describe() if step not in run.done and step not in run.failed),
     )
 
 
-class _Run:
+class _SharingRun:
     def __init__(self, aws: Aws) -> None:
         self.aws = aws
         self.done: list[str] = []
         self.failed: dict[str, str] = {}
         self.granted: set[Right] = set()
 
-    def secure_own_access(self, plan: Plan) -> bool:
-        """Registering changes who may write there, so it waits for the other grants and its own follows at once."""
-        on_locations = [grant for grant in plan.keep_access if grant.resource.kind == Kind.LOCATION]
+    def secure_own_access(self, plan: SharingPlan) -> bool:
+        """Register locations and grant this account's roles their rights. Gives whether all went through.
+
+        Registering changes who may write there, so it waits for the other grants and its own follows at once.
+        """
+        on_locations = [grant for grant in plan.keep_access if grant.resource.kind == ResourceKind.LOCATION]
         if self._grant([grant for grant in plan.keep_access if grant not in on_locations]):
             return False
         register = self.aws.lakeformation.register_resource
@@ -66,15 +72,17 @@ class _Run:
         ]
         return not self._grant([grant for grant in on_locations if grant.resource not in refused]) and not refused
 
-    def withdraw(self, plan: Plan, grants: Sequence[Grant]) -> None:
+    def withdraw(self, plan: SharingPlan, grants: Sequence[Grant]) -> None:
         self._revoke(grants)
         delete = self.aws.lakeformation.delete_data_cells_filter
         for resource in plan.drop_filters:
             self._step(f"delete {resource}", delete, ignore=NOT_FOUND, **resource.filter_id(self.aws.account))
 
-    def share(self, plan: Plan) -> None:
+    def share(self, plan: SharingPlan) -> None:
         blocked = {
-            Resource(Kind.DATABASE, database["Name"]) for database in plan.close_databases if not self._close(database)
+            Resource(ResourceKind.DATABASE, database["Name"])
+            for database in plan.close_databases
+            if not self._close(database)
         }
         blocked |= self._revoke(plan.close_tables)
         for verb, operation, filters in (
@@ -86,15 +94,18 @@ class _Run:
                     blocked.add(item.resource)
         self._grant([grant for grant in plan.share if not blocked & _with_parents(grant.resource)])
 
-    def settle(self, plan: Plan, claimed: Ledger) -> Ledger:
-        """Reads back, so that a right leaves the ledger only when it is gone, whatever the revocation answered."""
+    def settle(self, plan: SharingPlan, claimed: GrantLedger) -> GrantLedger:
+        """The ledger after the steps.
+
+        It reads back, so that a right leaves only when it is gone, whatever the revocation answered.
+        """
         now = catalog.read_permissions(self.aws, claimed.filters)
         remaining = (claimed.rights - plan.goal.rights) & now.held
         for grant in plan.revoke:
             if (step := revoking(grant)) in self.done and (left := as_grants(grant.rights & remaining)):
                 self.done.remove(step)
                 self.failed[step] = f"Lake Formation still lists {left[0]}"
-        return Ledger(
+        return GrantLedger(
             (claimed.rights & now.held) | self.granted,
             plan.goal.filters | (claimed.filters & now.filters.keys()),
             plan.goal.governed,
@@ -110,7 +121,7 @@ class _Run:
         try:
             self.aws.call(operation, **request)
         except ClientError as error:
-            self.failed[step] = str(Problem.of(error))
+            self.failed[step] = str(AwsProblem.of(error))
             return False
         self.done.append(step)
         return True
@@ -124,7 +135,7 @@ class _Run:
         return self._record(grants, requests.revoke(self.aws, grants), revoking)
 
     def _record(
-        self, grants: Sequence[Grant], problems: dict[Grant, Problem], describe: Callable[[Grant], str]
+        self, grants: Sequence[Grant], problems: dict[Grant, AwsProblem], describe: Callable[[Grant], str]
     ) -> set[Resource]:
         """Returns the resources on which a request failed."""
         self.done += [describe(grant) for grant in grants if grant not in problems]
@@ -135,6 +146,6 @@ class _Run:
 def _with_parents(resource: Resource) -> set[Resource]:
     return {
         resource,
-        Resource(Kind.TABLE, resource.database, resource.table),
-        Resource(Kind.DATABASE, resource.database),
+        Resource(ResourceKind.TABLE, resource.database, resource.table),
+        Resource(ResourceKind.DATABASE, resource.database),
     }

@@ -23,6 +23,8 @@ TRANSIENT = {CONCURRENT, "InternalServiceException", "OperationTimeoutException"
 
 @dataclass(frozen=True)
 class Aws:
+    """The caller's account, and its clients for Glue, Lake Formation and RAM."""
+
     account: str
     partition: str
     glue: Any
@@ -43,7 +45,7 @@ class Aws:
             try:
                 return operation(**request)
             except ClientError as error:
-                problem = Problem.of(error)
+                problem = AwsProblem.of(error)
                 if ignore and problem.code == ignore:
                     break
                 if is_last or not problem.is_transient:
@@ -51,6 +53,7 @@ class Aws:
         return {}
 
     def pages(self, operation: Callable[..., Json], key: str, token: str = "NextToken", **request: Any) -> list[Json]:
+        """The items under `key` in every page of a listing."""
         items: list[Json] = []
         while True:
             page = self.call(operation, **request)
@@ -61,19 +64,21 @@ class Aws:
 
 
 @dataclass(frozen=True)
-class Problem:
+class AwsProblem:
     """An error from a call, or from one entry of a batch."""
 
     code: str
     message: str
 
     @classmethod
-    def of(cls, error: ClientError) -> "Problem":
+    def of(cls, error: ClientError) -> "AwsProblem":
+        """The problem that botocore's error reports."""
         detail = error.response.get("Error", {})
         return cls(detail.get("Code", "Unknown"), detail.get("Message", ""))
 
     @property
     def is_transient(self) -> bool:
+        """Whether the same request may pass later."""
         # Lake Formation takes some seconds to learn of a new IAM role.
         return self.code in TRANSIENT or "Invalid principal" in self.message
 
@@ -87,7 +92,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        problem = Problem.of(error)
+        problem = AwsProblem.of(error)
         fix = (
             "Use a role that is a data lake administrator and has the IAM actions of the sharing role in deploy/."
             if problem.code.startswith("AccessDenied")
@@ -103,6 +108,7 @@ def explained() -> Iterator[None]:
 
 @explained()
 def connect(region: str | None = None, endpoint_url: str | None = None) -> Aws:
+    """Make the clients, with the usual AWS credentials, and ask whose they are."""
     session = boto3.Session(region_name=region)
     options = {"endpoint_url": endpoint_url, "config": Config(retries={"mode": "standard"})}
     glue = session.client("glue", **options)

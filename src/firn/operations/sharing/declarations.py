@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from firn.core.errors import FirnError
+from firn.lake.feed_log import is_feed
 from firn.operations.sharing.principals import ACCOUNT, IDENTITY, ORGANIZATION
 
 if TYPE_CHECKING:
@@ -31,24 +32,29 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Declarations:
+class ShareDeclarations:
+    """All that a project shares from one target."""
+
     owner: str
     """Whose grants these are. Targets with the same schema build the same tables, so they are one owner."""
     shares: tuple[Share, ...]
     notes: tuple[str, ...] = ()
 
 
-def read_declarations(manifest: Manifest, target_schema: str) -> Declarations:
+def read_declarations(manifest: Manifest, target_schema: str) -> ShareDeclarations:
+    """Read and check the shares of the project's own models, seeds and snapshots."""
+    from firn.adapter.sources import meta_of
+
     project = manifest.metadata.project_name
     private = {"firn_state", f"{target_schema}_firn_state".lower()}
     for source in manifest.sources.values():
-        meta = {**source.source_meta, **source.meta, **source.config.meta}
+        meta = meta_of(source)
         if meta.get(META_KEY):
             raise FirnError(
                 f"{source.original_file_path}: the source {source.name} declares {META_KEY}, but a feed's log holds "
                 "deleted and untested rows and is not shared. Declare it on a model that selects from the source."
             )
-        if "format" in meta and "path" in meta:
+        if is_feed(meta):
             private.add(source.schema.lower())
 
     shares: list[Share] = []
@@ -60,7 +66,7 @@ def read_declarations(manifest: Manifest, target_schema: str) -> Declarations:
             shares += _shares_of(node, private)
         elif node.config.meta.get(META_KEY):
             notes.append(f"{node.name} is not shared: the package {node.package_name} cannot give your data away.")
-    return Declarations(f"{project}__{target_schema}".lower(), tuple(shares), tuple(notes))
+    return ShareDeclarations(f"{project}__{target_schema}".lower(), tuple(shares), tuple(notes))
 
 
 def _shares_of(node: Any, private: set[str]) -> list[Share]:

@@ -15,7 +15,9 @@ from firn.operations.sharing.principals import passes_access_on
 ALL_TABLES = "ALL_TABLES"
 
 
-class Kind(StrEnum):
+class ResourceKind(StrEnum):
+    """The kinds of thing that Lake Formation grants rights on."""
+
     LOCATION = "location"
     DATABASE = "database"
     EVERY_TABLE = "every_table"
@@ -26,42 +28,46 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, order=True)
 class Resource:
-    kind: Kind
+    """One thing that a right can be on."""
+
+    kind: ResourceKind
     database: str = ""
     table: str = ""
     name: str = ""
     """A filter's name or a location's ARN."""
 
     def to_aws(self, account: str, columns: Iterable[str] = ()) -> Json:
+        """The `Resource` of a request."""
         within = {"CatalogId": account, "DatabaseName": self.database}
         match self.kind:
-            case Kind.LOCATION:
+            case ResourceKind.LOCATION:
                 return {"DataLocation": {"CatalogId": account, "ResourceArn": self.name}}
-            case Kind.DATABASE:
+            case ResourceKind.DATABASE:
                 return {"Database": {"CatalogId": account, "Name": self.database}}
-            case Kind.EVERY_TABLE:
+            case ResourceKind.EVERY_TABLE:
                 return {"Table": {**within, "TableWildcard": {}}}
-            case Kind.TABLE:
+            case ResourceKind.TABLE:
                 return {"Table": {**within, "Name": self.table}}
-            case Kind.COLUMNS:
+            case ResourceKind.COLUMNS:
                 return {"TableWithColumns": {**within, "Name": self.table, "ColumnNames": list(columns)}}
-            case Kind.FILTER:
+            case ResourceKind.FILTER:
                 return {"DataCellsFilter": self.filter_id(account)}
 
     def filter_id(self, account: str) -> Json:
+        """The fields by which a request names a filter."""
         return {"TableCatalogId": account, "DatabaseName": self.database, "TableName": self.table, "Name": self.name}
 
     def __str__(self) -> str:
         match self.kind:
-            case Kind.LOCATION:
+            case ResourceKind.LOCATION:
                 return self.name
-            case Kind.DATABASE:
+            case ResourceKind.DATABASE:
                 return f"the database {self.database}"
-            case Kind.EVERY_TABLE:
+            case ResourceKind.EVERY_TABLE:
                 return f"{self.database}.*"
-            case Kind.TABLE | Kind.COLUMNS:
+            case ResourceKind.TABLE | ResourceKind.COLUMNS:
                 return f"{self.database}.{self.table}"
-            case Kind.FILTER:
+            case ResourceKind.FILTER:
                 return f"the filter {self.name} of {self.database}.{self.table}"
 
 
@@ -86,10 +92,12 @@ class Grant:
 
     @property
     def rights(self) -> set[Right]:
+        """The single rights that it consists of."""
         columns = self.columns or ("",)
         return {Right(self.principal, self.resource, name, column) for name in self.permissions for column in columns}
 
     def to_aws(self, account: str) -> Json:
+        """The request that grants or revokes it."""
         return {
             "Principal": {"DataLakePrincipalIdentifier": self.principal},
             "Resource": self.resource.to_aws(account, self.columns),
@@ -113,6 +121,7 @@ class RowFilter:
 
     @classmethod
     def from_aws(cls, data: Json) -> "RowFilter":
+        """Read a filter as Lake Formation lists it."""
         return cls(
             _filter_resource(data),
             data.get("RowFilter", {}).get("FilterExpression", ""),
@@ -121,6 +130,7 @@ class RowFilter:
         )
 
     def to_aws(self, account: str) -> Json:
+        """The `TableData` that creates or updates it."""
         columns: Json = {"ColumnNames": list(self.columns)} if self.columns else {"ColumnWildcard": {}}
         return {**self.resource.filter_id(account), "RowFilter": {"FilterExpression": self.rows}, **columns}
 
@@ -129,6 +139,7 @@ class RowFilter:
 
 
 def as_grants(rights: Iterable[Right]) -> tuple[Grant, ...]:
+    """Group rights into one grant for each principal and resource."""
     groups: dict[tuple[str, Resource], list[Right]] = defaultdict(list)
     for right in sorted(rights):
         groups[right.principal, right.resource].append(right)
@@ -159,23 +170,23 @@ def read_rights(entry: Json, account: str, key: str = "Permissions") -> set[Righ
 
 def _things(shape: str, data: Json) -> Iterator[tuple[Resource, str]]:
     if shape == "DataLocation":
-        yield Resource(Kind.LOCATION, name=data["ResourceArn"].rstrip("/")), ""
+        yield Resource(ResourceKind.LOCATION, name=data["ResourceArn"].rstrip("/")), ""
     elif shape == "Database":
-        yield Resource(Kind.DATABASE, data["Name"]), ""
+        yield Resource(ResourceKind.DATABASE, data["Name"]), ""
     elif shape == "DataCellsFilter":
         yield _filter_resource(data), ""
     elif shape in ("Table", "TableWithColumns"):
         database = data["DatabaseName"]
         if "TableWildcard" in data or data["Name"] == ALL_TABLES:
-            yield Resource(Kind.EVERY_TABLE, database), ""
+            yield Resource(ResourceKind.EVERY_TABLE, database), ""
         elif data.get("ColumnNames"):
-            yield from ((Resource(Kind.COLUMNS, database, data["Name"]), name) for name in data["ColumnNames"])
+            yield from ((Resource(ResourceKind.COLUMNS, database, data["Name"]), name) for name in data["ColumnNames"])
         elif excluded := data.get("ColumnWildcard", {}).get("ExcludedColumnNames"):
             # Firn never writes this form, so it only has to differ from every right that Firn does write.
-            yield Resource(Kind.COLUMNS, database, data["Name"]), f"all but {', '.join(excluded)}"
+            yield Resource(ResourceKind.COLUMNS, database, data["Name"]), f"all but {', '.join(excluded)}"
         else:
-            yield Resource(Kind.TABLE, database, data["Name"]), ""
+            yield Resource(ResourceKind.TABLE, database, data["Name"]), ""
 
 
 def _filter_resource(data: Json) -> Resource:
-    return Resource(Kind.FILTER, data["DatabaseName"], data["TableName"], data["Name"])
+    return Resource(ResourceKind.FILTER, data["DatabaseName"], data["TableName"], data["Name"])

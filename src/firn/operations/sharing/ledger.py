@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass
 from botocore.exceptions import ClientError
 
 from firn.core.errors import FirnError
-from firn.operations.sharing.aws import ALREADY_EXISTS, CONCURRENT, NOT_FOUND, Aws, Json, Problem
-from firn.operations.sharing.grants import Grant, Kind, Resource, Right, as_grants
+from firn.operations.sharing.aws import ALREADY_EXISTS, CONCURRENT, NOT_FOUND, Aws, AwsProblem, Json
+from firn.operations.sharing.grants import Grant, Resource, ResourceKind, Right, as_grants
 from firn.operations.sharing.principals import IAM_DEFAULT
 
 DATABASE = "firn_shares"
@@ -21,13 +21,16 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Ledger:
+class GrantLedger:
+    """The rights and filters that Firn has made, and the places that it has put under Lake Formation."""
+
     rights: frozenset[Right] = frozenset()
     filters: frozenset[Resource] = frozenset()
     governed: frozenset[Resource] = frozenset()
     """Databases and locations where IAM alone is no longer enough, so the pipeline needs grants for good."""
 
     def to_json(self) -> str:
+        """Its stored form."""
         return json.dumps(
             {
                 "format": FORMAT,
@@ -39,7 +42,8 @@ class Ledger:
         )
 
     @classmethod
-    def from_json(cls, text: str) -> "Ledger":
+    def from_json(cls, text: str) -> "GrantLedger":
+        """Read the stored form. Another format is a ValueError."""
         data = json.loads(text)
         if data["format"] != FORMAT:
             raise ValueError(f"it has format {data['format']}, and this Firn reads {FORMAT}")
@@ -55,23 +59,26 @@ class Ledger:
 
 
 def _resource(data: Json) -> Resource:
-    return Resource(Kind(data["kind"]), data["database"], data["table"], data["name"])
+    return Resource(ResourceKind(data["kind"]), data["database"], data["table"], data["name"])
 
 
 @dataclass(frozen=True)
-class StoredLedger:
+class StoredGrantLedger:
+    """An owner's ledger as it was last read."""
+
     owner: str
-    content: Ledger
+    content: GrantLedger
     version: str | None
     """Glue's version of the table; None before the first write."""
 
 
-def load(aws: Aws, owner: str) -> StoredLedger:
+def load(aws: Aws, owner: str) -> StoredGrantLedger:
+    """Read an owner's ledger. It is empty before the first `firn share apply`."""
     table = aws.call(aws.glue.get_table, ignore=NOT_FOUND, DatabaseName=DATABASE, Name=owner).get("Table")
     if table is None:
-        return StoredLedger(owner, Ledger(), None)
+        return StoredGrantLedger(owner, GrantLedger(), None)
     try:
-        return StoredLedger(owner, Ledger.from_json(table["Parameters"][PARAMETER]), table["VersionId"])
+        return StoredGrantLedger(owner, GrantLedger.from_json(table["Parameters"][PARAMETER]), table["VersionId"])
     except (KeyError, TypeError, ValueError) as error:
         raise FirnError(
             f"The record of Firn's grants, in the Glue table {DATABASE}.{owner}, cannot be read ({error}). "
@@ -79,7 +86,7 @@ def load(aws: Aws, owner: str) -> StoredLedger:
         ) from error
 
 
-def save(aws: Aws, stored: StoredLedger, content: Ledger) -> StoredLedger:
+def save(aws: Aws, stored: StoredGrantLedger, content: GrantLedger) -> StoredGrantLedger:
     """Replaces `stored`, unless someone else has since done so."""
     if content == stored.content:
         return stored
@@ -96,7 +103,7 @@ def save(aws: Aws, stored: StoredLedger, content: Ledger) -> StoredLedger:
             aws.glue.update_table(DatabaseName=DATABASE, TableInput=table, VersionId=stored.version)
     except ClientError as error:
         # Either of these can also be the echo of our own write, sent twice; what is stored decides.
-        if Problem.of(error).code not in (ALREADY_EXISTS, CONCURRENT):
+        if AwsProblem.of(error).code not in (ALREADY_EXISTS, CONCURRENT):
             raise
     saved = load(aws, stored.owner)
     if saved.content != content:

@@ -4,18 +4,19 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from firn.operations.sharing import catalog, ledger
-from firn.operations.sharing.aws import Aws, Json, explained
-from firn.operations.sharing.declarations import Declarations
-from firn.operations.sharing.grants import Grant, Kind, Resource, Right, RowFilter, as_grants
-from firn.operations.sharing.ledger import Ledger, StoredLedger
+from firn.operations.sharing.aws import Aws, Json, connect, explained
+from firn.operations.sharing.declarations import ShareDeclarations, read_declarations
+from firn.operations.sharing.grants import Grant, Resource, ResourceKind, Right, RowFilter, as_grants
+from firn.operations.sharing.ledger import GrantLedger, StoredGrantLedger
 from firn.operations.sharing.principals import IAM_DEFAULT, passes_access_on
-from firn.operations.sharing.settings import Settings
-from firn.operations.sharing.wanted import Wanted, resolve
+from firn.operations.sharing.settings import SharingSettings, read_settings
+from firn.operations.sharing.wanted import WantedAccess, resolve
+from firn.project.context import Project
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The fields from `register` to `share` are the steps."""
+class SharingPlan:
+    """What `firn share apply` would do. The fields from `register` to `share` are the steps, in their order."""
 
     register: tuple[Resource, ...]
     keep_access: tuple[Grant, ...]
@@ -28,11 +29,12 @@ class Plan:
     share: tuple[Grant, ...]
     notes: tuple[str, ...]
     location_role: str | None
-    stored: StoredLedger
-    goal: Ledger
+    stored: StoredGrantLedger
+    goal: GrantLedger
     """The ledger once every step has succeeded."""
 
     def describe(self) -> list[str]:
+        """A line for each step."""
         return [
             *map(registering, self.register),
             *map(granting, self.keep_access),
@@ -47,23 +49,36 @@ class Plan:
 
 
 def registering(location: Resource) -> str:
+    """The line for the step that registers a location."""
     return f"register {location} with Lake Formation"
 
 
 def closing(database: Json) -> str:
+    """The line for the step that closes a database to access by IAM alone."""
     return f"stop opening new tables in {database['Name']} to {IAM_DEFAULT}"
 
 
 def granting(grant: Grant) -> str:
+    """The line for the step that makes a grant."""
     return f"grant {grant} to {grant.principal}"
 
 
 def revoking(grant: Grant) -> str:
+    """The line for the step that revokes a grant."""
     return f"revoke {grant} from {grant.principal}"
 
 
+def plan_project(project: Project) -> tuple[Aws, SharingPlan]:
+    """Plan what the project declares. Also gives the clients for its target, with which to apply the plan."""
+    settings = read_settings(project.profile)
+    declarations = read_declarations(project.manifest, project.target["schema"])
+    aws = connect(settings.region, settings.endpoint_url)
+    return aws, make_plan(aws, declarations, settings)
+
+
 @explained()
-def make_plan(aws: Aws, declarations: Declarations, settings: Settings) -> Plan:
+def make_plan(aws: Aws, declarations: ShareDeclarations, settings: SharingSettings) -> SharingPlan:
+    """Work out the steps from what AWS holds to what is declared."""
     stored = ledger.load(aws, declarations.owner)
     wanted = resolve(aws, declarations, settings, stored.content.governed)
     now = catalog.read_permissions(aws, stored.content.filters | wanted.filters.keys())
@@ -78,7 +93,7 @@ def make_plan(aws: Aws, declarations: Declarations, settings: Settings) -> Plan:
     borrowed = unused & {right.resource for right in foreign}
     shared_databases = {table.database for table in wanted.tables}
     filters = wanted.filters.values()
-    return Plan(
+    return SharingPlan(
         register=tuple(sorted(wanted.unregistered)),
         keep_access=as_grants(missing & wanted.own),
         revoke=as_grants(revoke),
@@ -99,7 +114,7 @@ def make_plan(aws: Aws, declarations: Declarations, settings: Settings) -> Plan:
         ),
         location_role=settings.location_role,
         stored=stored,
-        goal=Ledger(frozenset(goal), frozenset(wanted.filters.keys() | borrowed), frozenset(wanted.governed)),
+        goal=GrantLedger(frozenset(goal), frozenset(wanted.filters.keys() | borrowed), frozenset(wanted.governed)),
     )
 
 
@@ -114,13 +129,13 @@ def _is_open(database: Json) -> bool:
     return database.get("CreateTableDefaultPermissions") != []
 
 
-def _foreign_notes(wanted: Wanted, foreign: Set[Right], grantable: Set[Right]) -> Iterator[str]:
+def _foreign_notes(wanted: WantedAccess, foreign: Set[Right], grantable: Set[Right]) -> Iterator[str]:
     """Where someone else's grant makes a consumer's access differ from its declaration."""
     declared = {(right.principal, right.resource.database, right.resource.table) for right in wanted.shared}
     in_full = {
         (right.principal, right.resource.database, right.resource.table)
         for right in wanted.shared
-        if right.resource.kind == Kind.TABLE
+        if right.resource.kind == ResourceKind.TABLE
     }
     limited = declared - in_full
     limited |= {(principal, database, "") for principal, database, _ in limited}
@@ -128,7 +143,7 @@ def _foreign_notes(wanted: Wanted, foreign: Set[Right], grantable: Set[Right]) -
         right
         for right in foreign - wanted.shared
         if right.permission in ("SELECT", "ALL")
-        and right.resource.kind != Kind.DATABASE
+        and right.resource.kind != ResourceKind.DATABASE
         and (right.principal, right.resource.database, right.resource.table) in limited
     )
     for grant in as_grants(beyond):

@@ -11,5 +11,5 @@ IAM_DEFAULT = "IAM_ALLOWED_PRINCIPALS"
 
 
 def passes_access_on(principal: str) -> bool:
-    """An account runs no queries itself: its administrator needs the grant option to let its roles read."""
+    """Whether it is an account or an organization, which needs the grant option to let its roles read."""
     return bool(ACCOUNT.fullmatch(principal) or ORGANIZATION.fullmatch(principal))

@@ -8,7 +8,9 @@ from firn.operations.sharing.principals import IDENTITY
 
 
 @dataclass(frozen=True)
-class Settings:
+class SharingSettings:
+    """This account's own roles, and where to reach AWS."""
+
     pipeline_roles: tuple[str, ...] = ()
     reader_roles: tuple[str, ...] = ()
     location_role: str | None = None
@@ -16,10 +18,11 @@ class Settings:
     endpoint_url: str | None = None
 
 
-def read_settings(target: dict[str, Any]) -> Settings:
+def read_settings(target: dict[str, Any]) -> SharingSettings:
+    """Read and check the block in a rendered target."""
     where = f"profiles.yml, target {target['name']!r}, firn.share"
     block = (target.get("firn") or {}).get("share") or {}
-    known = [field.name for field in fields(Settings)]
+    known = [field.name for field in fields(SharingSettings)]
     if not isinstance(block, dict):
         raise FirnError(f"{where} must be a mapping with the keys {', '.join(known)}.")
     if unknown := sorted(map(str, block.keys() - known)):
@@ -37,7 +40,7 @@ def read_settings(target: dict[str, Any]) -> Settings:
     location_roles = roles("location_role")
     if len(location_roles) > 1:
         raise FirnError(f"{where}.location_role names several roles. Keep one.")
-    return Settings(
+    return SharingSettings(
         roles("pipeline_roles"),
         roles("reader_roles"),
         location_roles[0] if location_roles else None,

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from firn.core.errors import FirnError
 from firn.operations.sharing import catalog
 from firn.operations.sharing.aws import Aws, Json
-from firn.operations.sharing.declarations import Declarations, Share
-from firn.operations.sharing.grants import Grant, Kind, Resource, Right, RowFilter
-from firn.operations.sharing.settings import Settings
+from firn.operations.sharing.declarations import Share, ShareDeclarations
+from firn.operations.sharing.grants import Grant, Resource, ResourceKind, Right, RowFilter
+from firn.operations.sharing.settings import SharingSettings
 
 READ = ("DESCRIBE", "SELECT")
 WRITE = ("ALTER", "DELETE", "DESCRIBE", "DROP", "INSERT", "SELECT")
 
 
 @dataclass
-class Wanted:
+class WantedAccess:
+    """All that should exist in Lake Formation for the declared shares."""
+
     shared: set[Right] = field(default_factory=set)
     own: set[Right] = field(default_factory=set)
     """What this account's pipeline and readers need once IAM alone is not enough."""
@@ -27,14 +29,17 @@ class Wanted:
     governed: set[Resource] = field(default_factory=set)
 
 
-def resolve(aws: Aws, declarations: Declarations, settings: Settings, governed: frozenset[Resource]) -> Wanted:
-    wanted = Wanted()
+def resolve(
+    aws: Aws, declarations: ShareDeclarations, settings: SharingSettings, governed: frozenset[Resource]
+) -> WantedAccess:
+    """Look the shared tables up in Glue, and work out what they need. `governed` is what earlier runs took on."""
+    wanted = WantedAccess()
     registered = catalog.read_locations(aws)
-    tables: dict[Resource, catalog.Table] = {}
+    tables: dict[Resource, catalog.GlueTable] = {}
     for share in declarations.shares:
         if share.principal == aws.account:
             raise FirnError(f"{share.origin}: {aws.account} is the account that owns the table. Name another one.")
-        resource = Resource(Kind.TABLE, share.database, share.table)
+        resource = Resource(ResourceKind.TABLE, share.database, share.table)
         if resource not in tables:
             tables[resource] = _table(aws, share)
             wanted.governed.add(_location(aws, share, tables[resource], registered))
@@ -46,7 +51,7 @@ def resolve(aws: Aws, declarations: Declarations, settings: Settings, governed: 
     for name in sorted({resource.database for resource in governed | wanted.tables if resource.database}):
         if database := catalog.read_database(aws, name):
             wanted.databases[name] = database
-            wanted.governed.add(Resource(Kind.DATABASE, name))
+            wanted.governed.add(Resource(ResourceKind.DATABASE, name))
 
     if wanted.governed and not settings.pipeline_roles:
         raise FirnError(
@@ -64,7 +69,7 @@ def resolve(aws: Aws, declarations: Declarations, settings: Settings, governed: 
     return wanted
 
 
-def _table(aws: Aws, share: Share) -> catalog.Table:
+def _table(aws: Aws, share: Share) -> catalog.GlueTable:
     table = catalog.read_table(aws, share.database, share.table)
     if table is None:
         raise FirnError(
@@ -74,16 +79,16 @@ def _table(aws: Aws, share: Share) -> catalog.Table:
     return table
 
 
-def _location(aws: Aws, share: Share, table: catalog.Table, registered: set[Resource]) -> Resource:
+def _location(aws: Aws, share: Share, table: catalog.GlueTable, registered: set[Resource]) -> Resource:
     """The nearest registered location that holds the table, or else the table's own."""
     scheme, _, path = table.location.partition("://")
     if scheme not in ("s3", "s3a", "s3n"):
         raise FirnError(f"{share.origin}: its files are at {table.location!r}. Only a table on S3 can be shared.")
-    own = Resource(Kind.LOCATION, name=f"arn:{aws.partition}:s3:::{path.rstrip('/')}")
+    own = Resource(ResourceKind.LOCATION, name=f"arn:{aws.partition}:s3:::{path.rstrip('/')}")
     return max((place for place in registered if f"{own.name}/".startswith(f"{place.name}/")), default=own)
 
 
-def _columns(share: Share, table: catalog.Table) -> tuple[str, ...]:
+def _columns(share: Share, table: catalog.GlueTable) -> tuple[str, ...]:
     """Exclusions become a list too, so that a column added later is not shared until someone applies it."""
     if unknown := [name for name in share.columns + share.exclude_columns if name not in table.columns]:
         raise FirnError(
@@ -97,25 +102,27 @@ def _columns(share: Share, table: catalog.Table) -> tuple[str, ...]:
     raise FirnError(f"{share.origin}: exclude_columns leaves no column. Remove the entry to share nothing.")
 
 
-def _add_share(wanted: Wanted, share: Share, columns: tuple[str, ...], owner: str) -> None:
+def _add_share(wanted: WantedAccess, share: Share, columns: tuple[str, ...], owner: str) -> None:
     if share.rows:
         # Named by content: a changed condition is a new filter, and never changes what the old one's holders see.
         digest = hashlib.sha256(json.dumps([owner, share.rows, columns]).encode()).hexdigest()[:16]
-        resource = Resource(Kind.FILTER, share.database, share.table, f"firn_{digest}")
+        resource = Resource(ResourceKind.FILTER, share.database, share.table, f"firn_{digest}")
         wanted.filters[resource] = RowFilter(resource, share.rows, columns)
         grant = Grant(share.principal, resource, ("SELECT",))
     elif columns:
-        grant = Grant(share.principal, Resource(Kind.COLUMNS, share.database, share.table), ("SELECT",), columns)
+        grant = Grant(
+            share.principal, Resource(ResourceKind.COLUMNS, share.database, share.table), ("SELECT",), columns
+        )
     else:
-        grant = Grant(share.principal, Resource(Kind.TABLE, share.database, share.table), READ)
+        grant = Grant(share.principal, Resource(ResourceKind.TABLE, share.database, share.table), READ)
     wanted.shared |= grant.rights
 
 
-def _own_grants(place: Resource, settings: Settings) -> list[Grant]:
-    if place.kind == Kind.LOCATION:
+def _own_grants(place: Resource, settings: SharingSettings) -> list[Grant]:
+    if place.kind == ResourceKind.LOCATION:
         return [Grant(role, place, ("DATA_LOCATION_ACCESS",)) for role in settings.pipeline_roles]
     # Every table, because tables created in this database from now on get no IAM access either.
-    tables = Resource(Kind.EVERY_TABLE, place.database)
+    tables = Resource(ResourceKind.EVERY_TABLE, place.database)
     return [
         *(Grant(role, place, ("CREATE_TABLE", "DESCRIBE")) for role in settings.pipeline_roles),
         *(Grant(role, tables, WRITE) for role in settings.pipeline_roles),

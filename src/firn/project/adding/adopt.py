@@ -10,8 +10,8 @@ from firn.core.types import parse_type
 from firn.feeds.feed import Feed, fold
 from firn.lake.feed_log import LOG_COLUMNS
 from firn.project.adding.columns import Columns
-from firn.project.adding.declarations import SourceEntry, inert
-from firn.project.adding.yaml_entry import edited
+from firn.project.declarations.written import SourceEntry, inert
+from firn.project.declarations.yaml_entry import edited
 
 
 def typed_columns(declaration: SourceEntry) -> list[tuple[str, str]]:

@@ -10,9 +10,9 @@ import yaml
 from firn.core.errors import FirnError
 from firn.core.sql import column_list
 from firn.feeds.feed import Feed
-from firn.project.adding.declarations import inert
 from firn.project.context import Project
-from firn.project.profile import read_yaml
+from firn.project.declarations.written import inert
+from firn.project.files import ProjectFile
 
 RECORD_ID = "_record_id"
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
@@ -56,9 +56,9 @@ def plan_files(project: Project, feed: Feed, shape: ModelChoices) -> dict[Path, 
         raise FirnError(
             f"{feed.name}: retain takes out the versions that --history and --soft-deletes read. Choose one."
         )
-    config = read_yaml(project.root / "dbt_project.yml")
-    models = project.root / config.get("model-paths", ["models"])[0]
-    defaults = (config.get("models") or {}).get(config["name"]) or {}
+    file = ProjectFile(project.root)
+    models = file.folders("model")[0]
+    defaults = (file.settings.get("models") or {}).get(file.settings["name"]) or {}
 
     source = f"source('{shape.source}', '{feed.name}')"
     files = {models / "staging" / f"src_{feed.name}.yml": _source_yaml(feed, shape.source)}

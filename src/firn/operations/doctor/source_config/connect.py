@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from firn.project.source_config.settings import Advice, Rules, Settings, note
+from firn.operations.doctor.source_config.settings import CaptureSettings, Rules, SettingAdvice, note
 
 OPERATIONS = {"c": "inserts", "u": "updates", "d": "deletes", "t": "truncates"}
 # The fields of `source` that give a change's place in each database's log.
@@ -26,7 +26,8 @@ NULL_IS_DEFAULT = "a null becomes its column's default."
 WITHOUT_ROWS = ("never", "no_data", "schema_only", "recovery", "schema_only_recovery")
 
 
-def rules_for(given: Settings) -> tuple[str, Rules] | None:
+def rules_for(given: CaptureSettings) -> tuple[str, Rules] | None:
+    """What to call a Kafka Connect configuration, and the rules for it. None if it is not one that Firn knows."""
     settings = _flat(given)
     kind, name = settings.word("connector.class"), settings.text("name")
     if "s3sink" in kind.replace("_", ""):
@@ -36,33 +37,39 @@ def rules_for(given: Settings) -> tuple[str, Rules] | None:
     return None
 
 
-def _flat(given: Settings) -> Settings:
+def _flat(given: CaptureSettings) -> CaptureSettings:
     """The same settings from Connect's REST form, a Strimzi resource, or Debezium Server's properties."""
     if "config" in given:
-        return given.part("config").over(Settings({"name": given.text("name"), "connector.class": given.text("class")}))
+        return given.part("config").over(
+            CaptureSettings({"name": given.text("name"), "connector.class": given.text("class")})
+        )
     server = {f"value.converter.{k}": v for k, v in given.under("debezium.format.value.").values.items()}
-    return given.under("debezium.source.").over(given.under("debezium.")).over(Settings(server)).over(given)
+    return given.under("debezium.source.").over(given.under("debezium.")).over(CaptureSettings(server)).over(given)
 
 
-def _connector(settings: Settings) -> Iterator[Advice]:
+def _connector(settings: CaptureSettings) -> Iterator[SettingAdvice]:
     database = next((name for name in POSITIONS if name in settings.word("connector.class")), "")
     skipped = [OPERATIONS[code] for code in settings.words("skipped.operations", "t") if code in OPERATIONS]
     if skipped and (database not in WITHOUT_TRUNCATES or skipped != ["truncates"]):
-        yield Advice("skipped.operations", f"{' and '.join(skipped)} are not sent. Set it to none.")
+        yield SettingAdvice("skipped.operations", f"{' and '.join(skipped)} are not sent. Set it to none.")
     if settings.word("snapshot.mode") in WITHOUT_ROWS:
         yield note("snapshot.mode", "rows that were there before are not sent. Use initial, or signal a snapshot.")
     if settings.word("snapshot.mode") == "initial_only":
-        yield Advice("snapshot.mode", "no change follows the snapshot. Use initial.")
+        yield SettingAdvice("snapshot.mode", "no change follows the snapshot. Use initial.")
     if settings.word("decimal.handling.mode", "precise") not in ("precise", "string"):
-        yield Advice("decimal.handling.mode", "only precise and string keep every digit. Use one of them.")
+        yield SettingAdvice("decimal.handling.mode", "only precise and string keep every digit. Use one of them.")
     if settings.word("time.precision.mode") == "connect":
-        yield Advice("time.precision.mode", "times lose their microseconds. Remove it.")
+        yield SettingAdvice("time.precision.mode", "times lose their microseconds. Remove it.")
     if settings.word("decimal.handling.mode") == "string":
         yield note("decimal.handling.mode", "give the feeds --option decimal_handling=string.")
     if (binary := settings.word("binary.handling.mode", "bytes")) != "bytes":
         text = f"give the feeds --option binary_handling={binary}."
         harm = "an unchanged long bytea is sent as null. Use bytes."
-        yield Advice("binary.handling.mode", harm) if database == "postgres" else note("binary.handling.mode", text)
+        yield (
+            SettingAdvice("binary.handling.mode", harm)
+            if database == "postgres"
+            else note("binary.handling.mode", text)
+        )
     if "unavailable.value.placeholder" in settings:
         yield note("unavailable.value.placeholder", "give the feeds the same text as the option unchanged_value.")
     if not settings.is_on("include.unknown.datatypes") and database == "postgres":
@@ -72,16 +79,18 @@ def _connector(settings: Settings) -> Iterator[Advice]:
     yield from _shared(settings, POSITIONS.get(database, []))
 
 
-def _of_database(database: str, settings: Settings) -> Iterator[Advice]:
+def _of_database(database: str, settings: CaptureSettings) -> Iterator[SettingAdvice]:
     if database == "postgres":
         if "replica.identity.autoset.values" not in settings:
             yield note("REPLICA IDENTITY", "set it to FULL on each table with no key, or with a deferrable one.")
         if settings.is_on("slot.drop.on.stop"):
-            yield Advice("slot.drop.on.stop", "changes made while the connector is down are lost. Set it to false.")
+            yield SettingAdvice(
+                "slot.drop.on.stop", "changes made while the connector is down are lost. Set it to false."
+            )
     elif database in ("mysql", "mariadb"):
         yield note("binlog_row_image", "the database needs FULL, and binlog_format ROW, or updates lack columns.")
         if settings.word("bigint.unsigned.handling.mode") != "precise":
-            yield Advice("bigint.unsigned.handling.mode", "values from 2^63 turn negative. Set it to precise.")
+            yield SettingAdvice("bigint.unsigned.handling.mode", "values from 2^63 turn negative. Set it to precise.")
         if settings.is_on("enable.time.adjuster", default=True):
             yield note("enable.time.adjuster", "years below 100 are moved to 1970-2069. Set it to false.")
         if database == "mariadb":
@@ -96,7 +105,7 @@ def _of_database(database: str, settings: Settings) -> Iterator[Advice]:
         whole = "change_streams_update_full"
         mode = settings.word("capture.mode", whole)
         if not mode.startswith(whole):
-            yield Advice("capture.mode", f"updates come without their documents. Use {whole}_with_pre_image.")
+            yield SettingAdvice("capture.mode", f"updates come without their documents. Use {whole}_with_pre_image.")
         elif mode == whole:
             yield note("capture.mode", f"in a sink's files a delete names no document. Use {whole}_with_pre_image.")
     elif database == "oracle":
@@ -105,11 +114,11 @@ def _of_database(database: str, settings: Settings) -> Iterator[Advice]:
             yield note("lob.enabled", "changes of CLOB and BLOB columns are not sent. Set it to true if there are any.")
 
 
-def _converter(settings: Settings) -> Iterator[Advice]:
+def _converter(settings: CaptureSettings) -> Iterator[SettingAdvice]:
     converter = settings.word("value.converter")
     if converter.startswith("io.confluent.") and converter.endswith((".avroconverter", ".jsonschemaconverter")):
         if not settings.is_on("value.converter.ignore.default.for.nullables"):
-            yield Advice("value.converter.ignore.default.for.nullables", f"{NULL_IS_DEFAULT} Set it to true.")
+            yield SettingAdvice("value.converter.ignore.default.for.nullables", f"{NULL_IS_DEFAULT} Set it to true.")
         return
     if converter and not converter.endswith(".jsonconverter"):
         text = (
@@ -122,49 +131,53 @@ def _converter(settings: Settings) -> Iterator[Advice]:
         yield note("value.converter.schemas.enable", f"{harm} Set it to true, or add with --information-schema.")
     if settings.is_on("value.converter.replace.null.with.default", default=True):
         fix = "Set it to false" + ("." if converter else ", with value.converter, here or in the worker.")
-        yield Advice("value.converter.replace.null.with.default", f"{NULL_IS_DEFAULT} {fix}")
+        yield SettingAdvice("value.converter.replace.null.with.default", f"{NULL_IS_DEFAULT} {fix}")
 
 
-def _shared(settings: Settings, position: list[str]) -> Iterator[Advice]:
+def _shared(settings: CaptureSettings, position: list[str]) -> Iterator[SettingAdvice]:
     """What a connector and a sink may both have."""
     for name, strict in STRICT.items():
         if settings.word(name, strict) != strict:
-            yield Advice(name, f"a change that fails is passed over. Set it to {strict}.")
+            yield SettingAdvice(name, f"a change that fails is passed over. Set it to {strict}.")
     for name in settings.words("transforms"):
         if settings.word(f"transforms.{name}.type").endswith("extractnewrecordstate"):
             yield from _flattening(f"transforms.{name}", settings.under(f"transforms.{name}."), position)
 
 
-def _flattening(name: str, settings: Settings, position: list[str]) -> Iterator[Advice]:
+def _flattening(name: str, settings: CaptureSettings, position: list[str]) -> Iterator[SettingAdvice]:
     if not settings.word("delete.tombstone.handling.mode", settings.word("delete.handling.mode")).startswith("rewrite"):
-        yield Advice(f"{name}.delete.tombstone.handling.mode", "deletes are lost. Set it to rewrite.")
+        yield SettingAdvice(f"{name}.delete.tombstone.handling.mode", "deletes are lost. Set it to rewrite.")
     fields = [field.removeprefix("source.") for field in settings.words("add.fields")]
     known = [position] if position else list(POSITIONS.values())
     if not any(set(each) <= set(fields) for each in known):
         listed = ",".join(position) or "the source's position, such as lsn"
-        yield Advice(f"{name}.add.fields", f"changes have no order of their own. Add {listed}.")
+        yield SettingAdvice(f"{name}.add.fields", f"changes have no order of their own. Add {listed}.")
     if settings.is_on("replace.null.with.default", default=True):
-        yield Advice(f"{name}.replace.null.with.default", f"{NULL_IS_DEFAULT} Set it to false.")
+        yield SettingAdvice(f"{name}.replace.null.with.default", f"{NULL_IS_DEFAULT} Set it to false.")
     yield note(name, "flattening drops truncates and before images. Firn reads the envelope, so it can be removed.")
 
 
-def _sink(settings: Settings) -> Iterator[Advice]:
+def _sink(settings: CaptureSettings) -> Iterator[SettingAdvice]:
     format = settings.word("format.class", settings.word("output.data.format"))
     if "bytearray" in format:
         if not settings.word("format.bytearray.extension").endswith(".json"):
-            yield Advice("format.bytearray.extension", "`firn add --all` looks for JSON files. Set it to .json.")
+            yield SettingAdvice("format.bytearray.extension", "`firn add --all` looks for JSON files. Set it to .json.")
     elif not any(kind in format for kind in SINK_FORMATS):
-        yield Advice(
+        yield SettingAdvice(
             "format.class", "Firn cannot read it. Use ByteArrayFormat, JsonFormat, AvroFormat or ParquetFormat."
         )
     elif not settings.word("value.converter").endswith("bytearrayconverter"):
         harm = "writes no schema blocks, and " * ("json" in format) + "may write a column's default for a null."
         yield note("format.class", f"it {harm} ByteArrayFormat with ByteArrayConverter passes JSON on as it is.")
     if settings.word("behavior.on.null.values", "fail") == "fail":
-        yield Advice("behavior.on.null.values", "the sink stops at the first delete's tombstone. Set it to ignore.")
+        yield SettingAdvice(
+            "behavior.on.null.values", "the sink stops at the first delete's tombstone. Set it to ignore."
+        )
     if settings.is_on("store.kafka.keys"):
         if not any(kind in settings.word("keys.format.class", "avro") for kind in SINK_FORMATS):
-            yield Advice("keys.format.class", "Firn cannot read the key files. Use the same class as format.class.")
+            yield SettingAdvice(
+                "keys.format.class", "Firn cannot read the key files. Use the same class as format.class."
+            )
         harm = "the sink refuses a message with no key: a truncate, or any change of a table without one."
         yield note("store.kafka.keys", f"{harm} Give such topics a sink that stores no keys.")
     else:

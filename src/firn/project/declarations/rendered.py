@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from firn.core import cache
-from firn.project import files, profile
+from firn.project import profile
 from firn.project.context import Project
+from firn.project.files import PROJECT_FILE, ProjectFile
 
 # The group is empty where the variable's name is computed.
 ENV_VAR = re.compile(r"""env_var\s*\(\s*(?:['"](\w+)['"]\s*[,)])?""")
 
 
 @dataclass(frozen=True)
-class Source:
+class RenderedSource:
+    """One table of a dbt source, with its Jinja rendered. `group` is the name of the dbt source."""
+
     unique_id: str
     group: str
     name: str
@@ -29,18 +32,21 @@ class Source:
     file: str
 
 
-def sources_of(project: Project) -> list[Source]:
-    path, stamps = project.home / "cache" / "sources.json", files.stamps(project.root)
+def sources_of(project: Project) -> list[RenderedSource]:
+    """Every source table of the project and its packages. dbt parses only if a file or a variable has changed."""
+    path, stamps = project.home / "cache" / "sources.json", ProjectFile(project.root).stamps()
     with suppress(ValueError, TypeError):
         variables, fingerprint, remembered = cache.read(path)
         if fingerprint == profile.fingerprint((stamps, project.target), variables):
-            return [Source(**fields | {"columns": list(map(tuple, fields["columns"]))}) for fields in remembered]
+            return [
+                RenderedSource(**fields | {"columns": list(map(tuple, fields["columns"]))}) for fields in remembered
+            ]
 
     manifest = project.manifest
     from firn.adapter.sources import meta_of
 
     sources = [
-        Source(
+        RenderedSource(
             source.unique_id,
             source.source_name,
             source.name,
@@ -53,7 +59,7 @@ def sources_of(project: Project) -> list[Source]:
         )
         for source in manifest.sources.values()
     ]
-    settings = (Path(name).read_text("utf-8") for name, *_ in stamps if name.endswith("dbt_project.yml"))
+    settings = (Path(name).read_text("utf-8") for name, *_ in stamps if name.endswith(PROJECT_FILE))
     variables = {*manifest.env_vars, *ENV_VAR.findall("\n".join(settings))}
     if "" not in variables:
         remembered = [vars(source) | {"columns": list(map(list, source.columns))} for source in sources]

@@ -6,13 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firn.core.names import is_among
-from firn.feeds.feed import locate
-from firn.feeds.options import names
-from firn.project.adding.discover import TablePlace
-from firn.project.context import Project
-from firn.project.profile import read_yaml
-from firn.project.sources import sources_of
+from firn.lake.feed_log import is_feed
+from firn.project.files import ProjectFile, read_yaml
 
 
 @dataclass(frozen=True)
@@ -37,30 +32,17 @@ class SourceEntry:
     @property
     def is_feed(self) -> bool:
         """Whether it has a format and a path."""
-        return "format" in self.meta and "path" in self.meta
+        return is_feed(self.meta)
 
     def is_named(self, source: str, name: str) -> bool:
         """Whether it is in this dbt source, and has this name or identifier."""
         spellings = (self.name, str(self.entry.get("identifier", self.name)))
         return self.source == source and name.lower() in map(str.lower, spellings)
 
-    def reads(self, project: Project, location: str, place: TablePlace) -> bool:
-        """Whether it is a feed of the table in that folder, or takes that table from a folder above."""
-        if not self.is_feed:
-            return False
-        meta = self.meta
-        if has_jinja(str(meta["path"])):
-            meta = next((s.meta for s in sources_of(project) if (s.group, s.name) == (self.source, self.name)), meta)
-        own = locate(str(meta["path"]), project.root)
-        if f"{own}/".startswith(f"{location}/"):
-            return True
-        return location.startswith(f"{own}/") and is_among(place.parts, names(meta.get("table") or [self.name]))
 
-
-def declarations_in(root: Path) -> list[SourceEntry]:
+def entries_in(root: Path) -> list[SourceEntry]:
     """Every source table that the YAML in a project's model folders declares."""
-    folders = read_yaml(root / "dbt_project.yml").get("model-paths", ["models"])
-    files = sorted(path for folder in folders for path in (root / folder).rglob("*.y*ml"))
+    files = sorted(path for folder in ProjectFile(root).folders("model") for path in folder.rglob("*.y*ml"))
     return [declaration for file in files if b"sources" in file.read_bytes() for declaration in _in_file(file)]
 
 

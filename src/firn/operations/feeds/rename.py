@@ -1,11 +1,7 @@
 """`firn rename`. The log is copied, the project's files are edited, and only then is the old log dropped."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-
-from ruamel.yaml.comments import CommentedMap
 
 from firn.core.errors import FirnError
 from firn.feeds.feed import Feed
@@ -14,21 +10,20 @@ from firn.feeds.log.table import Log, tables_in
 from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.maintenance import stale
 from firn.maintenance.inventory import projects_of
-from firn.project import files
-from firn.project.add import write_files
-from firn.project.adding.declarations import SourceEntry, declarations_in
 from firn.project.adding.models import PLAIN_NAME
-from firn.project.adding.yaml_entry import edited
 from firn.project.context import Project
-from firn.project.feeds import feed_named
+from firn.project.declarations.edits import with_entry_renamed, with_references_renamed
+from firn.project.declarations.feeds import feed_named
+from firn.project.declarations.written import entries_in
+from firn.project.files import write_files
 from firn.releases import moves
 
 
 def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -> None:
-    """The YAML may already have the new name."""
+    """Give a feed and its log a new name, in every file that refers to it. The YAML may already have that name."""
     if not PLAIN_NAME.fullmatch(new) or new.endswith(REJECTED_SUFFIX):
         raise FirnError(f"{new!r} cannot name a feed. Use lower-case letters, digits and _, a letter first.")
-    (source, _, old), declared = given.rpartition("."), declarations_in(project.root)
+    (source, _, old), declared = given.rpartition("."), entries_in(project.root)
     found = [each for each in declared if each.is_feed and each.name in (old, new) and source in ("", each.source)]
     own = next((each for each in found if each.name == old), None) or next(iter(found), None)
     if own is None:
@@ -36,7 +31,7 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
     if own.name == old and any(each.is_named(own.source, new) and each is not own for each in declared):
         raise FirnError(f"The source {own.source} already has a table {new}. Choose another name.")
     with project.lock_all():
-        texts = _references(project, own.source, old, new)
+        texts = with_references_renamed(project.root, own.source, old, new)
         if own.name == new:
             # dbt cannot read a project that refers to the old name.
             write_files(texts)
@@ -57,7 +52,7 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
         if is_moved:
             repair.copy_log(log, Log(project, after), tables)
         text = texts.get(own.file) or own.file.read_bytes().decode()
-        texts[own.file] = _renamed(text, own, new, _source_table(before, log.head.table))
+        texts[own.file] = with_entry_renamed(text, own, new, _source_table(before, log.head.table))
         write_files(texts)
         if is_moved:
             with project.lakehouse() as lake:
@@ -74,33 +69,3 @@ def _source_table(feed: Feed, seen: str | None) -> str | None:
     if feed.options.table or "table" not in feed.traits.options:
         return None
     return seen or (feed.name if feed.traits.has_loads else None)
-
-
-def _renamed(text: str, own: SourceEntry, new: str, table: str | None) -> str:
-    def change(entry: CommentedMap) -> None:
-        entry["name"] = new
-        if table:
-            holder = entry if entry.get("meta") else entry.setdefault("config", CommentedMap())
-            holder.setdefault("meta", CommentedMap())["table"] = table
-
-    try:
-        return edited(text, own.at, change)
-    except ValueError as error:
-        raise FirnError(f"{own.name}: its entry in {own.file.name} {error}") from None
-
-
-def _references(project: Project, source: str, old: str, new: str) -> dict[Path, str]:
-    """The new text of each file that names the feed in source(), erase_also or firn_subject."""
-    name, quote = re.escape(old), "[\"']"
-    patterns = (
-        rf"(\bsource\(\s*{quote}{re.escape(source)}{quote}\s*,\s*{quote}){name}(?={quote})",
-        rf"(\bfeed{quote}?:\s*{quote}?(?:{re.escape(source)}\.)?){name}(?![\w.])",
-        rf"(\bfirn_subject{quote}?[:=](?:\s*\{{[^}}]*?|\s+))\b{name}(?=\.)",
-    )
-    texts: dict[Path, str] = {}
-    for path in files.own(project.root):
-        text = before = path.read_bytes().decode() if path.suffix in (".sql", ".yml", ".yaml", ".py") else ""
-        for pattern in patterns:
-            text = re.sub(pattern, rf"\g<1>{new}", text)
-        texts |= {path: text} if text != before else {}
-    return texts

@@ -22,14 +22,17 @@ _ONLY_READS = "`firn query` only reads: it takes one query, or one SHOW, DESCRIB
 
 
 @dataclass(frozen=True)
-class Result:
+class QueryResult:
+    """The columns and rows of a query."""
+
     columns: list[str]
     rows: Iterator[list[Any]]
     """Streamed. Dates, UTC timestamps, intervals and bytes (in hex) are strings. Structs and maps are dicts.
     In a string, a byte that is not UTF-8 is a lone surrogate, as `surrogateescape` makes it."""
 
 
-def run_query(project: Project, sql: str, *, draft: bool = False) -> Result:
+def run_query(project: Project, sql: str, *, draft: bool = False) -> QueryResult:
+    """Run a statement on the published tables, or on the drafts. One that could write is refused."""
     spark = project.spark
     if draft:
         spark.conf.set("spark.wap.branch", project.draft_branch)
@@ -55,7 +58,7 @@ def run_query(project: Project, sql: str, *, draft: bool = False) -> Result:
         except PySparkException as error:
             raise Failure(explained(error)) from error
 
-    return Result(whole.names, rows())
+    return QueryResult(whole.names, rows())
 
 
 def _read_only(sql: str) -> str:

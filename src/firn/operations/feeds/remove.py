@@ -1,13 +1,9 @@
 """`firn remove`. The project's files go first, which leaves the tables stale; then those are dropped."""
 
 import shutil
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from firn.core.errors import FirnError
 from firn.core.sql import table_sql
@@ -15,13 +11,16 @@ from firn.lake.feed_log import REJECTED_SUFFIX
 from firn.maintenance import inventory, stale
 from firn.models.graph import DbtNode, Graph
 from firn.models.lakehouse import Lakehouse
-from firn.project import files
-from firn.project.adding.yaml_entry import rewritten
 from firn.project.context import Project
+from firn.project.declarations.edits import yaml_without
+from firn.project.declarations.feeds import label_of
+from firn.project.files import ProjectFile
 
 
 @dataclass(frozen=True)
 class Removal:
+    """The tables, views and files that `firn remove` would take."""
+
     tables: list[str]
     views: list[str] = field(default_factory=list)
     files: dict[Path, str | None] = field(default_factory=dict)
@@ -36,7 +35,7 @@ def plan_removal(project: Project, name: str, *, anyway: bool = False) -> Remova
     """
     with project.lakehouse() as lake:
         graph, catalog = lake.graph, lake.catalog
-        feeds = [feed for feed in graph.feeds.values() if name in (feed.name, feed.id.split(".", 2)[2], feed.table)]
+        feeds = [feed for feed in graph.feeds.values() if name in (feed.name, label_of(feed.id), feed.table)]
         found = [feed.table for feed in feeds] or _undeclared(lake, name)
         if not found:
             raise FirnError(f"There is no feed or stale table {name}. `firn status` lists both.")
@@ -78,7 +77,7 @@ def _require_own(lake: Lakehouse, tables: list[str]) -> None:
 
 
 def remove(project: Project, removal: Removal) -> Path | None:
-    """Gives the folder that keeps the files as they were."""
+    """Change the files and drop the tables. Gives the folder that keeps the files as they were."""
     kept = project.home / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
     for path, text in removal.files.items():
         (copy := kept / path.relative_to(project.root)).parent.mkdir(parents=True, exist_ok=True)
@@ -106,44 +105,11 @@ def _descendants(graph: Graph, feed: DbtNode) -> list[DbtNode]:
 
 
 def _edits(project: Project, feed: DbtNode, nodes: list[DbtNode]) -> dict[Path, str | None]:
-    own, manifest = files.own(project.root), project.manifest
+    own, manifest = ProjectFile(project.root).own_files(), project.manifest
     paths = (project.root / manifest.nodes[node.id].original_file_path for node in nodes if node.id in manifest.nodes)
     edits: dict[Path, str | None] = {path: None for path in paths if path in own and path.suffix in (".sql", ".py")}
     going = {node.id for node in nodes}
     for id, node in manifest.nodes.items():
         if id not in going and project.root / node.original_file_path in edits:
             raise FirnError(f"{node.original_file_path} also defines {node.name}, so nothing was removed. Split it.")
-    source, names = feed.id.split(".")[2], {node.name for node in nodes}
-    for path in (path for path in own if path.suffix in (".yml", ".yaml")):
-        text = path.read_bytes().decode()
-        before, after = yaml.safe_load(text), yaml.safe_load(text)
-        _prune(after, source, feed.name, names)
-        if after != before:
-            is_empty = not after.keys() - {"version"}
-            edits[path] = None if is_empty else rewritten(text, lambda whole: _prune(whole, source, feed.name, names))
-    return edits
-
-
-def _prune(document: Any, source: str, feed: str, nodes: Collection[str]) -> None:
-    def drop(parent: Any, key: str, by: str, names: Collection[str]) -> bool:
-        """Whether that left the list empty."""
-        listed = parent.get(key) or []
-        places = [at for at, each in enumerate(listed) if each.get(by) in names]
-        for at in reversed(places):
-            del listed[at]
-        if is_emptied := bool(places and not listed):
-            del parent[key]
-        return is_emptied
-
-    if not isinstance(document, dict):
-        return
-    for key, by in (("models", "name"), ("snapshots", "name"), ("unit_tests", "model"), ("data_tests", "name")):
-        drop(document, key, by, nodes)
-    for group in list(document.get("sources") or ()):
-        for table in group.get("tables") or ():
-            for holder in (table, table.get("config") or {}):
-                drop(holder.get("meta") or {}, "erase_also", "feed", (feed, f"{source}.{feed}"))
-        if group.get("name") == source and drop(group, "tables", "name", [feed]):
-            document["sources"].remove(group)
-            if not document["sources"]:
-                del document["sources"]
+    return edits | yaml_without(own, feed.id.split(".")[2], feed.name, {node.name for node in nodes})

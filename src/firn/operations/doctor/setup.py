@@ -11,18 +11,21 @@ from firn.core.names import counted
 from firn.operations.server.java import java_version
 from firn.project import package
 from firn.project.context import Project
-from firn.project.feeds import feeds_of
+from firn.project.declarations.feeds import feeds_of
 from firn.project.init import MATERIALIZATIONS, overridden_materializations
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetupFinding:
+    """The result of one check. Where it failed, `detail` has the fix."""
+
     subject: str
     ok: bool
     detail: str
 
 
-def examine(project: Project) -> Iterator[Finding]:
+def examine(project: Project) -> Iterator[SetupFinding]:
+    """Run the checks one by one. Those of the server are left out if it does not answer."""
     local = (("Java", _java), ("Package", _package), ("Shim", _shim), ("Profile", _profile), ("Feeds", _feeds))
     for subject, check in local:
         yield _finding(subject, check, project)
@@ -33,11 +36,11 @@ def examine(project: Project) -> Iterator[Finding]:
             yield _finding(subject, check, project)
 
 
-def _finding(subject: str, check: Callable[[Project], str], project: Project) -> Finding:
+def _finding(subject: str, check: Callable[[Project], str], project: Project) -> SetupFinding:
     try:
-        return Finding(subject, True, check(project))
+        return SetupFinding(subject, True, check(project))
     except Exception as error:
-        return Finding(subject, False, explained(error))
+        return SetupFinding(subject, False, explained(error))
 
 
 def _java(project: Project) -> str:
@@ -88,7 +91,7 @@ def _connection(project: Project) -> str:
 
 @lru_cache(maxsize=1)
 def _server_facts(project: Project) -> dict[str, str]:
-    """As dbt's own connection sees them."""
+    """The server's versions and settings, as dbt's own connection sees them."""
     with project.lakehouse() as lake:
         connection = lake.connection
         [(catalog, spark)] = connection.show("select current_catalog(), version()")

@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 
 from firn.core.sql import identifier
-from firn.operations.query import Result, run_query
+from firn.operations.reading.query import QueryResult, run_query
 from firn.project.context import Project
 from firn.releases.history import sides_of
 
 
 @dataclass(frozen=True)
-class Diff:
+class ReleaseDiff:
+    """The rows that one release changed in one table."""
+
     table: str
     release: int
-    result: Result
+    result: QueryResult
     """`_change` (insert, delete, or an update's before and after), then the table's columns."""
 
 
-def diff_release(project: Project, table: str, release: int | None) -> Diff:
+def diff_release(project: Project, table: str, release: int | None) -> ReleaseDiff:
+    """Compare a table before and after a release: by default, the last one that changed it."""
     with project.lakehouse() as lake:
         sides = sides_of(lake, table, release)
     before, after = (project.spark.sql(f"select * from {rows}").dtypes for rows in (sides.before, sides.after))
@@ -48,4 +51,4 @@ def diff_release(project: Project, table: str, release: int | None) -> Diff:
         ) lateral view explode(sequence(1, abs(_net))) as _copy
         order by {f"{key}, " if key else ""}_net
     """
-    return Diff(sides.table, sides.release, Result(["_change", *types], run_query(project, sql).rows))
+    return ReleaseDiff(sides.table, sides.release, QueryResult(["_change", *types], run_query(project, sql).rows))

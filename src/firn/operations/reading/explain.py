@@ -9,11 +9,9 @@ from firn.project.context import Project
 
 
 def explain_models(project: Project, selection: Sequence[str]) -> list[Explanation]:
-    """Any of dbt's selectors will do. With none, all the models that are tables."""
+    """Explain the models that dbt's selectors choose. With none, all the models that are tables."""
     chosen = [f"{each},resource_type:model" for each in selection] or ["resource_type:model"]
-    compiled = project.dbt(
-        "compile", "--no-write-json", "--indirect-selection", "empty", "--select", *chosen, quiet=True
-    )
+    compiled = project.dbt("compile", "--no-write-json", "--indirect-selection", "empty", "--select", *chosen)
     if selection and not compiled.nodes:
         raise FirnError(f"There is no model {' or '.join(selection)}. `dbt ls` lists them.")
     nodes: Mapping[str, Any] = project.manifest.nodes

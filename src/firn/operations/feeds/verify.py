@@ -14,8 +14,9 @@ from firn.feeds.feed import Feed, fold
 from firn.feeds.landing import accepting, corrections
 from firn.feeds.log.table import Log
 from firn.lake.feed_doubts import Doubt, DoubtKind
-from firn.project import feeds
+from firn.operations.feeds.ingest import ingest
 from firn.project.context import Project
+from firn.project.declarations.feeds import feeds_of, label_of
 
 KEYS_SHOWN = 20
 POLL_SECONDS = 1
@@ -26,6 +27,8 @@ FEW_ROWS, SMALL_SHARE = 10, 0.01
 
 @dataclass(frozen=True)
 class Verdict:
+    """How one feed compares with its source's table."""
+
     feed: str
     table: str = ""
     rows: int = 0
@@ -40,11 +43,14 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
+        """Whether the two could be compared, and are equal or have been repaired."""
         return self.error is None and (not self.counts or self.repair is not None)
 
 
 @dataclass(frozen=True)
 class Verifier:
+    """Compares a project's feeds with one database, and repairs them if asked."""
+
     project: Project
     source: Source
     quiet_seconds: float
@@ -55,7 +61,8 @@ class Verifier:
     """How many rows a repair may remove from each feed, in place of a small share."""
 
     def of_all(self, names: Sequence[str]) -> Iterator[Verdict]:
-        for feed in feeds.feeds_of(self.project, names):
+        """Verify the named feeds, or all, one by one. A failure becomes that feed's error."""
+        for feed in feeds_of(self.project, names):
             try:
                 yield self._of(feed)
             except Failure as failure:
@@ -124,7 +131,7 @@ class Verifier:
         return None
 
     def _ingest(self, feed: Feed) -> Log:
-        for report in feeds.ingest(self.project, [feeds.label_of(feed.source_id)]):
+        for report in ingest(self.project, [label_of(feed.source_id)]):
             if report.error:
                 raise Failure(f"{report.feed} cannot land its changes: {report.error}")
         return Log.kept(self.project, feed)

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from firn.core.errors import FirnError
-from firn.project.source_config import connect, dms
-from firn.project.source_config.settings import Advice, mappings_in
+from firn.operations.doctor.source_config import connect, dms
+from firn.operations.doctor.source_config.settings import SettingAdvice, mappings_in
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedConfig:
+    """One endpoint, task or connector, with the advice on its settings."""
+
     subject: str
-    advice: tuple[Advice, ...]
+    advice: tuple[SettingAdvice, ...]
 
 
-def check(path: Path) -> list[Checked]:
-    """Each endpoint, task and connector in the file. No advice repeats a password or an address."""
+def check(path: Path) -> list[CheckedConfig]:
+    """Check each endpoint, task and connector in the file. No advice repeats a password or an address."""
     checked = list(dict.fromkeys(_checked(path)))
     if not checked:
         raise FirnError(
@@ -26,8 +28,8 @@ def check(path: Path) -> list[Checked]:
     return checked
 
 
-def _checked(path: Path) -> Iterator[Checked]:
+def _checked(path: Path) -> Iterator[CheckedConfig]:
     for settings in mappings_in(path, is_whole=lambda each: bool(dms.rules_for(each) or connect.rules_for(each))):
         if found := dms.rules_for(settings) or connect.rules_for(settings):
             subject, rules = found
-            yield Checked(subject, tuple(rules(settings)))
+            yield CheckedConfig(subject, tuple(rules(settings)))

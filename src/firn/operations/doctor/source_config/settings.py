@@ -19,19 +19,22 @@ PROPERTY = re.compile(r"(?m)^[ \t]*([\w.-]+)[ \t]*=[ \t]*(.*?)\s*$")
 
 
 @dataclass(frozen=True)
-class Advice:
+class SettingAdvice:
+    """What is wrong with one setting, or worth knowing about it."""
+
     setting: str
     text: str
     is_fault: bool = True
     """False for what the file cannot settle: a setting of the database, or an option that the feeds need."""
 
 
-def note(setting: str, text: str) -> Advice:
-    return Advice(setting, text, is_fault=False)
+def note(setting: str, text: str) -> SettingAdvice:
+    """Advice that is not a fault."""
+    return SettingAdvice(setting, text, is_fault=False)
 
 
-class Settings:
-    """Names are matched in any case."""
+class CaptureSettings:
+    """One mapping in a capture tool's configuration. Names are matched in any case."""
 
     def __init__(self, given: Mapping[Any, Any]) -> None:
         self.values = {str(name).lower(): _unwrapped(value) for name, value in given.items() if value is not None}
@@ -40,41 +43,49 @@ class Settings:
         return name.lower() in self.values
 
     def text(self, name: str, default: str = "") -> str:
+        """A value as it is written."""
         return str(self.values.get(name.lower(), default))
 
     def word(self, name: str, default: str = "") -> str:
+        """A value in lower case, without quotes or spaces round it."""
         return self.text(name, default).strip(" \t\"'").lower()
 
     def words(self, name: str, default: str = "") -> list[str]:
+        """The words of a value that commas or spaces divide."""
         return re.findall(r"[^\s,]+", self.word(name, default))
 
     def is_on(self, name: str, default: bool = False) -> bool:
+        """Whether a value is true, y or yes."""
         return self.word(name, str(default)) in ("true", "y", "yes")
 
-    def part(self, name: str) -> Settings:
+    def part(self, name: str) -> CaptureSettings:
+        """The mapping under a name; empty if there is none."""
         found = self.values.get(name.lower())
-        return Settings(found if isinstance(found, dict) else {})
+        return CaptureSettings(found if isinstance(found, dict) else {})
 
-    def parts(self, name: str) -> list[Settings]:
+    def parts(self, name: str) -> list[CaptureSettings]:
+        """The mappings in the list under a name."""
         found = self.values.get(name.lower())
-        return [Settings(each) for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+        return [CaptureSettings(each) for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
-    def under(self, prefix: str) -> Settings:
-        return Settings({k.removeprefix(prefix): v for k, v in self.values.items() if k.startswith(prefix)})
+    def under(self, prefix: str) -> CaptureSettings:
+        """The settings whose names have this prefix, without it."""
+        return CaptureSettings({k.removeprefix(prefix): v for k, v in self.values.items() if k.startswith(prefix)})
 
-    def over(self, others: Settings) -> Settings:
-        return Settings(others.values | self.values)
+    def over(self, others: CaptureSettings) -> CaptureSettings:
+        """These settings, with the others as defaults."""
+        return CaptureSettings(others.values | self.values)
 
 
-Rules = Callable[[Settings], Iterator[Advice]]
+Rules = Callable[[CaptureSettings], Iterator[SettingAdvice]]
 
 
-def mappings_in(path: Path, is_whole: Callable[[Settings], bool]) -> Iterator[Settings]:
+def mappings_in(path: Path, is_whole: Callable[[CaptureSettings], bool]) -> Iterator[CaptureSettings]:
     """The outermost mappings that are a whole configuration, since each tool wraps one in its own way."""
 
-    def within(value: Any) -> Iterator[Settings]:
-        if isinstance(value, dict) and is_whole(Settings(value)):
-            yield Settings(value)
+    def within(value: Any) -> Iterator[CaptureSettings]:
+        if isinstance(value, dict) and is_whole(CaptureSettings(value)):
+            yield CaptureSettings(value)
         elif isinstance(value, dict | list):
             for item in value.values() if isinstance(value, dict) else value:
                 yield from within(item)

@@ -1,0 +1,1 @@
+"""The commands that only read tables and models: query, diff and explain."""
