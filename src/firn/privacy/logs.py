@@ -167,10 +167,13 @@ def _as_stored(log: Log, column: Column, given: list[Any]) -> list[list[Any]]:
     mask = log.feed.masks.get(column.name)
     if mask and mask.how == "redact":
         raise FirnError(f"Feed {log.feed.name}: {column.name} is redacted, so it finds nobody. Erase by the key.")
-    typed, faults = convert(given, mask.source if mask else column, ValueStyle(log.feed.options))
-    spellings = []
-    for place, (text, value) in enumerate(zip(given, typed.to_pylist(), strict=True)):
-        stored = [] if value is None else [keyed_hash(masking.mask_key(log), [value]) if mask else value]
+    source = mask.source if mask else column
+    # Bytes are typed as hex, as text files have them, or as base64, as JSON does.
+    styles = [ValueStyle(log.feed.options, is_text=each) for each in sorted({False, source.type.name == "binary"})]
+    readings = [convert(given, source, style) for style in styles]
+    faults, spellings = readings[-1][1], []
+    for place, (text, *values) in enumerate(zip(given, *(typed.to_pylist() for typed, _ in readings), strict=True)):
+        stored = [keyed_hash(masking.mask_key(log), [each]) if mask else each for each in values if each is not None]
         stored += [text] if mask and _HASH.fullmatch(str(text)) else []
         if not stored:
             fault = faults.get(place, f"{column.name}: a value is null")
