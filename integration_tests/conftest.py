@@ -35,7 +35,7 @@ FOR_TINY_TABLES = {
 
 
 @contextmanager
-def serving(root, conf=None):
+def serving(root, conf=()):
     """The project that owns the server. FIRN_TEST_SERVER_HOME names the home of one that is already running."""
     init_project(root)
     with closing(Project(root)) as owner, ExitStack() as stack:
@@ -45,7 +45,7 @@ def serving(root, conf=None):
             os.environ.update(FIRN_THRIFT_PORT=str(free_port()), FIRN_CONNECT_PORT=str(free_port()))
             # On tiny tables the JVM's optimising compiler costs more than it gives back, and so do large pages.
             os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -Dspark.buffer.pageSize=1m")
-            owner.profile["firn"] = {"conf": conf}
+            owner.profile["firn"] = {"conf": dict(conf)}
             process.start(owner)
             stack.callback(process.stop, owner)
             stack.callback(owner.close)

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from firn.operations.cycle import Runner
+from firn.operations.cycle import CycleRunner
 from firn.operations.demo import services
 
 ACCOUNTS, TOTAL = 20, 40_000
@@ -87,7 +87,7 @@ def test_every_release_has_the_same_total(project, broker, database, tmp_path, r
             late = broker.path(f"late_{prefix}")
             add = f"add --all --format debezium --one-hop --schema {project.raw} --path {late}"
             project.firn(f"{add} --option transactions={late}.transaction")
-            runner = Runner(project.api)
+            runner = CycleRunner(project.api)
             while len(project.totals) < releases:
                 if project.totals:
                     for _ in range(rng.randint(1, 4)):

@@ -49,7 +49,7 @@ class FeedStatus:
     doubts: tuple[Doubt, ...] = ()
 
     def is_silent(self, otherwise: float | None = None) -> bool:
-        """Whether nothing waits and nothing has landed for the feed's `max_silence`, or else for `otherwise` seconds."""
+        """Whether nothing waits and nothing has landed for the feed's `max_silence`, or else `otherwise`."""
         limit = self.max_silence or otherwise
         return bool(limit and (self.silent_seconds is None or self.silent_seconds > limit) and not self.lag_seconds)
 
