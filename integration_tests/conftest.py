@@ -25,7 +25,7 @@ os.environ.update(
 )
 # These run `firn` in the server's own home, and would wait for each other's locks.
 IN_THE_SERVER_S_HOME = ("test_demo.py", "test_manual.py", "test_workspace.py")
-LONGEST_GROUPS = ("home", "format_1.test_carry_on", "histories.test_histories", "feeds.test_messages", "kafka")
+LONGEST_GROUPS = ("home", "format_1.test_carry_on", "histories.test_histories", "kafka")
 # Tiny tables gain nothing from more shuffle files, or from compressing them. Plans are made and run as a user's are.
 FOR_TINY_TABLES = {
     "spark.sql.shuffle.partitions": 2,

@@ -66,21 +66,18 @@ CASES = {
         [(1, Decimal("-2.50"), "second")],
         "id int, fee decimal(6,2), doc string",
     ),
-    "toast_follows_its_row_to_new_keys": Case(
+    "toast_follows_its_row_to_a_new_key": Case(
         "debezium",
         [
             {
                 "a.json": lines(
-                    pg(10, "c", {"id": 1, "a": "first", "b": "kept"}),
-                    pg(30, "c", {"id": 2, "a": TOAST, "b": TOAST}),
+                    pg(10, "c", {"id": 1, "v": "kept"}),
+                    pg(30, "c", {"id": 2, "v": TOAST}),
                     pg(30, "d", before={"id": 1}),
-                    pg(40, "u", {"id": 3, "a": TOAST, "b": TOAST}, {"id": 2}),
                 )
-            },
-            {"b.json": lines(pg(20, "u", {"id": 1, "a": "late", "b": TOAST}))},
+            }
         ],
-        [(3, "late", "kept")],
-        "id int, a string, b string",
+        [(2, "kept")],
     ),
     "truncated": Case(
         "debezium",
@@ -153,6 +150,27 @@ def played(zone):
 @pytest.mark.parametrize("name", CASES)
 def test_table_equals_source(zone, played, name):
     check(zone, name, CASES[name], played[name])
+
+
+@pytest.mark.long
+def test_toast_follows_its_row_through_two_new_keys_and_takes_a_late_value(zone):
+    case = Case(
+        "debezium",
+        [
+            {
+                "a.json": lines(
+                    pg(10, "c", {"id": 1, "a": "first", "b": "kept"}),
+                    pg(30, "c", {"id": 2, "a": TOAST, "b": TOAST}),
+                    pg(30, "d", before={"id": 1}),
+                    pg(40, "u", {"id": 3, "a": TOAST, "b": TOAST}, {"id": 2}),
+                )
+            },
+            {"b.json": lines(pg(20, "u", {"id": 1, "a": "late", "b": TOAST}))},
+        ],
+        [(3, "late", "kept")],
+        "id int, a string, b string",
+    )
+    check(zone, "moved_twice", case, play(zone, {"moved_twice": case})["moved_twice"])
 
 
 def test_truncate_starts_an_epoch(zone, played):
