@@ -7,7 +7,8 @@ from feeds.events import my, pg
 from harness import in_any_order
 from unit.feeds.reading import lines
 
-from firn.feeds.landing import accepting, repair
+from firn.feeds.landing import repair
+from firn.feeds.log import accepting
 
 
 @dataclass

@@ -7,7 +7,7 @@ from unit.feeds.reading import lines
 
 from firn.feeds.landing import repair
 from firn.lake import feed_rows
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
 
 
 def move(lsn, second, tx, old, new, v):
@@ -174,7 +174,7 @@ def test_table_equals_source(zone, subtests, arrival):
 @pytest.mark.long
 def test_deleted_row_without_a_key_returns_when_its_delete_is_retracted(zone):
     def latest():
-        log, shape = f"{zone.lake.raw}.{name}", feed_rows.Shape.of(Head(**zone.heads(name)[-1]), ("_record_id",))
+        log, shape = f"{zone.lake.raw}.{name}", feed_rows.LogShape.of(LogHead(**zone.heads(name)[-1]), ("_record_id",))
         return zone.api.spark.sql(f"select id from {feed_rows.latest(feed_rows.changes(log), log, shape)}").count()
 
     name = zone.new("debezium", key=None)

@@ -102,4 +102,7 @@ def test_a_long_description_is_cut_to_what_glue_takes(project, plain):
     project.write("models/docs.yml", yaml.safe_dump({"models": [{"name": "described", "description": "ab " * 999}]}))
     project.dbt("run")
     with project.api.lakehouse() as lake:
-        assert Catalog(lake.connection).detail(f"{project.marts}.described", "Comment") == ("ab " * 999)[:2045] + "..."
+        assert (
+            Catalog(lake.connection).client.detail(f"{project.marts}.described", "Comment")
+            == ("ab " * 999)[:2045] + "..."
+        )

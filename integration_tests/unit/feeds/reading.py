@@ -17,13 +17,13 @@ from firn.feeds.feed import Feed
 from firn.feeds.formats.decoding.text import with_encoding_hint
 from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import learning
-from firn.feeds.log import evolution
-from firn.feeds.log.facts import Facts
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.facts import SourceFacts
 from firn.feeds.records.findings import ReadFindings
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.rows import tasks
 from firn.feeds.rows.builder import RecordOrigin
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
 
 ID_V = "id int, v string"
 
@@ -86,7 +86,7 @@ def read(format, content, columns=ID_V, file="20310307-100000000.csv", **meta):
     feed = declare(format, columns, **meta)
     opener = partial(io.BytesIO, as_bytes(file, content))
     source = tasks.FileToRead(RecordOrigin(file, file_names.place_of(file)), opener)
-    spec = ReadSpec(feed, feed.columns, evolution.layouts_of(feed, Head()), tuple(feed.options.table or ()))
+    spec = ReadSpec(feed, feed.columns, evolution.layouts_of(feed, LogHead()), tuple(feed.options.table or ()))
     while True:
         batches = tasks.read_files(reader_of(spec.feed), spec, [[source]], iter([pa.record_batch([[0]], ["id"])]))
         records = [record for batch in batches for record in batch.to_pylist()]
@@ -94,7 +94,7 @@ def read(format, content, columns=ID_V, file="20310307-100000000.csv", **meta):
         _, fault, stops_feed = json.loads(details.get("fault", "[null, null, false]"))
         found = ReadFindings.from_json(details["note"]) if "note" in details else ReadFindings()
         fault = fault and with_encoding_hint(file, fault, found, spec)
-        last, spec = spec, spec if fault else learning.revised(spec, Facts(), found)
+        last, spec = spec, spec if fault else learning.revised(spec, SourceFacts(), found)
         if spec == last:
             records = [record for record in records if record["_op"] not in ("note", "fault")]
             return Read(records, [column.name for column in spec.columns], fault, stops_feed, found)

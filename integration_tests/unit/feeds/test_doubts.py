@@ -11,11 +11,11 @@ from unit.feeds.reading import declare, lines, read
 
 from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import doubting, offsets
-from firn.feeds.log.state import State, Version
+from firn.feeds.log.state import FileVersion, LogState
 from firn.feeds.records.findings import merged_times
 from firn.feeds.transports.interfaces import FileEntry
 from firn.lake.feed_doubts import MOST_OF_A_KIND, Doubt, DoubtChanges, DoubtKind
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
 
 
 def names(changes, before=(), accepted=()):
@@ -37,16 +37,16 @@ def test_doubts_beyond_the_limit_outlive_those_that_are_listed():
 @pytest.mark.parametrize(
     ("head", "meta", "is_held"),
     [
-        (Head(rejected=1, records=10**6), {}, True),
-        (Head(rejected=2), {"max_rejected": 2}, False),
-        (Head(rejected=3), {"max_rejected": "2"}, True),
-        (Head(rejected=1, records=199), {"max_rejected": "0.5%"}, False),
-        (Head(rejected=1, records=198), {"max_rejected": "0.5%"}, True),
-        (Head(rejected=4), {"max_rejected": "100%"}, False),
-        (Head(rejected=4, excused=4), {}, False),
-        (Head(rejected=5, excused=4), {}, True),
-        (Head(rejected=1), {"accept": ["gap", "rejected"]}, False),
-        (Head(rejected=1), {"accept": "gap"}, True),
+        (LogHead(rejected=1, records=10**6), {}, True),
+        (LogHead(rejected=2), {"max_rejected": 2}, False),
+        (LogHead(rejected=3), {"max_rejected": "2"}, True),
+        (LogHead(rejected=1, records=199), {"max_rejected": "0.5%"}, False),
+        (LogHead(rejected=1, records=198), {"max_rejected": "0.5%"}, True),
+        (LogHead(rejected=4), {"max_rejected": "100%"}, False),
+        (LogHead(rejected=4, excused=4), {}, False),
+        (LogHead(rejected=5, excused=4), {}, True),
+        (LogHead(rejected=1), {"accept": ["gap", "rejected"]}, False),
+        (LogHead(rejected=1), {"accept": "gap"}, True),
     ],
 )
 def test_rejected_records(head, meta, is_held):
@@ -54,8 +54,8 @@ def test_rejected_records(head, meta, is_held):
 
 
 def test_a_retry_does_not_pass_an_acceptance_on_to_other_records():
-    assert Head(rejected=5, excused=3).with_rejected(2)["excused"] == 0
-    assert Head(rejected=3, excused=3).with_rejected(2)["excused"] == 2
+    assert LogHead(rejected=5, excused=3).with_rejected(2)["excused"] == 0
+    assert LogHead(rejected=3, excused=3).with_rejected(2)["excused"] == 2
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_announced_loads_raise_no_doubt_however_they_are_batched(seed):
 
 
 def landed(*files):
-    return State(files={name: [Version("", 1, "", batch=batch)] for batch, name in enumerate(files, 1)})
+    return LogState(files={name: [FileVersion("", 1, "", batch=batch)] for batch, name in enumerate(files, 1)})
 
 
 def test_files_vanish_as_after_a_truncate():
@@ -110,7 +110,7 @@ def test_files_vanish_as_after_a_truncate():
     assert (names(gone), names(gone, accepted=["files_gone:3"])) == (["files_gone:3"], [])
 
     state, doubts = landed("a", "b", "c", "d"), gone.applied_to((), 4)
-    state.head = Head(doubts=[each.to_dict() for each in doubts])
+    state.head = LogHead(doubts=[each.to_dict() for each in doubts])
     assert names(doubting.of_vanished_files(feed, state, {"d"}), doubts) == ["files_gone:3"]
     assert names(doubting.of_vanished_files(feed, state, {"c", "d"}), doubts) == []
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from firn.feeds.log.corrections.timeline import BinlogPoint, breaks
 from firn.feeds.log.facts import Era
-from firn.feeds.log.timeline import Point, breaks
 
 HOUR = 3600 * 10**6
 
@@ -19,10 +19,16 @@ HOUR = 3600 * 10**6
     ],
 )
 def test_lower_binlog_position_an_hour_later(high, low, eras, is_in_doubt):
-    assert breaks([Point("1", "A9A4A0,", 0, *high), Point("1", "A2A4A0,", HOUR, *low)]) == (eras, is_in_doubt)
+    assert breaks([BinlogPoint("1", "A9A4A0,", 0, *high), BinlogPoint("1", "A2A4A0,", HOUR, *low)]) == (
+        eras,
+        is_in_doubt,
+    )
 
 
 def test_snapshot_that_reached_the_table_after_its_first_change_is_no_failover():
-    change, snapshot = Point("1", "A2C384A0,", 0, "1", None, None), Point("1", "A2B78A0", HOUR, "snapshot", None, None)
+    change, snapshot = (
+        BinlogPoint("1", "A2C384A0,", 0, "1", None, None),
+        BinlogPoint("1", "A2B78A0", HOUR, "snapshot", None, None),
+    )
     assert breaks([change, snapshot]) == (set(), False)
-    assert breaks([change, snapshot, Point("1", "A2B90A0", -HOUR, "snapshot", None, None)]) == (set(), True)
+    assert breaks([change, snapshot, BinlogPoint("1", "A2B90A0", -HOUR, "snapshot", None, None)]) == (set(), True)

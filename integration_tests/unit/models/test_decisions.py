@@ -39,7 +39,7 @@ def table_of(*commits, **refs):
             "replace" if each == "replace" else "overwrite",
             at=id,
             state_json=each.to_json() if isinstance(each, BuildState) else None,
-            feed_json=each.to_json() if isinstance(each, feed_log.Head) else None,
+            feed_json=each.to_json() if isinstance(each, feed_log.LogHead) else None,
         )
         for id, each in enumerate(commits, 1)
     }
@@ -117,7 +117,7 @@ def feed_at(*heads, **refs):
 
 
 def test_a_feed_s_position_is_that_of_the_snapshot_read_though_a_later_one_is_listed():
-    feed = feed_at(feed_log.Head(batch=1), feed_log.Head(batch=2), main=1)
+    feed = feed_at(feed_log.LogHead(batch=1), feed_log.LogHead(batch=2), main=1)
     assert (feed.position.batch, feed.snapshot) == (1, 1)
 
 
@@ -133,7 +133,7 @@ def test_a_feed_s_position_is_that_of_the_snapshot_read_though_a_later_one_is_li
 )
 def test_what_a_feed_did_since_batch_1(later, expected):
     change = changes.change_of(
-        "m.t", feed_at(feed_log.Head(batch=1, high="m"), feed_log.Head(batch=2, **later)), Position(1)
+        "m.t", feed_at(feed_log.LogHead(batch=1, high="m"), feed_log.LogHead(batch=2, **later)), Position(1)
     )
     assert ((change.size, change.low) if isinstance(change, changes.Landed) else change.cause) == expected
 

@@ -44,7 +44,7 @@ def feed_span(lake: Lakehouse, feed: DbtNode, kind: str, *, asks_log: bool) -> s
     may_leave_out = feed.meta["format"] == "debezium" or "unchanged_value" in feed.meta
     keyed = {name.lower() for name in key}
     unchanged = tuple(name for name in columns if name.lower() not in keyed and may_leave_out and key != (RECORD_ID,))
-    shape, log = feed_rows.Shape(key, columns, unchanged, truncated=True, has_removals=True), table_sql(feed.table)
+    shape, log = feed_rows.LogShape(key, columns, unchanged, truncated=True, has_removals=True), table_sql(feed.table)
     request = {"kind": kind, "table": feed.table, "key": key}
     if kind == "versions":
         return spans.span(request, feed_rows.versions(feed_rows.changes(log), log, shape))

@@ -13,10 +13,11 @@ from firn.core.names import counted
 from firn.feeds import transactions
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.landing.land import Progress, apply_waiting, explained, land, reported
-from firn.feeds.log.table import Log, tables_in
+from firn.feeds.log.table import FeedLog
 from firn.feeds.report import FeedReport
 from firn.feeds.transactions import cuts
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
+from firn.lake.session_connection import catalog_of
 
 if TYPE_CHECKING:
     from firn.feeds.host import Host
@@ -32,7 +33,7 @@ def ingest_feeds(
     on_progress: Progress | None = None,
     check_new: NewLogCheck = lambda *_: None,
 ) -> tuple[FeedReport, ...]:
-    """Feeds that share their transactions must be given together."""
+    """Land what each feed has waiting, and report on each. Feeds that share transactions must be given together."""
     with host.lock("ingest"), ThreadPoolExecutor(FEEDS_AT_ONCE) as pool:
         try:
             return _Ingest(host, list(feeds), pool, on_progress or (lambda _: None), check_new).run()
@@ -41,7 +42,7 @@ def ingest_feeds(
 
 
 class _Ingest:
-    """Feeds go by their place in the list."""
+    """One ingest: opens each log, lands each feed, and then applies whole transactions. Feeds go by their index."""
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class _Ingest:
     ) -> None:
         self._host, self._feeds, self._pool, self._progress, self._check_new = host, feeds, pool, progress, check_new
         sound = [feed for feed in feeds if isinstance(feed, Feed)]
-        self._tables = {schema: tables_in(host.spark, schema, create=True) for schema in {f.schema for f in sound}}
+        self._tables = {schema: catalog_of(host.spark).prepare_schema(schema) for schema in {f.schema for f in sound}}
         self._owners = {feed.full_name.lower(): feed for feed in reversed(sound)}
         self._reports = [FeedReport(feed.name, feed.source_id) for feed in feeds]
 
@@ -70,7 +71,7 @@ class _Ingest:
                 self._settle({logs[at]: at for at in group}, boundaries)
         return tuple(self._reports)
 
-    def _open(self, at: int) -> Log | None:
+    def _open(self, at: int) -> FeedLog | None:
         feed = self._feeds[at]
         try:
             if isinstance(feed, BrokenFeed):
@@ -79,17 +80,18 @@ class _Ingest:
                 raise FirnError(f"{owner.source_id} lands in the same table. Rename one of them.")
             if feed.table.lower() not in self._tables[feed.schema]:
                 self._check_new(feed, self._tables[feed.schema])
-            log = Log.kept(self._host, feed)
+            log = FeedLog.kept(self._host, feed)
             log.open(self._tables[feed.schema])
         except Exception as error:
             self._add(at, error=explained(error))
             return None
         return log
 
-    def _land(self, at: int, log: Log) -> None:
+    def _land(self, at: int, log: FeedLog) -> None:
         self._reports[at] = self._reports[at].then(reported(log, partial(land, log, self._progress)))
 
-    def _before_landing(self, group: list[int], logs: dict[int, Log]) -> cuts.Boundaries | None:
+    def _before_landing(self, group: list[int], logs: dict[int, FeedLog]) -> cuts.TransactionBoundaries | None:
+        """Land the ends of a group's transactions. None if the group cannot apply any this time."""
         if broken := [self._feeds[at].name for at in group if at not in logs]:
             for at in logs.keys() & group:
                 self._add(at, notices=(f"Its transactions wait for {broken[0]}, which cannot be read.",))
@@ -102,8 +104,10 @@ class _Ingest:
             return None
         return boundaries
 
-    def _settle(self, places: dict[Log, int], boundaries: cuts.Boundaries) -> None:
-        def apply_to(cut: Cut, log: Log) -> bool:
+    def _settle(self, places: dict[FeedLog, int], boundaries: cuts.TransactionBoundaries) -> None:
+        """Apply the transactions that are whole, and tell of the changes that still wait."""
+
+        def apply_to(cut: TransactionCut, log: FeedLog) -> bool:
             report = reported(log, partial(apply_waiting, log, cut, lambda rows: boundaries.marked(log, rows, cut)))
             self._reports[places[log]] = self._reports[places[log]].then(report)
             return report.error is None

@@ -15,12 +15,13 @@ from firn.core.times import moment, seconds
 from firn.feeds import transactions
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.landing import arrivals
-from firn.feeds.log.hidden_folders import HiddenFolders
-from firn.feeds.log.table import Log, tables_in
+from firn.feeds.log.hiding.hidden_folders import HiddenFolders
+from firn.feeds.log.table import FeedLog
 from firn.feeds.transactions import cuts
 from firn.feeds.transports import listing, store_at, stream_at
 from firn.feeds.transports.interfaces import AbsentStream, StreamBacklog
 from firn.lake.feed_doubts import Doubt
+from firn.lake.session_connection import catalog_of
 
 if TYPE_CHECKING:
     from firn.feeds.host import Host
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeedSummary:
+    """What one feed has landed, what it has waiting, and what is wrong with it."""
+
     feed: str
     source_id: str
     batch: int = 0
@@ -50,10 +53,11 @@ class FeedSummary:
 
 
 def summarize_feeds(host: Host, feeds: Sequence[Feed | BrokenFeed]) -> tuple[FeedSummary, ...]:
+    """A summary of each feed, in their order. One that cannot be read has an error."""
     schemas = {feed.schema for feed in feeds if isinstance(feed, Feed)}
-    tables = {schema: tables_in(host.spark, schema, create=False) for schema in schemas}
+    tables = {schema: catalog_of(host.spark).tables_in(schema) for schema in schemas}
 
-    logs = {feed.source_id: Log(host, feed) for feed in feeds if isinstance(feed, Feed)}
+    logs = {feed.source_id: FeedLog(host, feed) for feed in feeds if isinstance(feed, Feed)}
 
     def one(feed: Feed | BrokenFeed) -> FeedSummary:
         if isinstance(feed, BrokenFeed):

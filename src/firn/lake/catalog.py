@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from firn.core.names import DRAFT
-from firn.core.sql import identifier, literal, properties_sql, table_sql
+from firn.core.sql import identifier, literal, table_sql
 from firn.lake import feed_log, states
+from firn.lake.catalog_client import CatalogClient, snapshot_in
 from firn.lake.connection import Connection
 from firn.lake.layouts import TableLayout
 from firn.lake.tables import Figures, IcebergSnapshot, IcebergTable
@@ -26,13 +27,14 @@ _FIGURES = {
 
 
 class Catalog:
-    """Reads and alters Iceberg tables through Spark SQL.
+    """Remembers what a `CatalogClient` has said of tables, and reads their snapshots and moves their branches.
 
     Threads may share one, as long as no two write the same table.
     """
 
     def __init__(self, connection: Connection, draft_branch: str = DRAFT) -> None:
         self.connection, self.draft_branch = connection, draft_branch
+        self.client = CatalogClient(connection)
         self.inspected: dict[str, IcebergTable] = {}
         self._schemas: set[str] = set()
         self._listings: dict[str, set[str]] = {}
@@ -78,23 +80,16 @@ class Catalog:
         if not self.exists(name):
             return {}
         if fresh or name not in self._properties:
-            rows = self.connection.show(f"show tblproperties {table_sql(name)}")
-            self._properties[name] = {str(key): str(value) for key, value in rows}
+            self._properties[name] = self.client.properties(name)
         return self._properties[name]
 
     def current_snapshot(self, name: str) -> int | None:
         """The snapshot of `main`, as it is now. This takes no Spark job."""
-        found = self.properties(name, fresh=True).get("current-snapshot-id", "none")
-        return None if found == "none" else int(found)
+        return snapshot_in(self.properties(name, fresh=True))
 
     def layout(self, name: str) -> TableLayout:
         """A table's stored layout."""
         return TableLayout.of(self.properties(name))
-
-    def detail(self, name: str, label: str) -> str | None:
-        """One line of `describe extended`, such as the Provider."""
-        rows = self.connection.show(f"describe extended {table_sql(name)}")
-        return next((str(row[1]) for row in reversed(rows) if row[0] == label), None)
 
     def forget(self, name: str) -> None:
         """Drop what is known of a table that something other than this catalog has just made or changed."""
@@ -113,7 +108,7 @@ class Catalog:
 
     def create(self, name: str, definition: str) -> None:
         """Create a table unless it exists. `definition` is all that follows its name."""
-        self.connection.run(f"create table if not exists {table_sql(name)} {definition}")
+        self.client.create(name, definition)
         self.forget(name)
 
     def drop(self, name: str) -> None:
@@ -124,11 +119,11 @@ class Catalog:
 
     def alter(self, name: str, clause: str) -> None:
         """Run `alter table` with this clause."""
-        self.connection.run(f"alter table {table_sql(name)} {clause}")
+        self.client.alter(name, clause)
 
     def set_properties(self, name: str, properties: Mapping[str, object]) -> None:
         """Set table properties."""
-        self.alter(name, f"set tblproperties ({properties_sql(properties)})")
+        self.client.set_properties(name, properties)
         self._properties.pop(name, None)
 
     def unset_properties(self, name: str, keys: Iterable[str]) -> None:
@@ -152,10 +147,10 @@ class Catalog:
     def _list(self, kind: str, schema: str) -> set[str]:
         # Only a schema that was there is remembered, since dbt may create one later.
         if "." not in schema and schema.lower() not in self._schemas:
-            self._schemas |= {str(row[0]).strip("`").lower() for row in self.connection.show("show namespaces")}
+            self._schemas |= self.client.schemas()
             if schema.lower() not in self._schemas:
                 return set()
-        return {str(row[1]).lower() for row in self.connection.show(f"show {kind} in {table_sql(schema)}")}
+        return {name.lower() for name in self.client.listing(schema, kind)}
 
     def _read(self, names: Sequence[str]) -> dict[str, IcebergTable]:
         rows = self.connection.fetch("\nunion all\n".join(map(_snapshots_sql, names)))

@@ -1,18 +1,24 @@
-"""Commits that carry a state, each on condition that the table is still what was read.
+"""Commits that are made on condition that the table is still what was read.
 
 A killed client's statement can still commit on the server, so a lock is not enough.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from firn.core.errors import Failure, SparkError
 from firn.core.sql import literal, properties_sql, table_sql
 from firn.lake import states
 from firn.lake.catalog import Catalog
-from firn.lake.properties import unless_written_since
 from firn.lake.states import BuildState
 from firn.lake.tables import IcebergTable
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 _MOVED = "another run changed this table during the build"
 _CONFLICTS = (_MOVED, "conflicting files", "conflicting delete", "Found new conflicting", "Cannot commit")
@@ -24,10 +30,32 @@ class Overtaken(Failure):
     """Another writer committed first."""
 
 
-def replace_sql(name: str, read: int | None, select: str, where: str, options: Mapping[str, str]) -> str:
-    """The statement that replaces the rows that meet a condition, unless someone has touched them since `read`."""
-    written = properties_sql({**options, **unless_written_since(read)})
-    return f"insert into {table_sql(name)} with ({written})\nreplace where {where}\n{select}"
+@dataclass(frozen=True)
+class ConditionalOverwrite:
+    """Replaces a table's rows that meet a condition, and fails if someone has touched those since they were read."""
+
+    table: str
+    read: int | None
+    """The snapshot that was read. None if the table had none."""
+    where: str = "true"
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Further write options."""
+
+    def sql(self, select: str) -> str:
+        """The statement that writes a SELECT's rows."""
+        written = properties_sql(self._write_options)
+        return f"insert into {table_sql(self.table)} with ({written})\nreplace where {self.where}\n{select}"
+
+    def write(self, rows: DataFrame) -> None:
+        """Write a DataFrame's rows. Spark's errors pass as they are, since they may come from working the rows out."""
+        from pyspark.sql.functions import expr
+
+        rows.writeTo(table_sql(self.table)).options(**self._write_options).overwrite(expr(self.where))
+
+    @property
+    def _write_options(self) -> dict[str, str]:
+        since = {"validate-from-snapshot-id": str(self.read)} if self.read else {}
+        return {**self.options, "isolation-level": "serializable", **since}
 
 
 def still_at(table: IcebergTable) -> str:
@@ -45,7 +73,7 @@ def overwrite(
     """Replace all the draft's rows with a SELECT's, and record a state. Raises Overtaken if the draft has moved."""
     options = {**options, f"snapshot-property.{states.PROPERTY}": state.to_json()}
     with _conditional(catalog, table, state):
-        catalog.commit(table.name, replace_sql(table.name, table.draft.snapshot, select, "true", options))
+        catalog.commit(table.name, ConditionalOverwrite(table.name, table.draft.snapshot, options=options).sql(select))
     return catalog.table(table.name)
 
 
@@ -84,9 +112,20 @@ def drop_stale(catalog: Catalog, table: IcebergTable) -> IcebergTable:
     return catalog.table(table.name)
 
 
-def is_conflict(error: SparkError) -> bool:
-    """Whether a statement failed because another writer committed first."""
-    return any(sign in str(error) for sign in _CONFLICTS)
+def has_failed_validation(error: Exception) -> bool:
+    """Whether Iceberg refused a DataFrame's write. That is a conflict only if the table has moved meanwhile."""
+    return "ValidationException" in str(error)
+
+
+@contextmanager
+def raising_on_conflict(overtaken: Overtaken) -> Iterator[None]:
+    """Raise this error if a statement inside fails because another writer committed first."""
+    try:
+        yield
+    except SparkError as error:
+        if any(sign in str(error) for sign in _CONFLICTS):
+            raise overtaken from error
+        raise
 
 
 @contextmanager
@@ -96,12 +135,8 @@ def _conditional(catalog: Catalog, table: IcebergTable, state: BuildState) -> It
     Iceberg checks an append against nothing, so what a commit landed on is also looked at afterwards.
     """
     overtaken = Overtaken(f"{table.name}: {_MOVED}, so this one's rows were not kept. Build again.")
-    try:
+    with raising_on_conflict(overtaken):
         yield
-    except SparkError as error:
-        if is_conflict(error):
-            raise overtaken from error
-        raise
     after = catalog.table(table.name)
     if after.draft.is_stale:
         drop_stale(catalog, after)

@@ -15,7 +15,7 @@ _OVERFLOW = "more"
 
 
 class DoubtKind(StrEnum):
-    """Each has an entry in docs/runbook.md."""
+    """What a doubt is about. Each has an entry in docs/runbook.md."""
 
     REJECTED = "rejected"
     GAP = "gap"
@@ -36,7 +36,10 @@ class DoubtKind(StrEnum):
 
 @dataclass(frozen=True, order=True)
 class Doubt:
-    """It stays in the log's history, where no mask or erasure reaches, so it never holds a value of a row."""
+    """One piece of evidence that a feed's table may differ from its source.
+
+    It stays in the log's history, where no mask or erasure reaches, so it never holds a value of a row.
+    """
 
     kind: DoubtKind
     cause: str
@@ -54,16 +57,20 @@ class Doubt:
 
     @property
     def name(self) -> str:
+        """Its kind and subject, which `firn accept` takes."""
         return f"{self.kind}:{self.subject}" if self.subject else str(self.kind)
 
     def describe(self, feed: str) -> str:
+        """Its cause and its fixes, for the user."""
         return f"{self.cause} {self.fix} To publish the rows as they are, run `firn accept {feed} {self.kind}`."
 
     def to_dict(self) -> dict[str, Any]:
+        """What a log's head stores of it."""
         return asdict(self) | {"kind": str(self.kind)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Doubt:
+        """Read it from a log's head."""
         return cls(**known_fields(cls, stored) | {"kind": DoubtKind(stored["kind"])})
 
 
@@ -76,7 +83,7 @@ class DoubtChanges:
     confirmed: list[Doubt] = field(default_factory=list)
 
     def add(self, *doubts: Doubt) -> None:
-        """One with the kind and subject of an open doubt takes its place."""
+        """Raise doubts. One with the kind and subject of an open doubt takes its place."""
         self.raised += doubts
 
     def confirm(self, *doubts: Doubt) -> None:
@@ -84,7 +91,7 @@ class DoubtChanges:
         self.confirmed += doubts
 
     def end(self, kind: DoubtKind, subject: str | None = None) -> None:
-        """With no subject, every earlier doubt of that kind."""
+        """End the earlier doubt of this kind and subject, or with no subject, every one of that kind."""
         self.ended.append((kind, subject))
 
     def __add__(self, other: DoubtChanges) -> DoubtChanges:
@@ -93,7 +100,7 @@ class DoubtChanges:
     def applied_to(
         self, before: Iterable[Doubt], batch: int, high: str = "", accepted: Container[str] = ()
     ) -> list[Doubt]:
-        """Those that are open after that batch. Too many of one kind are stored as one that stands for the rest."""
+        """The doubts that are open after a batch. Too many of one kind become one that stands for the rest."""
         earlier = {each.name: each for each in before}
         after = {name: each for name, each in earlier.items() if not self._ends(each)}
         counts = Counter(each.kind for each in after.values())

@@ -10,6 +10,7 @@ from typing import Any
 
 from firn.core.names import counted
 from firn.lake.feed_doubts import Doubt, DoubtKind
+from firn.lake.migrations.m003_log_head import migrate_head
 from firn.lake.stored import FORMAT, known_fields, require_known
 
 PROPERTY = "firn.feed"
@@ -43,7 +44,7 @@ def is_feed(meta: Mapping[str, Any]) -> bool:
 
 
 def transactions_of(meta: Mapping[str, Any]) -> str | None:
-    """What the feeds of one source have in common, if they apply whole transactions."""
+    """The option `transactions`, which the feeds of one source share if they apply whole transactions."""
     return str(meta.get("transactions") or "").rstrip("/") or None
 
 
@@ -53,8 +54,8 @@ def gives_current_rows(meta: Mapping[str, Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class Head:
-    """The JSON of a `batch` row and of the snapshot property `firn.feed`."""
+class LogHead:
+    """What a log says of itself after a batch. Its JSON is in the `batch` row and the snapshot property `firn.feed`."""
 
     format: int = FORMAT
     batch: int = 0
@@ -86,7 +87,7 @@ class Head:
     has_unplaced_deletes: bool = False
     has_heirs: bool = False
     source: dict[str, Any] = field(default_factory=dict)
-    """What ingest has learned of the source, as `firn.feeds.log.facts.Facts`."""
+    """What ingest has learned of the source, as `firn.feeds.log.facts.SourceFacts`."""
     rejected: int = 0
     rejected_from: int = 0
     """`reject` rows of earlier batches have been retried or discarded."""
@@ -98,10 +99,10 @@ class Head:
     waiting_since: int | None = None
     """The source's time of the oldest waiting row."""
     cut: dict[str, Any] | None = None
-    """The last `Cut` that it had a part in."""
+    """The last `TransactionCut` that it had a part in."""
     masks: dict[str, str] = field(default_factory=dict)
     ignored: list[str] | None = None
-    """As its rows and rejected records were stored. None is from before this was kept."""
+    """As its rows and rejected records were stored. None if that is not known."""
     unclean_before: int = 0
     """Earlier snapshots, and tables built from them, may hold values that have since been masked or ignored."""
     newly_hidden: dict[str, str] = field(default_factory=dict)
@@ -119,17 +120,19 @@ class Head:
     excused: int = 0
     """How many of the rejected records were accepted."""
     records: int | None = None
-    """How many have landed since the last reload. None is from before they were counted."""
+    """How many have landed since the last reload. None if they have not been counted."""
 
     @property
     def stored_doubts(self) -> list[Doubt]:
+        """The open doubts that are stored, whatever the feed's options say today."""
         return [Doubt.from_dict(each) for each in self.doubts]
 
     def has_doubt(self, kind: DoubtKind, subject: str | None = None) -> bool:
+        """Whether a doubt of this kind is stored, and with this subject if one is given."""
         return any(each.kind is kind and subject in (None, each.subject) for each in self.stored_doubts)
 
     def open_doubts(self, feed: str, meta: Mapping[str, Any]) -> list[Doubt]:
-        """Those that hold its tables, by the options in `meta` as they are today. Rejected records are one."""
+        """The doubts that hold its tables, by today's options in `meta`. Too many rejected records are one."""
         doubts, lacking = self.stored_doubts, self.rejected - self.excused
         if lacking > self._most_rejected(str(meta.get("max_rejected"))):
             cause = f"It lacks {counted(lacking, 'rejected record')}; the table {feed}{REJECTED_SUFFIX} says why."
@@ -149,17 +152,18 @@ class Head:
         return int(limit) if limit.isdecimal() else 0
 
     def to_json(self) -> str:
+        """The text that is stored."""
         return json.dumps(asdict(self), separators=(",", ":"))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any], name: str = "its log") -> Head:
+    def from_dict(cls, stored: dict[str, Any], name: str = "its log") -> LogHead:
+        """Read a stored head, and migrate it. Fails, naming the log, for a newer format."""
         require_known(name, stored)
-        # Format 2 only added fields, but an earlier Firn must refuse a log that may have doubts.
-        return cls(**known_fields(cls, stored) | {"format": FORMAT})
+        return cls(**known_fields(cls, migrate_head(stored)))
 
 
 @dataclass(frozen=True)
-class Cut:
+class TransactionCut:
     """A point between two transactions of a source, up to which all its feeds' changes apply."""
 
     number: int = 0
@@ -173,5 +177,6 @@ class Cut:
     """In which this log took it."""
 
     @classmethod
-    def of(cls, head: Head) -> Cut:
+    def of(cls, head: LogHead) -> TransactionCut:
+        """The last cut that a log had a part in, or cut 0."""
         return cls(**known_fields(cls, head.cut or {}))

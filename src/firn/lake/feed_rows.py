@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from firn.core.sql import Columns, column_list, identifier, identifiers, literal, row_text, same_values
-from firn.lake.feed_log import LOG_COLUMNS, RECORD_ID, Head
+from firn.lake.feed_log import LOG_COLUMNS, RECORD_ID, LogHead
 
 VERSION_COLUMNS: Columns = (
     ("_version", "bigint"),
@@ -14,7 +14,7 @@ VERSION_COLUMNS: Columns = (
 
 
 @dataclass(frozen=True)
-class Shape:
+class LogShape:
     """What these queries need to know of a log."""
 
     key: tuple[str, ...]
@@ -27,12 +27,14 @@ class Shape:
     has_removals: bool = False
 
     @classmethod
-    def of(cls, head: Head, key: tuple[str, ...]) -> "Shape":
+    def of(cls, head: LogHead, key: tuple[str, ...]) -> "LogShape":
+        """The shape of a log at this head, read by this key."""
         columns = tuple(name for name, _ in head.columns)
         return cls(key, columns, tuple(head.unchanged), head.truncated, head.has_removals)
 
     @property
     def is_keyless(self) -> bool:
+        """Whether the feed has no key, so that its rows go by their records' ids."""
         return self.key == (RECORD_ID,)
 
     @property
@@ -42,6 +44,7 @@ class Shape:
 
 
 def changes(log: str) -> str:
+    """A log's changes, without its control rows and waiting rows."""
     return f"(select * from {log} where _kind = 'change')"
 
 
@@ -56,11 +59,12 @@ def is_between(since: int, until: int) -> str:
     return f"_batch in ({', '.join(map(str, [*range(since + 1, until + 1), *range(-10, 0)]))})"
 
 
-def latest(changes: str, log: str, shape: Shape) -> str:
+def latest(changes: str, log: str, shape: LogShape) -> str:
+    """The rows that some changes leave: each key's newest, unless that is a delete or precedes a truncate."""
     return live(newest(changes, shape), log, shape)
 
 
-def newest(changes: str, shape: Shape) -> str:
+def newest(changes: str, shape: LogShape) -> str:
     """The newest change of each key, deletes included."""
     if shape.is_append_only:
         return changes
@@ -74,7 +78,7 @@ def newest(changes: str, shape: Shape) -> str:
     )"""
 
 
-def live(newest: str, log: str, shape: Shape) -> str:
+def live(newest: str, log: str, shape: LogShape) -> str:
     """The source's columns, and the record's id where that is the key, of the changes that leave a row."""
     record_id = [RECORD_ID] if shape.is_keyless else []
     own = ", ".join(name for name in LOG_COLUMNS if name not in record_id)
@@ -82,12 +86,12 @@ def live(newest: str, log: str, shape: Shape) -> str:
     return f"(select {columns} from {newest} where {_leaves_a_row(log, shape)})"
 
 
-def gone(newest: str, log: str, shape: Shape) -> str:
-    """The keys of the other changes."""
+def gone(newest: str, log: str, shape: LogShape) -> str:
+    """The keys whose newest change leaves no row."""
     return f"(select {column_list(shape.key)} from {newest} where ({_leaves_a_row(log, shape)}) is not true)"
 
 
-def latest_by_contest(changes: str, contested: str, log: str, shape: Shape) -> str:
+def latest_by_contest(changes: str, contested: str, log: str, shape: LogShape) -> str:
     """The same as `latest`, given the rows of the keys that have more than one change."""
     same_key = same_values(identifiers(shape.key, "changes."), identifiers(shape.key, "contested."))
 
@@ -100,7 +104,7 @@ def latest_by_contest(changes: str, contested: str, log: str, shape: Shape) -> s
     return f"({live(joined('anti'), log, shape)} union all {latest(joined('semi'), log, shape)})"
 
 
-def newly_landed(changes: str, landed: str, is_new: str, low: str | None, shape: Shape) -> str:
+def newly_landed(changes: str, landed: str, is_new: str, low: str | None, shape: LogShape) -> str:
     """The newest change of each key, where that is one of the `landed` ones.
 
     The log is its own tombstone store: a late change loses to one landed earlier. Only files above the batch's lowest
@@ -116,8 +120,8 @@ def newly_landed(changes: str, landed: str, is_new: str, low: str | None, shape:
     return f"(select * from {newest(rows, replace(shape, unchanged=()))} where {is_new})"
 
 
-def versions(changes: str, log: str, shape: Shape) -> str:
-    """A delete is not a version, but closes the one before it."""
+def versions(changes: str, log: str, shape: LogShape) -> str:
+    """Every version of each row, with when it was valid. A delete is not a version, but closes the one before it."""
     by_order = f"over (partition by {column_list(shape.key)} order by _order)"
     cuts = f"union all {_truncations(changes, log, shape)}" if shape.truncated else ""
     return f"""(
@@ -135,7 +139,7 @@ def versions(changes: str, log: str, shape: Shape) -> str:
     )"""
 
 
-def _leaves_a_row(log: str, shape: Shape) -> str:
+def _leaves_a_row(log: str, shape: LogShape) -> str:
     since = f" and _order > (select coalesce(max(_order), '') from {_truncates(log)})" if shape.truncated else ""
     return f"_op <> 'D'{since}"
 
@@ -144,7 +148,7 @@ def _truncates(log: str) -> str:
     return f"(select * from {log} where _kind = 'control' and _op = 'truncate')"
 
 
-def filled(changes: str, shape: Shape) -> str:
+def filled(changes: str, shape: LogShape) -> str:
     """Gives a column that a change left out the value that it last had."""
     if not shape.unchanged:
         return changes
@@ -156,8 +160,10 @@ def filled(changes: str, shape: Shape) -> str:
     return f"(select * except ({column_list(shape.unchanged)}), {values} from {changes})"
 
 
-def _distinct(changes: str, shape: Shape) -> str:
-    """A change delivered twice, with the same position and values, counts once.
+def _distinct(changes: str, shape: LogShape) -> str:
+    """The changes, without repeats.
+
+    A change delivered twice, with the same position and values, counts once.
 
     This is no CTE: Spark's optimizer takes time exponential in the columns when they are aliased again above an
     expression over all of them.
@@ -182,7 +188,7 @@ def _distinct(changes: str, shape: Shape) -> str:
     )"""
 
 
-def _truncations(changes: str, log: str, shape: Shape) -> str:
+def _truncations(changes: str, log: str, shape: LogShape) -> str:
     """A truncate, as a delete of every key."""
     key = {name.lower() for name in shape.key}
     values = ", ".join(f"known.{identifier(name)}" if name.lower() in key else "null" for name in shape.columns)

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from firn.core import times
-from firn.core.errors import Failure, SparkError
+from firn.core.errors import Failure
 from firn.core.sql import literal, properties_sql, table_sql
 from firn.lake import commits
 from firn.lake.catalog import Catalog
@@ -155,16 +155,13 @@ class ReleaseLedger:
 
     def add(self, entry: LedgerEntry, kind: str) -> None:
         """Add an entry. Raises Overtaken if another run has added one since `read`."""
-        statement = commits.replace_sql(self.name, self._read_at, _row_sql(entry, kind), f"entry >= {entry.number}", {})
-        try:
-            self._catalog.commit(self.name, statement)
-        except SparkError as error:
-            if commits.is_conflict(error):
-                raise commits.Overtaken(
-                    "Another run recorded a release at the same moment, so this one published nothing. "
-                    "Its drafts are kept: run the same command again."
-                ) from error
-            raise
+        overwrite = commits.ConditionalOverwrite(self.name, self._read_at, f"entry >= {entry.number}")
+        overtaken = commits.Overtaken(
+            "Another run recorded a release at the same moment, so this one published nothing. "
+            "Its drafts are kept: run the same command again."
+        )
+        with commits.raising_on_conflict(overtaken):
+            self._catalog.commit(self.name, overwrite.sql(_row_sql(entry, kind)))
         self._entry = entry
 
     def mark_finished(self, entry: LedgerEntry) -> None:

@@ -23,11 +23,6 @@ def project_mark(node_id: str) -> dict[str, str]:
     return {PROJECT_PREFIX + project: "true" for project in node_id.split(".")[1:2]}
 
 
-def unless_written_since(snapshot: int | str | None) -> dict[str, str]:
-    """Options that fail an overwrite if another writer has touched its rows since that snapshot."""
-    return {"isolation-level": "serializable"} | ({"validate-from-snapshot-id": str(snapshot)} if snapshot else {})
-
-
 def in_files_for(size: int) -> dict[str, str]:
     """Options that cut so many bytes into enough files for an erasure to rewrite a small share of them.
 

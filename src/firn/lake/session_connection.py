@@ -1,4 +1,4 @@
-"""A connection over a PySpark session, for statements that read what its DataFrames hold."""
+"""A connection over a PySpark session, for feeds' logs and for statements that read what DataFrames hold."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from firn.core.errors import SparkError, explained
+from firn.lake.catalog_client import CatalogClient
 from firn.lake.connection import Connection
 
 if TYPE_CHECKING:
@@ -21,15 +22,25 @@ class SessionConnection(Connection):
         self._spark = spark
 
     def run(self, sql: str) -> None:
-        self.show(sql)
+        with _as_spark_error():
+            self._spark.sql(sql)
 
     def show(self, sql: str) -> Sequence[Sequence[Any]]:
-        from pyspark.errors import PySparkException
-
-        try:
+        with _as_spark_error():
             return self._spark.sql(sql).collect()
-        except PySparkException as error:
-            raise SparkError(explained(error)) from error
+
+
+def catalog_of(spark: SparkSession) -> CatalogClient:
+    """The catalog, reached through a session."""
+    return CatalogClient(SessionConnection(spark))
+
+
+def spark_errors() -> tuple[type[Exception], ...]:
+    """What is raised when Spark fails: by a `Connection`, or by a DataFrame, over Connect or in this process."""
+    from py4j.protocol import Py4JError  # type: ignore[import-untyped]
+    from pyspark.errors import PySparkException
+
+    return SparkError, PySparkException, Py4JError
 
 
 @contextmanager
@@ -41,3 +52,11 @@ def as_view(spark: SparkSession, rows: DataFrame) -> Iterator[str]:
         yield view
     finally:
         spark.catalog.dropTempView(view)
+
+
+@contextmanager
+def _as_spark_error() -> Iterator[None]:
+    try:
+        yield
+    except spark_errors() as error:
+        raise SparkError(explained(error)) from error

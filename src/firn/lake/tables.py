@@ -53,9 +53,9 @@ class IcebergSnapshot:
         return BuildState.from_json(self.table, self.state_json) if self.state_json else None
 
     @cached_property
-    def feed(self) -> feed_log.Head | None:
+    def feed(self) -> feed_log.LogHead | None:
         """The head of a feed's log, if the commit landed a batch."""
-        return feed_log.Head.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
+        return feed_log.LogHead.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from firn.models.lakehouse import Lakehouse
 
 
 def refusal(graph: Graph, name: str) -> str | None:
-    """A model that reads every change would lose rows."""
+    """Why a feed's log may not be folded, if a model that reads every change would lose rows."""
     feed = graph.feeds[name]
     for node in graph.nodes.values():
         is_bare = not gives_current_rows(feed.meta) and not node.calls_feed_macro

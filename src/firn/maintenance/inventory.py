@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from firn.core.sql import table_sql
 from firn.lake import layouts, lineage
 from firn.lake.feed_log import FORMER_NAMES, REJECTED_SUFFIX
 from firn.lake.lineage import BuiltFrom
@@ -35,7 +34,7 @@ class StoredTable:
 
 
 def projects_of(properties: Mapping[str, str]) -> set[str]:
-    """The dbt projects that have declared a table. Format 1 recorded none."""
+    """The dbt projects that have declared a table. There may be none on record."""
     return {key.removeprefix(PROJECT_PREFIX) for key in properties if key.startswith(PROJECT_PREFIX)}
 
 
@@ -49,10 +48,9 @@ def take_inventory(lake: Lakehouse, schemas: Iterable[str]) -> dict[str, StoredT
     """By name in lower case, every table in these schemas but for those of rejected records."""
     catalog = lake.catalog
     listed = {
-        f"{schema}.{row[1]}".lower(): f"{schema}.{row[1]}"
+        f"{schema}.{table}".lower(): f"{schema}.{table}"
         for schema in sorted(filter(catalog.tables_in, schemas))
-        for row in catalog.connection.show(f"show tables in {table_sql(schema)}")
-        if row[0]  # A temporary view has no schema.
+        for table in catalog.client.listing(schema)
     }
     logs = {lower for lower in listed if lower + REJECTED_SUFFIX in listed}
     names = {

@@ -11,7 +11,7 @@ from firn.lake.ledger import Maintained
 from firn.lake.tables import IcebergTable
 from firn.maintenance import plans
 from firn.maintenance.orphans import TableFolder
-from firn.maintenance.plans import Retention, Step
+from firn.maintenance.plans import MaintenanceStep, Retention
 from firn.models.lakehouse import Lakehouse
 from firn.releases.moves import open_ledger
 
@@ -25,7 +25,11 @@ def maintain(
     retain_releases: int | None = None,
     orphans: bool | None = None,
     dry_run: bool = False,
-) -> list[Step]:
+) -> list[MaintenanceStep]:
+    """`firn maintain`: plan the steps that the tables need, and run them unless it is a dry run.
+
+    An argument that is None takes its default: the project's setting, or for `orphans`, once a week.
+    """
     days = lake.settings.retain_days if retain_days is None else retain_days
     most = lake.settings.retain_releases if retain_releases is None else retain_releases
     if not isinstance(days, int | float) or not isinstance(most, int) or days < 0 or most < 1:
@@ -51,12 +55,13 @@ def maintain(
 
 
 def is_due(lake: Lakehouse) -> bool:
+    """Whether enough releases have been made since the last maintenance, or some have and a day has passed."""
     last = lake.ledger.maintained or Maintained(0, times.now(), 0)
     releases = lake.ledger.entry.last_release - last.release
     return releases >= lake.settings.maintain_every or (releases > 0 and times.now() - last.at > times.DAY)
 
 
-def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iterator[Step]:
+def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iterator[MaintenanceStep]:
     graph, catalog = lake.graph, lake.catalog
     tables = catalog.inspect([*graph.managed, *graph.feeds])
     for name, table in tables.items():
@@ -83,16 +88,18 @@ def _steps(lake: Lakehouse, retained: Retention, now: int, sweeps: bool) -> Iter
         yield from _sweep(lake, name, now - ORPHAN_DAYS * times.DAY) if table.exists else ()
 
 
-def _sweep(lake: Lakehouse, name: str, before: int) -> Iterator[Step]:
+def _sweep(lake: Lakehouse, name: str, before: int) -> Iterator[MaintenanceStep]:
     folder = TableFolder(lake.catalog, name)
     if folder.has_orphans(before):
         if folder.is_shared():
             lake.warn(f"{name} {folder.sharing}.")
         else:
-            yield Step(name, f"remove orphan files older than {ORPHAN_DAYS} days", folder.removal_sql(before))
+            yield MaintenanceStep(
+                name, f"remove orphan files older than {ORPHAN_DAYS} days", folder.removal_sql(before)
+            )
 
 
-def _compaction(lake: Lakehouse, table: IcebergTable) -> list[Step]:
+def _compaction(lake: Lakehouse, table: IcebergTable) -> list[MaintenanceStep]:
     state, feed = table.main.state, table.main.commit.feed if table.main.commit else None
     key = state.grain if state else feed.key if feed else ()
     return plans.compaction(table, key, _small_files(lake, table), lake.settings.most_deleted)

@@ -22,7 +22,7 @@ class TableFolder:
 
     def __init__(self, catalog: Catalog, name: str) -> None:
         self._connection, self._name = catalog.connection, name
-        self.location = (catalog.detail(name, "Location") or "").rstrip("/")
+        self.location = catalog.client.location(name)
         self._listing = f"firn_listing_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
         options = f"recursiveFileLookup 'true', ignoreMissingFiles 'true', path {literal(self.location)}"
         self._connection.run(f"create or replace temporary view {self._listing} using binaryFile options ({options})")

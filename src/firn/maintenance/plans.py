@@ -17,7 +17,9 @@ MOST_SMALL_FILES = 8
 
 
 @dataclass(frozen=True)
-class Step:
+class MaintenanceStep:
+    """One statement that maintains a table, and what to tell the user that it does."""
+
     table: str
     what: str
     sql: str
@@ -25,6 +27,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Retention:
+    """Which releases are kept, and the time from which all snapshots are."""
+
     releases: Sequence[Release]
     """Those to keep, newest first, among them the one that was current at the cutoff."""
     cutoff: int
@@ -32,6 +36,7 @@ class Retention:
 
 
 def retention(releases: Sequence[Release], since: int, most: int) -> Retention:
+    """Keep the releases since a time, and the one that was current then, but no more than `most`."""
     recent = sum(each.at > since for each in releases)
     kept = releases[: min(recent + 1, most)]
     return Retention(kept, max(since, kept[-1].at) if recent >= most else since, len(kept) < len(releases))
@@ -48,67 +53,87 @@ def floor(table: IcebergTable, tables: Iterable[IcebergTable], retained: Retenti
     return min(retained.cutoff, max(ours, default=retained.cutoff), *(each.at for each in needed if each))
 
 
-def compaction(table: IcebergTable, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
-    """Iceberg keeps the deletes of rewritten files, and until they are dropped its totals give too few rows."""
+def compaction(table: IcebergTable, key: Sequence[str], small_files: int, most_deleted: float) -> list[MaintenanceStep]:
+    """The steps that merge a table's small files and rid it of deleted rows, as far as that is worth it.
+
+    Iceberg keeps the deletes of rewritten files, and until they are dropped its totals give too few rows.
+    """
     name, figures = table.name, table.files or Figures()
     steps = _rewrites(name, figures, key, small_files, most_deleted)
     if steps and figures.deletes:
-        steps.append(Step(name, "drop spent delete files", procedures.rewrite_deletes(name, {"rewrite-all": True})))
+        steps.append(
+            MaintenanceStep(name, "drop spent delete files", procedures.rewrite_deletes(name, {"rewrite-all": True}))
+        )
     elif figures.delete_files > figures.data_files + MOST_SMALL_FILES:
-        steps.append(Step(name, "merge delete files", procedures.rewrite_deletes(name, {"min-input-files": 2})))
+        steps.append(
+            MaintenanceStep(name, "merge delete files", procedures.rewrite_deletes(name, {"min-input-files": 2}))
+        )
     return steps
 
 
-def _rewrites(name: str, figures: Figures, key: Sequence[str], small_files: int, most_deleted: float) -> list[Step]:
+def _rewrites(
+    name: str, figures: Figures, key: Sequence[str], small_files: int, most_deleted: float
+) -> list[MaintenanceStep]:
     """A rewrite that joins files sorts them, or it would scatter the keys and a range could skip no file."""
     steps = []
     if figures.deletes > figures.records * 0.2:
         whole = procedures.rewrite(name, key, {"rewrite-all": True, **in_files_for(figures.bytes)})
-        return [Step(name, "rewrite the table, of which over a fifth is deleted rows", whole)]
+        return [MaintenanceStep(name, "rewrite the table, of which over a fifth is deleted rows", whole)]
     sizes = {"min-file-size-bytes": SMALL_FILE_BYTES, "max-file-size-bytes": procedures.ANY_SIZE}
     if small_files >= MOST_SMALL_FILES:
         small = {**sizes, "delete-ratio-threshold": 1.0, "min-input-files": MOST_SMALL_FILES}
-        steps.append(Step(name, "merge small files", procedures.rewrite(name, key, small)))
+        steps.append(MaintenanceStep(name, "merge small files", procedures.rewrite(name, key, small)))
     if figures.deletes > figures.records * most_deleted:
         # A large file is a group by itself, so its rows keep their order and nothing is shuffled.
         alone = {**sizes, "min-file-size-bytes": 0, "max-file-group-size-bytes": SMALL_FILE_BYTES}
         purge = procedures.rewrite(name, (), {**alone, "delete-ratio-threshold": most_deleted / 2})
-        steps.append(Step(name, "rewrite files without their deleted rows", purge))
+        steps.append(MaintenanceStep(name, "rewrite files without their deleted rows", purge))
     return steps
 
 
-def expiry(table: IcebergTable, before: int) -> list[Step]:
+def expiry(table: IcebergTable, before: int) -> list[MaintenanceStep]:
+    """The step that expires a table's snapshots from before a time, if it has any that no branch is at."""
     old = [each for each in table.snapshots.values() if each.at < before and each.id not in table.refs.values()]
-    return [Step(table.name, f"expire {counted(len(old), 'snapshot')}", procedures.expire(table.name, before))] * bool(
-        old
-    )
+    return [
+        MaintenanceStep(table.name, f"expire {counted(len(old), 'snapshot')}", procedures.expire(table.name, before))
+    ] * bool(old)
 
 
 def states_kept(table: IcebergTable, before: int) -> list[BuildState]:
+    """The states of the snapshots that an expiry up to this time leaves."""
     tips = {commit.id for snapshot in table.refs.values() if (commit := table.commit_below(snapshot))}
     return [each.state for each in table.snapshots.values() if each.state and (each.at >= before or each.id in tips)]
 
 
-def side_trims(states: Sequence[BuildState], log: str, side_tables: Iterable[str]) -> list[Step]:
-    """A log's or a sum's row is needed for as long as the snapshot that names it is kept."""
+def side_trims(states: Sequence[BuildState], log: str, side_tables: Iterable[str]) -> list[MaintenanceStep]:
+    """The steps that take old rows out of a model's log and its tables of sums.
+
+    A log's or a sum's row is needed for as long as the snapshot that names it is kept.
+    """
     steps = []
     for name in side_tables if states else ():
         attempts = [state.version if name == log else state.kept.get(name) for state in states]
         oldest = min(filter(None, attempts), default=max(state.version for state in states))
-        steps.append(Step(name, "trim", logs.trim_sql(name, oldest)))
+        steps.append(MaintenanceStep(name, "trim", logs.trim_sql(name, oldest)))
     return steps
 
 
-def sql_trim(name: str, states: Sequence[BuildState], properties: Mapping[str, str]) -> list[Step]:
+def sql_trim(name: str, states: Sequence[BuildState], properties: Mapping[str, str]) -> list[MaintenanceStep]:
+    """The step that forgets the stored SELECTs which no kept state was built from."""
     needed = {f"{layouts.SQL_PREFIX}{state.fingerprint}" for state in states}
     spent = [key for key in properties if key.startswith(layouts.SQL_PREFIX) and key not in needed]
     statement = f"alter table {table_sql(name)} unset tblproperties ({', '.join(map(literal, spent))})"
-    return [Step(name, f"forget {counted(len(spent), 'earlier SELECT')}", statement)] if spent and states else []
+    return (
+        [MaintenanceStep(name, f"forget {counted(len(spent), 'earlier SELECT')}", statement)]
+        if spent and states
+        else []
+    )
 
 
-def ledger_trim(ledger: str, retained: Retention) -> list[Step]:
+def ledger_trim(ledger: str, retained: Retention) -> list[MaintenanceStep]:
+    """The step that drops the ledger's entries from before the oldest kept release."""
     if not retained.drops_some:
         return []
     oldest = retained.releases[-1]
     statement = f"delete from {table_sql(ledger)} where entry < {oldest.entry}"
-    return [Step(ledger, f"drop the releases before {oldest.release}", statement)]
+    return [MaintenanceStep(ledger, f"drop the releases before {oldest.release}", statement)]

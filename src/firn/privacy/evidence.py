@@ -12,8 +12,8 @@ from firn.core import names
 from firn.core.sql import identifier, identifiers, literal, table_sql
 from firn.feeds.feed import Feed
 from firn.feeds.host import Host
-from firn.feeds.log.table import tables_in
 from firn.lake.feed_log import LOG_COLUMNS
+from firn.lake.session_connection import catalog_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -33,7 +33,7 @@ class ErasedTexts:
     @property
     def exists(self) -> bool:
         """Whether any is stored."""
-        return self._own_name in tables_in(self._spark, self._schema, create=False)
+        return self._own_name in catalog_of(self._spark).tables_in(self._schema)
 
     def add(self, rows: DataFrame, columns: Collection[str] | None = None) -> None:
         """Stores the texts of some rows of the log, in all columns or in these."""

@@ -10,7 +10,7 @@ from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.feeds.feed import Feed
 from firn.feeds.landing import repair
-from firn.feeds.log.table import Log, open_log
+from firn.feeds.log.table import FeedLog, open_log
 from firn.models.inputs.pinned import pin_feed
 from firn.models.lakehouse import Lakehouse
 from firn.privacy import purge
@@ -89,7 +89,9 @@ def _clean(
     return scan(workspace, feeds).found | faults | failed | left
 
 
-def _mask(lake: Lakehouse, reach: Reach, logs: Sequence[Log], is_due: Callable[[Holder, Log], bool]) -> dict[str, str]:
+def _mask(
+    lake: Lakehouse, reach: Reach, logs: Sequence[FeedLog], is_due: Callable[[Holder, FeedLog], bool]
+) -> dict[str, str]:
     faults = {}
     for holder in (each for each in reach.holders if each.cleaning is Cleaning.EDIT):
         for log in (each for each in logs if each.feed.full_name in holder.origins and is_due(holder, each)):
@@ -106,7 +108,7 @@ def _has_clear_snapshot(lake: Lakehouse, name: str) -> bool:
     return removed_at is None or any(each.at < removed_at for each in log.snapshots.values())
 
 
-def _keep_evidence(workspace: Workspace, lake: Lakehouse, log: Log) -> None:
+def _keep_evidence(workspace: Workspace, lake: Lakehouse, log: FeedLog) -> None:
     """From the log's last snapshot in clear, unless that was done."""
     evidence, snapshots = ErasedTexts(workspace, log.feed), lake.catalog.table(log.feed.full_name).snapshots.values()
     clear = [each for each in snapshots if each.feed and each.feed.batch < log.head.unclean_before]

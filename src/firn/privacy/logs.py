@@ -13,11 +13,13 @@ from firn.core.errors import FirnError
 from firn.core.types import Column
 from firn.feeds.feed import Feed
 from firn.feeds.host import Host
-from firn.feeds.log import erased, evolution, masking, removal
-from firn.feeds.log.hidden_folders import HiddenFolders
-from firn.feeds.log.secret_keys import SecretKey
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import Log, open_log
+from firn.feeds.log import removal
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.hiding import erased, masking
+from firn.feeds.log.hiding.hidden_folders import HiddenFolders
+from firn.feeds.log.hiding.secret_keys import SecretKey
+from firn.feeds.log.state import ErasedValues
+from firn.feeds.log.table import FeedLog, open_log
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.records.subjects import TELLING_LENGTH, canonical, keyed_hash
 from firn.lake.session_connection import as_view
@@ -73,10 +75,9 @@ def erase_from_feed(
         chosen = [_column(feed, present, name) for name in columns]
         values, wanted = _typed(log, chosen, subjects)
         theirs = versions.of_subjects(log, wanted, is_owner=is_owner)
-        key, controls = erased.erasure_key(log), _controls(log, theirs, values)
+        key, planned = erased.erasure_key(log), _to_record(log, theirs, values)
 
         # Earlier erasures count too: after an interruption their keys may be gone from the changes already.
-        planned = ({**each.detail, "batch": log.head.batch + 1} for each in controls)
         known = erased.subjects_in([*log.state.erasures, *planned], key, feed)
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
         spec = ReadSpec(
@@ -86,43 +87,39 @@ def erase_from_feed(
         if not dry_run:
             if theirs.count:
                 before_deleting(feed, theirs.rows)
-            _erase(log, present, controls, theirs, rejects)
-        hashes, notices = tuple(controls[0].detail["hashes"]), tuple(dict.fromkeys(log.take_notices()))
+            _erase(log, present, planned, theirs, rejects)
+        hashes, notices = tuple(planned[0].hashes), tuple(dict.fromkeys(log.take_notices()))
         return FoundInFeed(feed.name, theirs.count, len(rejects), tuple(theirs.keys), hashes, tuple(values), notices)
 
 
-def _controls(log: Log, theirs: versions.SubjectVersions, values: list[tuple[Any, ...]]) -> list[Control]:
+def _to_record(log: FeedLog, theirs: versions.SubjectVersions, values: list[tuple[Any, ...]]) -> list[ErasedValues]:
     """The `erase` rows: one of the subjects' values, and one of their keys if those are other columns."""
-    key, names = erased.erasure_key(log), tuple(theirs.wanted.columns)
-    check = {"check": SecretKey.ERASURES.check_of(key)}
-    first: dict[str, Any] = {"columns": names, "hashes": [keyed_hash(key, each) for each in values], **check}
-    if theirs.is_by_owner:
-        first["is_owner"] = True
-    if folders := theirs.folders():
-        first["folders"] = [keyed_hash(key, [folder]) for folder in folders]
+    key, names, batch = erased.erasure_key(log), tuple(theirs.wanted.columns), log.head.batch + 1
+    check, folders = SecretKey.ERASURES.check_of(key), [keyed_hash(key, [folder]) for folder in theirs.folders()]
+    hashes = [keyed_hash(key, each) for each in values]
+    first = ErasedValues(names, hashes, check, theirs.is_by_owner, folders, batch=batch)
     if not log.feed.key or set(names) == set(log.feed.key):
-        return [Control("erase", first)]
-    keys = {"columns": log.feed.key, "hashes": [keyed_hash(key, each) for each in theirs.keys], **check}
-    return [Control("erase", first), Control("erase", keys)]
+        return [first]
+    return [first, ErasedValues(log.feed.key, [keyed_hash(key, each) for each in theirs.keys], check, batch=batch)]
 
 
 def _erase(
-    log: Log,
+    log: FeedLog,
     columns: tuple[Column, ...],
-    controls: list[Control],
+    planned: list[ErasedValues],
     theirs: versions.SubjectVersions,
     rejects: list[tuple[str, str | None]],
 ) -> None:
-    def facts(detail: dict[str, Any]) -> set[tuple[Any, ...]]:
-        hashes = (*detail["hashes"], *detail.get("folders", ()))
-        return {(tuple(detail["columns"]), detail.get("is_owner"), each) for each in hashes}
+    def facts(erasure: ErasedValues) -> set[tuple[Any, ...]]:
+        return {(tuple(erasure.columns), erasure.is_owner, each) for each in (*erasure.hashes, *erasure.folders)}
 
     recorded = set().union(*map(facts, log.state.erasures))
-    is_new = any(facts(each.detail) - recorded for each in controls)
+    is_new = any(facts(each) - recorded for each in planned)
     if is_new or theirs.count or rejects:
         shape = {"columns": evolution.listed(columns), "key": list(log.feed.key), "order_by": list(log.feed.order_by)}
         removed_at = log.server_time() if theirs.count else log.head.values_removed_at
-        log.commit(log.next_head(is_removing=True, values_removed_at=removed_at, **shape), controls if is_new else [])
+        controls = [each.control for each in planned if is_new]
+        log.commit(log.next_head(is_removing=True, values_removed_at=removed_at, **shape), controls)
         if theirs.count:
             theirs.delete()
         if rejects:
@@ -145,7 +142,7 @@ def _column(feed: Feed, present: tuple[Column, ...], name: str) -> Column:
     raise FirnError(f"Feed {feed.name} has no column {name} to erase by. It has {simple}.")
 
 
-def _typed(log: Log, columns: list[Column], subjects: SubjectValues) -> tuple[list[tuple[Any, ...]], DataFrame]:
+def _typed(log: FeedLog, columns: list[Column], subjects: SubjectValues) -> tuple[list[tuple[Any, ...]], DataFrame]:
     """The subjects as the log would hold them, as values and as rows."""
     import pyarrow as pa
 
@@ -159,7 +156,7 @@ def _typed(log: Log, columns: list[Column], subjects: SubjectValues) -> tuple[li
     return values, log.spark.createDataFrame(table, ", ".join(f"{c.sql} {c.type}" for c in columns))
 
 
-def _as_stored(log: Log, column: Column, given: list[Any]) -> list[list[Any]]:
+def _as_stored(log: FeedLog, column: Column, given: list[Any]) -> list[list[Any]]:
     """What the column may hold for each given value. In a hashed one, a text may be the value or its hash."""
     from firn.feeds.values.conversion import convert
     from firn.feeds.values.style import ValueStyle
@@ -179,7 +176,7 @@ def _as_stored(log: Log, column: Column, given: list[Any]) -> list[list[Any]]:
     return spellings
 
 
-def _rejects_of(log: Log, spec: ReadSpec, texts: set[str]) -> list[tuple[str, str | None]]:
+def _rejects_of(log: FeedLog, spec: ReadSpec, texts: set[str]) -> list[tuple[str, str | None]]:
     """The digest and new detail of each `reject` row that is concerned, those of retried records included."""
     if not log.head.rejected_until:
         return []

@@ -10,12 +10,12 @@ from firn.models.lakehouse import Lakehouse
 _PREFIX = "firn.masked."
 
 
-def is_masked(catalog: Catalog, name: str, log: str, head: feed_log.Head) -> bool:
+def is_masked(catalog: Catalog, name: str, log: str, head: feed_log.LogHead) -> bool:
     """Whether a table's rows have the masks of a log with that head."""
     return not head.newly_hidden or catalog.properties(name).get(_PREFIX + log) == str(head.unclean_before)
 
 
-def mark_masked(catalog: Catalog, name: str, log: str, head: feed_log.Head) -> None:
+def mark_masked(catalog: Catalog, name: str, log: str, head: feed_log.LogHead) -> None:
     """Records that they have."""
     catalog.set_properties(name, {_PREFIX + log: head.unclean_before})
 

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from firn.core.errors import Failure
 from firn.core.names import as_list
 from firn.core.sql import identifier, table_sql
-from firn.feeds.log import masking
-from firn.feeds.log.table import Log
+from firn.feeds.log.hiding import masking
+from firn.feeds.log.table import FeedLog
 from firn.lake.catalog import Catalog
 from firn.lake.session_connection import SessionConnection, as_view
 from firn.lake.states import BuildState
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _CLAUSE = re.compile(r"\b(select|from|join|where|having|qualify|(?<=group )by|(?<=order )by)\b")
 
 
-def mask_rows(lake: Lakehouse, holder: Holder, log: Log) -> None:
+def mask_rows(lake: Lakehouse, holder: Holder, log: FeedLog) -> None:
     """Rewrites a table with the feed's newly hidden columns masked. Raises Failure if it cannot tell them."""
     catalog, name, spark = lake.catalog, holder.name, log.spark
     if holder.is_managed:
@@ -54,7 +54,7 @@ def mask_rows(lake: Lakehouse, holder: Holder, log: Log) -> None:
     mark_masked(catalog, name, log.feed.full_name, log.head)
 
 
-def _columns_of(lake: Lakehouse, holder: Holder, log: Log, source: str, present: Sequence[str]) -> list[str]:
+def _columns_of(lake: Lakehouse, holder: Holder, log: FeedLog, source: str, present: Sequence[str]) -> list[str]:
     """The table's columns that hold a feed's column: those that `firn_subject` names, or else its namesake."""
     declared, label = holder.node.meta.get("firn_subject"), f"{log.feed.name}.{source}"
     spelt = {name.lower(): name for name in present}
@@ -105,7 +105,7 @@ def _uses_in_select(code: str, column: str) -> Iterator[int]:
             yield found.start()
 
 
-def _masked(log: Log, rows: DataFrame, column: str, source: str, how: str, *, is_again: bool) -> DataFrame:
+def _masked(log: FeedLog, rows: DataFrame, column: str, source: str, how: str, *, is_again: bool) -> DataFrame:
     """A value that is hashed already stays: one that the log has, or after a first pass any that looks like a hash."""
     from pyspark.sql.functions import col, expr
 
@@ -120,7 +120,7 @@ def _masked(log: Log, rows: DataFrame, column: str, source: str, how: str, *, is
     return masking.applied(log, clear, masks).union(hashed)
 
 
-def _publish(lake: Lakehouse, node: DbtNode, log: Log, rows: DataFrame) -> None:
+def _publish(lake: Lakehouse, node: DbtNode, log: FeedLog, rows: DataFrame) -> None:
     """The rows are known only to the log's session, so that writes the draft."""
     before = lake.catalog.table(node.table)
     catalog = Catalog(SessionConnection(log.spark), lake.catalog.draft_branch)

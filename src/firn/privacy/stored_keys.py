@@ -7,9 +7,10 @@ from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import literal
 from firn.feeds.feed import Feed
-from firn.feeds.log import masking, removal
-from firn.feeds.log.secret_keys import SecretKey
-from firn.feeds.log.table import Log, open_log
+from firn.feeds.log import removal
+from firn.feeds.log.hiding import masking
+from firn.feeds.log.hiding.secret_keys import SecretKey
+from firn.feeds.log.table import FeedLog, open_log
 from firn.privacy import purge
 from firn.privacy.workspace import Workspace
 
@@ -24,7 +25,7 @@ class StoredKey:
     use: SecretKey
     table: str
     key: str | None
-    log: Log | None = None
+    log: FeedLog | None = None
 
 
 def stored_keys(workspace: Workspace, feeds: Sequence[Feed]) -> list[StoredKey]:
@@ -35,7 +36,7 @@ def stored_keys(workspace: Workspace, feeds: Sequence[Feed]) -> list[StoredKey]:
         if (key := catalog.properties(table).get(masking.STORED_KEY)) or _MOVING in catalog.properties(table):
             found.append(StoredKey(SecretKey.MASKS, table, key))
         for log in (open_log(workspace, feed) for feed in feeds if catalog.exists(feed.full_name)):
-            key = next((each["secret"] for each in log.state.erasures if "secret" in each), None)
+            key = next((each.secret for each in log.state.erasures if each.secret), None)
             if key or _MOVING in catalog.properties(log.feed.full_name):
                 found.append(StoredKey(SecretKey.ERASURES, log.feed.full_name, key, log))
     for each in found:
@@ -66,7 +67,7 @@ def remove_keys(workspace: Workspace, found: Sequence[StoredKey]) -> None:
     workspace.clear_logs()
 
 
-def _replace_by_check(log: Log, key: str | None) -> None:
+def _replace_by_check(log: FeedLog, key: str | None) -> None:
     removal.finish(log)
     if key:
         check = literal(f'"check": "{SecretKey.ERASURES.check_of(key)}"')

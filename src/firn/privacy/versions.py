@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 from firn.core.errors import FirnError
 from firn.core.sql import column_list, identifier, identifiers
 from firn.feeds.executors import checkpointed
-from firn.feeds.log.hidden_folders import is_counter_or_time
-from firn.feeds.log.table import Log
+from firn.feeds.log.hiding.hidden_folders import is_counter_or_time
+from firn.feeds.log.table import FeedLog
 from firn.lake import feed_rows
 from firn.lake.feed_log import ERASED_MARK
 from firn.lake.session_connection import as_view
@@ -34,7 +34,7 @@ _IS_DELETE = "_op in ('D', '?D')"
 class SubjectVersions:
     """The subjects' changes in one log, those that wait for their transactions included."""
 
-    log: Log
+    log: FeedLog
     wanted: DataFrame
     """The subjects' values, under the names of the log's columns."""
     keys: list[tuple[Any, ...]]
@@ -72,7 +72,7 @@ class SubjectVersions:
                 log.blank_waiting(is_theirs)
 
 
-def of_subjects(log: Log, wanted: DataFrame, *, is_owner: bool) -> SubjectVersions:
+def of_subjects(log: FeedLog, wanted: DataFrame, *, is_owner: bool) -> SubjectVersions:
     """The versions of the subjects whose values are `wanted`."""
     key, names, changes = list(log.feed.key), wanted.columns, log.table().where("_kind != 'control'")
     if not key or set(names) == set(key):
@@ -89,7 +89,7 @@ def of_subjects(log: Log, wanted: DataFrame, *, is_owner: bool) -> SubjectVersio
     return SubjectVersions(log, wanted, keys, judged.where("_firn_theirs or _firn_whole"), None, judged, True)
 
 
-def _judged(log: Log, rows: DataFrame, wanted: DataFrame) -> DataFrame:
+def _judged(log: FeedLog, rows: DataFrame, wanted: DataFrame) -> DataFrame:
     """A column that a change left out takes its last value first, as the version that holds that may be about to go."""
     by_key = f"over (partition by {column_list(log.feed.key)})"
     same = " and ".join(f"version.{name} = wanted.{name}" for name in identifiers(wanted.columns))
@@ -100,13 +100,13 @@ def _judged(log: Log, rows: DataFrame, wanted: DataFrame) -> DataFrame:
                 max_by(_firn_theirs, if({_IS_DELETE} and not _firn_theirs, '', _order)) {by_key} as _firn_latest
             from (
                 select version.*, wanted._firn_one is not null as _firn_theirs
-                from {feed_rows.filled(versions, feed_rows.Shape.of(log.head, log.feed.key))} as version
+                from {feed_rows.filled(versions, feed_rows.LogShape.of(log.head, log.feed.key))} as version
                 left join (select *, 1 as _firn_one from {subjects}) as wanted on {same}
             )""")
         return checkpointed(log.spark, judged)
 
 
-def _merge_sql(log: Log, judged: str) -> str:
+def _merge_sql(log: FeedLog, judged: str) -> str:
     feed, columns = log.feed, [name for name, _ in log.head.columns]
     same = " and ".join(f"log.{name} = found.{name}" for name in identifiers((*feed.key, "_kind", "_order")))
     nothing = "".join(f", {identifier(name)} = null" for name in columns)
@@ -124,7 +124,7 @@ def _merge_sql(log: Log, judged: str) -> str:
         when matched and log._unchanged is not null then update set _unchanged = null{last_values}"""
 
 
-def _collected(log: Log, keys: DataFrame) -> list[tuple[Any, ...]]:
+def _collected(log: FeedLog, keys: DataFrame) -> list[tuple[Any, ...]]:
     table = keys.limit(MAX_KEYS + 1).toArrow()
     if table.num_rows > MAX_KEYS:
         raise FirnError(f"Feed {log.feed.name}: over {MAX_KEYS:,} keys have these values. Erase fewer at a time.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from math import inf
 from typing import Any
 
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
 from firn.lake.states import Version
 from firn.lake.tables import IcebergTable, TableHead
 from firn.models.lakehouse import Lakehouse
@@ -55,5 +55,5 @@ class Moments:
                 yield from self.of(name, read).items()
 
 
-def _cuts_of(log: IcebergTable) -> list[Cut]:
-    return [Cut.of(each.feed) for each in log.snapshots.values() if each.feed and each.feed.cut]
+def _cuts_of(log: IcebergTable) -> list[TransactionCut]:
+    return [TransactionCut.of(each.feed) for each in log.snapshots.values() if each.feed and each.feed.cut]

@@ -13,6 +13,7 @@ from firn.feeds.feed import Feed
 from firn.feeds.transports import kinesis
 from firn.feeds.transports.kinesis import api, shards
 from firn.feeds.transports.kinesis.aggregates import unpacked
+from firn.feeds.transports.rounds import UnfinishedRounds
 
 THROTTLED = "ProvisionedThroughputExceededException"
 
@@ -29,7 +30,7 @@ def stream(monkeypatch, waits):
     monkeypatch.setattr(api, "time", SimpleNamespace(sleep=waits.append, time_ns=lambda: 0))
     monkeypatch.setattr(shards, "CALL_SECONDS", 0)
     monkeypatch.setattr(kinesis, "_read", read_here)
-    monkeypatch.setattr(kinesis, "_UNFINISHED", {})
+    monkeypatch.setattr(kinesis, "_UNFINISHED", UnfinishedRounds())
     return client
 
 

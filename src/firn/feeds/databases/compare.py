@@ -8,12 +8,12 @@ from firn.core import times
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal, row_text
 from firn.feeds import executors
-from firn.feeds.databases.dialects import Lake
-from firn.feeds.databases.ranges import COUNT, Ranges
-from firn.feeds.databases.source import Source
+from firn.feeds.databases.dialects import LakeDialect
+from firn.feeds.databases.ranges import COUNT, KeyRanges
+from firn.feeds.databases.source import SourceDatabase
 from firn.feeds.landing import exact
-from firn.feeds.landing.batch import Batch
-from firn.feeds.log.table import Log
+from firn.feeds.landing.batch import LandingBatch
+from firn.feeds.log.table import FeedLog
 from firn.lake import feed_rows
 from firn.lake.feed_log import RECORD_ID, WAITING
 
@@ -21,10 +21,12 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-class Comparison:
-    def __init__(self, source: Source, log: Log) -> None:
-        self._source, self._log, self._head, self._lake = source, log, log.head, Lake(source.dialect)
-        self._spec = Batch(log, log.columns()).spec
+class TableComparison:
+    """Compares a source table with a feed's rows. Making one reads the hashes of the source's ranges."""
+
+    def __init__(self, source: SourceDatabase, log: FeedLog) -> None:
+        self._source, self._log, self._head, self._lake = source, log, log.head, LakeDialect(source.dialect)
+        self._spec = LandingBatch(log, log.columns()).spec
         self.table = source.table_of(self._spec, log.head.table)
         self._names = [pair.column.name for pair in self.table.pairs]
         self._identity = list(log.feed.key) or self._names
@@ -38,11 +40,15 @@ class Comparison:
         """How many source rows do not fit the feed's columns, and why one does not."""
 
     def has_source_changed(self) -> bool:
+        """Hash the source again, and tell whether it differs from the last time."""
         before, self._hashes = self._hashes, self._source_hashes()
         return before != self._hashes
 
     def differences(self) -> DataFrame | None:
-        """With `id`, `kind`, and the row as it is in the `source` and the `lake`. None where all hashes agree."""
+        """The rows that differ.
+
+        Each has `id`, `kind`, and the row as it is in the `source` and the `lake`. None where all hashes agree.
+        """
         from pyspark.sql.functions import expr
 
         numbers = None
@@ -67,7 +73,7 @@ class Comparison:
         return executors.checkpointed(self._log.spark, found.selectExpr("id", f"{kind} as kind", "source", "lake"))
 
     def settled(self, differences: DataFrame) -> DataFrame:
-        """Less the rows of which a change has come since: that change explains the difference, or ends it."""
+        """The differences, less the rows of which a change has come since. That explains one, or ends it."""
         log = self._log
         if (log.head.epoch, log.head.folded > self._head.batch) != (self._head.epoch, False):
             raise Failure("it was truncated, reloaded or otherwise rewritten meanwhile. Verify it again.")
@@ -75,7 +81,7 @@ class Comparison:
         return differences.join(since.selectExpr(f"{row_text(self._identity)} as id"), "id", "anti")
 
     def before_replica(self, differences: DataFrame) -> DataFrame:
-        """Less the rows of which the lake may have a change that a replica lacked: one that landed after its time."""
+        """The differences, less the rows with a change that landed after the replica's time, which it may lack."""
         if not (self.replica and self.replica.has_all_until):
             return differences
         later = self._log.table().where(f"_landed_at > {times.timestamp_sql(self.replica.has_all_until)}")
@@ -85,12 +91,15 @@ class Comparison:
         return differences.join(keys, "id", "anti")
 
     def differing_columns(self) -> str:
-        """Over `differences`, as SQL."""
+        """SQL over `differences` that names the columns in which a changed row differs."""
         names = (f"if(source.{identifier(n)} <=> lake.{identifier(n)}, null, {literal(n)})" for n in self._names)
         return f"if(kind = 'changed', concat_ws(', ', {', '.join(names)}), '')"
 
     def corrected(self, differences: DataFrame) -> DataFrame:
-        """The feed's columns, and `_op`. A column that is not compared keeps the value that it had."""
+        """The changes that would end the differences.
+
+        They have the feed's columns, and `_op`. A column that is not compared keeps the value that it had.
+        """
 
         def value(name: str) -> str:
             source, lake = f"source.{identifier(name)}", f"lake.{identifier(name)}"
@@ -102,22 +111,22 @@ class Comparison:
         return differences.selectExpr(*values, "if(kind = 'extra', 'D', 'U') as _op")
 
     def _live(self, condition: str = "true") -> str:
-        shape = feed_rows.Shape.of(self._head, self._log.feed.key or (RECORD_ID,))
+        shape = feed_rows.LogShape.of(self._head, self._log.feed.key or (RECORD_ID,))
         if shape.is_keyless:
             return f"(select * from {feed_rows.latest(self._changes, self._landed, shape)} where {condition})"
         return feed_rows.latest(f"(select * from {self._changes} where {condition})", self._landed, shape)
 
-    def _cut(self) -> Ranges:
+    def _cut(self) -> KeyRanges:
         key = [pair for name in self._identity for pair in self.table.pairs if pair.column.name == name]
         if not (self._log.feed.key and key[0].is_integer) or key[0].column.name in self._log.feed.masks:
-            return Ranges(key)
+            return KeyRanges(key)
         theirs, ours = self._source.dialect.quoted(key[0]), key[0].column.sql
         ends = [
             *self._source.collect(f"select min({theirs}) as c0, max({theirs}) as c1 from {self.table.rows}")[0],
             *self._log.spark.sql(f"select min({ours}), max({ours}) from {self._changes}").collect()[0],
         ]
         known = [int(end) for end in ends if end is not None] or [0]
-        return Ranges(key, (max(known) - min(known)) // COUNT + 1)
+        return KeyRanges(key, (max(known) - min(known)) // COUNT + 1)
 
     def _source_hashes(self) -> dict[int, tuple[str, str]]:
         query = self._ranges.hashes(self._source.dialect, self.table.rows, self.table.pairs)

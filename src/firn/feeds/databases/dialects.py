@@ -28,7 +28,7 @@ _COMPARABLE = {
 
 
 @dataclass(frozen=True)
-class Pair:
+class ColumnPair:
     """A feed's column, as it is read, and the source's."""
 
     column: Column
@@ -37,35 +37,43 @@ class Pair:
 
     @property
     def is_comparable(self) -> bool:
-        """Connectors spell other types, such as intervals, in ways of their own."""
+        """Whether the two can be compared. Connectors spell some types, such as intervals, in their own ways."""
         return self.type in _COMPARABLE.get(self.column.type.name, ())
 
     @property
     def is_integer(self) -> bool:
+        """Whether both are integers."""
         return self.type in _INTEGERS and self.column.type.name in ("int", "bigint")
 
 
 class Dialect(ABC):
+    """How one side of a comparison spells SQL."""
+
     divide = "div"
     text_type = "string"
     separator, null = "char(31)", "char(30)"
 
     @abstractmethod
-    def quoted(self, pair: Pair) -> str: ...
+    def quoted(self, pair: ColumnPair) -> str:
+        """A column's name on this side, quoted."""
 
     @abstractmethod
-    def text(self, pair: Pair) -> str: ...
+    def text(self, pair: ColumnPair) -> str:
+        """A column's value as text."""
 
     @abstractmethod
     def number_of(self, text: str) -> str:
-        """The first digits of its digest."""
+        """The first digits of a text's digest, as a number."""
 
-    def hashed(self, pairs: Sequence[Pair]) -> str:
+    def hashed(self, pairs: Sequence[ColumnPair]) -> str:
+        """A hash of a row's values in these columns, as a number."""
         texts = "".join(f", coalesce({self.text(pair)}, {self.null})" for pair in pairs)
         return self.number_of(f"concat_ws({self.separator}{texts})")
 
 
-class Database(Dialect):
+class DatabaseDialect(Dialect):
+    """A source database's SQL, and how to connect to it."""
+
     driver: str
     read_only: str
     """Starts a transaction that cannot write. It sets nothing in the session, which a pooler would pass on."""
@@ -80,17 +88,20 @@ class Database(Dialect):
     quote: str
 
     def name(self, text: str) -> str:
+        """A name, quoted."""
         return self.quote + text.replace(self.quote, self.quote * 2) + self.quote
 
-    def quoted(self, pair: Pair) -> str:
+    def quoted(self, pair: ColumnPair) -> str:
         return self.name(pair.name)
 
-    def value(self, pair: Pair) -> str:
-        """As a feed's reader takes it."""
+    def value(self, pair: ColumnPair) -> str:
+        """A column's value as a feed's reader takes it: bytes, or else text."""
         return self.quoted(pair) if pair.column.type.name == "binary" else self.text(pair)
 
 
-class PostgreSQL(Database):
+class PostgreSQL(DatabaseDialect):
+    """PostgreSQL's SQL."""
+
     driver, quote, divide, text_type = "org.postgresql.Driver", '"', "/", "text"
     separator, null = "chr(31)", "chr(30)"
     read_only = "begin; set transaction read only; set local time zone 'UTC'; set local row_security = off"
@@ -106,7 +117,7 @@ class PostgreSQL(Database):
             (table_schema = current_schema())::int as c4
         from information_schema.columns where table_schema not in ('pg_catalog', 'information_schema')"""
 
-    def text(self, pair: Pair) -> str:
+    def text(self, pair: ColumnPair) -> str:
         value, kind = self.quoted(pair), pair.column.type
         if kind.is_timestamp:
             stamp = f"to_char({value}, 'YYYY-MM-DD HH24:MI:SS.US') || '{'Z' * (pair.type == 'timestamptz')}'"
@@ -122,7 +133,9 @@ class PostgreSQL(Database):
         return f"('x' || substr(md5({text}), 1, {HASH_DIGITS}))::bit({4 * HASH_DIGITS})::bigint"
 
 
-class MySQL(Database):
+class MySQL(DatabaseDialect):
+    """MySQL's SQL."""
+
     driver, quote, text_type = "com.mysql.cj.jdbc.Driver", "`", "char"
     separator, null = "char(31 using utf8mb4)", "char(30 using utf8mb4)"
     read_only = "start transaction read only"
@@ -135,7 +148,7 @@ class MySQL(Database):
         from information_schema.columns
         where table_schema not in ('mysql', 'sys', 'performance_schema', 'information_schema')"""
 
-    def text(self, pair: Pair) -> str:
+    def text(self, pair: ColumnPair) -> str:
         value, kind = self.quoted(pair), pair.column.type
         if pair.type == "timestamp":
             utc = f"date_add(timestamp '1970-01-01 00:00:00', interval unix_timestamp({value}) second)"
@@ -153,18 +166,22 @@ class MySQL(Database):
 
 
 class MariaDB(MySQL):
+    """MySQL's SQL, through MariaDB's own driver."""
+
     driver = "org.mariadb.jdbc.Driver"
 
 
-class Lake(Dialect):
-    def __init__(self, source: Database) -> None:
+class LakeDialect(Dialect):
+    """Spark's SQL, which spells each value as the given source does."""
+
+    def __init__(self, source: DatabaseDialect) -> None:
         self._zoned = "timestamptz" if isinstance(source, PostgreSQL) else "timestamp"
         self._digest = source.digest
 
-    def quoted(self, pair: Pair) -> str:
+    def quoted(self, pair: ColumnPair) -> str:
         return pair.column.sql
 
-    def text(self, pair: Pair) -> str:
+    def text(self, pair: ColumnPair) -> str:
         value, kind = pair.column.sql, pair.column.type
         if kind.is_timestamp:
             return f"date_format({value}, 'yyyy-MM-dd HH:mm:ss.SSSSSS') || '{'Z' * (pair.type == self._zoned)}'"

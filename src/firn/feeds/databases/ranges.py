@@ -6,24 +6,27 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from firn.feeds.databases.dialects import Dialect, Pair
+from firn.feeds.databases.dialects import ColumnPair, Dialect
 
 COUNT = 4096
 MOST_LISTED = 1000
 
 
 @dataclass(frozen=True)
-class Ranges:
-    key: Sequence[Pair]
+class KeyRanges:
+    """A division of a table into numbered ranges, which a database and Spark work out alike."""
+
+    key: Sequence[ColumnPair]
     width: int | None = None
     """Of a range of the key's first column, where that is an integer. Otherwise a range is of the key's hashes."""
 
     def number(self, dialect: Dialect) -> str:
+        """SQL for the number of a row's range."""
         if self.width:
             return f"({dialect.quoted(self.key[0])} {dialect.divide} {self.width})"
         return f"mod({dialect.hashed(self.key)}, {COUNT})"
 
-    def hashes(self, dialect: Dialect, rows: str, pairs: Sequence[Pair]) -> str:
+    def hashes(self, dialect: Dialect, rows: str, pairs: Sequence[ColumnPair]) -> str:
         """Each range's number, and its rows' count and sum of hashes, as text."""
         text = dialect.text_type
         return (

@@ -13,24 +13,26 @@ from typing import TYPE_CHECKING, Any
 from firn.core import times
 from firn.core.errors import Failure, FirnError, explained
 from firn.core.names import is_among
-from firn.feeds.databases.dialects import Database, MariaDB, MySQL, Pair, PostgreSQL
-from firn.feeds.log.table import spark_errors
+from firn.feeds.databases.dialects import ColumnPair, DatabaseDialect, MariaDB, MySQL, PostgreSQL
 from firn.feeds.records.spec import ReadSpec
+from firn.lake.session_connection import spark_errors
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 PASSWORD_VARIABLE = "FIRN_SOURCE_PASSWORD"
 FETCH_ROWS = 10_000
-_DIALECTS: dict[str, type[Database]] = {"postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MariaDB}
+_DIALECTS: dict[str, type[DatabaseDialect]] = {"postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MariaDB}
 
 
 @dataclass(frozen=True)
 class SourceTable:
+    """The table or tables in a source database that a feed is compared with."""
+
     label: str
     rows: str
     """SQL that can follow `from`."""
-    pairs: list[Pair]
+    pairs: list[ColumnPair]
     """The columns that are compared."""
     left_out: list[str]
 
@@ -43,7 +45,9 @@ class Replica:
     """By this machine's clock, the time up to which it has every change. None if it does not tell."""
 
 
-class Source:
+class SourceDatabase:
+    """The database at a JDBC URL."""
+
     def __init__(self, spark: SparkSession, url: str) -> None:
         kind = re.match(r"jdbc:(\w+):", url)
         if kind is None or kind[1] not in _DIALECTS:
@@ -62,15 +66,17 @@ class Source:
         self._options |= {"password": os.environ[PASSWORD_VARIABLE]} if PASSWORD_VARIABLE in os.environ else {}
 
     def rows(self, query: str, fetch: int = FETCH_ROWS) -> DataFrame:
+        """A query's rows, fetched so many at a time."""
         reader = self._spark.read.format("jdbc").options(**self._options, fetchsize=fetch)
         return reader.option("dbtable", f"({query}) as firn_rows").load()
 
     def collect(self, query: str) -> list[Any]:
-        """PostgreSQL runs a query in parallel only if all its rows are fetched at once."""
+        """Fetch all of a query's rows at once. Only then does PostgreSQL run it in parallel."""
         with self.explained():
             return list(self.rows(query, fetch=0).collect())
 
     def now(self) -> int:
+        """The time by the database's clock, in microseconds."""
         return int(self.collect(f"select {self.dialect.now} as c0")[0][0])
 
     def replica(self) -> Replica | None:
@@ -84,6 +90,7 @@ class Source:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn a failure to read the source into an error that gives the fix, and shows no password."""
         try:
             yield
         except spark_errors() as error:
@@ -96,13 +103,13 @@ class Source:
             raise Failure(f"cannot read the source: {cause} Check --source and {PASSWORD_VARIABLE}.") from None
 
     def table_of(self, spec: ReadSpec, seen: str | None) -> SourceTable:
-        """`seen` is the table that the feed's records name."""
+        """Find a feed's table, and pair its columns with the feed's. `seen` is the table that its records name."""
         places, feed = self._places(spec, seen), spec.feed
         columns = {spec.column_for(name): (name, type) for name, type in self._tables[places[0]].items()}
         pairs, left_out = [], []
         for column in spec.columns:
             mask = feed.masks.get(column.name)
-            pair = Pair(mask.source if mask else column, *columns.get(column, ("", "")))
+            pair = ColumnPair(mask.source if mask else column, *columns.get(column, ("", "")))
             if pair.is_comparable and not (mask and mask.how == "redact") and not spec.ignores(column.name):
                 pairs.append(pair)
             elif column.name in feed.key:

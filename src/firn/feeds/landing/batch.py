@@ -15,13 +15,16 @@ from firn.feeds.file_names import counted_folder
 from firn.feeds.formats.decoding.text import with_encoding_hint
 from firn.feeds.formats.registry import reader_of
 from firn.feeds.landing import counters, doubting, learning, offsets
-from firn.feeds.landing.completion import Completion
-from firn.feeds.landing.survey import Survey
-from firn.feeds.log import erased, evolution, masking, order, restarts
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.history import History
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import Log
+from firn.feeds.landing.completion import BatchCompletion
+from firn.feeds.landing.survey import BatchSurvey
+from firn.feeds.log import order
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.corrections import restarts
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.hiding import erased, masking
+from firn.feeds.log.history import ChangeHistory
+from firn.feeds.log.state import ControlRow
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 from firn.lake.feed_log import WAITING
@@ -32,24 +35,31 @@ if TYPE_CHECKING:
 MAX_TABLES = 100
 
 
-class Unclean(Exception):
+class NeedsExactReader(Exception):
     """The native readers cannot vouch for every row."""
 
 
-class Held(Exception):
+class FilesHeld(Exception):
     """Some files may not land. Holds the fault of each."""
 
     def __init__(self, faults: dict[str, str]) -> None:
         self.faults = faults
 
 
-class Batch:
-    def __init__(self, log: Log, columns: tuple[Column, ...], generation: int | None = None) -> None:
+class LandingBatch:
+    """The next batch of one log. Give it rows by `reading`, `of_waiting` or `take_as_they_are`, then `commit`.
+
+    Another `generation` than the log's makes it a reload, which forgets most of what was known of the source.
+    """
+
+    def __init__(self, log: FeedLog, columns: tuple[Column, ...], generation: int | None = None) -> None:
         self._log, self._present = log, columns
+        self.first_columns = columns
+        """The log's, before the batch added to them or widened any."""
         self._generation = log.head.generation if generation is None else generation
-        feed, known = log.feed, Facts.of(log.head)
+        feed, known = log.feed, SourceFacts.of(log.head)
         if self._generation != log.head.generation:
-            known = Facts(widened=known.widened, fields=known.fields, apart=known.apart, folders_after="")
+            known = SourceFacts(widened=known.widened, fields=known.fields, apart=known.apart, folders_after="")
         elif known.folders_after is None:
             known = replace(known, folders_after=max(map(counted_folder, log.state.files), default=""))
         if feed.transactions and known.whole_since is None:
@@ -64,8 +74,8 @@ class Batch:
         layouts, tables = evolution.layouts_of(feed, log.head), tuple(feed.options.table or ())
         self.spec = ReadSpec(feed, columns, layouts, tables, erased.subjects_of(log), masking.secret_of(log))
         self.spec = replace(self.spec, apart=known.apart, epoch_units=known.epoch_units)
-        self._completion = Completion(log, self.spec, self._generation, self.facts, self._alter)
-        self.survey = Survey()
+        self._completion = BatchCompletion(log, self.spec, self._generation, self.facts, self._alter)
+        self.survey = BatchSurvey()
         """Of the rows as they were read."""
         self._read: DataFrame | None = None
         self._rows: DataFrame | None = None
@@ -74,7 +84,7 @@ class Batch:
         self.expected_bytes = 0
         """About how much it will take in Parquet, where that is known."""
         self._table = log.head.table
-        self._mixed: Survey | None = None
+        self._mixed: BatchSurvey | None = None
         """Of every table's rows, where it has since left out those of the others."""
 
     @contextmanager
@@ -89,7 +99,7 @@ class Batch:
                 rows = order.as_log_rows(rows, feed, spec.columns, self._generation, began)
                 rows = restarts.placed(order.in_timeline(rows, feed, self.facts), self.facts.restart)
                 rows = order.with_waiting(rows, feed)
-                self.survey = Survey.of(rows)
+                self.survey = BatchSurvey.of(rows)
                 self._learn()
                 if self.spec == spec:
                     self._check()
@@ -113,7 +123,7 @@ class Batch:
         )
         rows = order.in_timeline(due.drop("_firn_due", "_batch", "_landed_at"), self._log.feed, self.facts).persist()
         try:
-            self.survey, self._replaces_waiting = Survey.of(rows), True
+            self.survey, self._replaces_waiting = BatchSurvey.of(rows), True
             self._check_truncates()
             self._take(rows)
             yield
@@ -121,9 +131,9 @@ class Batch:
             rows.unpersist()
 
     def take_as_they_are(self, rows: DataFrame) -> None:
-        """Rows that have their order already."""
+        """Take rows that have their order already, and need no completion."""
         self._rows = rows
-        self.survey = self._completion.survey = Survey.of(rows)
+        self.survey = self._completion.survey = BatchSurvey.of(rows)
 
     def _take(self, rows: DataFrame) -> None:
         self._read = rows.where(f"_kind != '{WAITING}'") if self.survey.waiting else rows
@@ -132,27 +142,29 @@ class Batch:
 
     @property
     def notices(self) -> list[str]:
+        """What the user should know of the batch."""
         return [*self._notices, *self._completion.notices]
 
     def doubt_counters(self, files: list[str]) -> None:
-        """Of its files, where their names are all that orders a key's changes."""
+        """Raise a doubt if unpadded numbers in its files' names put a key's changes in the wrong order."""
         log, feed = self._log, self._log.feed
         if self._rows is None or not feed.key or feed.order_by or feed.traits.has_positions:
             return
         if counters.are_unpadded(log.state.files, files):
             self._alter()
-            if counters.misorder_a_key(History.of(feed, log.table(), self._generation, 0, self._rows)):
+            if counters.misorder_a_key(ChangeHistory.of(log, self._rows, self._generation)):
                 self.doubts.add(doubting.of_counters(feed))
 
     def complete(self) -> None:
-        """From the log as it is now. Call it again after taking rows out."""
+        """Work out the corrections from the log as it is now. Call it again after taking rows out."""
         if self._read is not None:
-            self._completion = Completion(self._log, self.spec, self._generation, self.facts, self._alter)
+            self._completion = BatchCompletion(self._log, self.spec, self._generation, self.facts, self._alter)
             self._rows = self._completion.of(self._read, self.survey)
 
     def commit(
-        self, controls: list[Control], *, is_new_epoch: bool = False, resets_rejected: bool = False, **changes: Any
+        self, controls: list[ControlRow], *, is_new_epoch: bool = False, resets_rejected: bool = False, **changes: Any
     ) -> None:
+        """Give the log the batch's columns, and commit its rows with these controls. `changes` go into the head."""
         log, feed, completion = self._log, self._log.feed, self._completion
         survey = completion.survey
         self._alter()
@@ -224,6 +236,7 @@ class Batch:
         )
 
     def _doubt(self, rows: DataFrame) -> None:
+        """Raise and end the doubts that the batch's own records give cause for."""
         found = self.survey.found
         self.doubts.add(*(each for each in sorted(found.doubts) if not self._is_disproved(each, rows)))
         self.doubts.add(*doubting.of_table_changes(self._log.feed, self._table, found.table_changes))
@@ -241,22 +254,22 @@ class Batch:
         return not all(each.where(is_filled).isEmpty() for each in (rows, *landed))
 
     def _follow_loads(self) -> None:
-        feed, head, times = self._log.feed, self._log.head, self.facts.times
+        """Track DMS's full loads, which tell when it has started the table again."""
+        feed = self._log.feed
         if (loads_of := reader_of(feed).loads_of) is None:
             return
-        if head.newest_change and not head.source and self._generation == head.generation:
-            times = {"change": [head.newest_change] * 2}  # The first release kept no times.
-        loads = loads_of(feed, times, self.survey.found.times)
+        loads = loads_of(feed, self.facts.times, self.survey.found.times)
         restart = max(filter(None, (self.facts.restart, loads.restart)), default=None)
         self.facts = replace(self.facts, times=loads.times, restart=restart)
         self.doubts += loads.doubts
 
     def _follow_offsets(self) -> None:
+        """Track the offsets in a Kafka sink's files, with a doubt while some are missing."""
         log, facts, counts = self._log, self.facts, self.survey.found.offsets
         if not counts:
             return
         is_open = log.head.has_doubt(DoubtKind.GAP, offsets.SUBJECT)
-        before = [offsets.Gap(*each) for each in facts.gaps if is_open]
+        before = [offsets.OffsetGap(*each) for each in facts.gaps if is_open]
         reached, gaps = offsets.with_files(facts.offsets, before, counts, log.state.files)
         gaps = [] if log.feed.options.compacted else gaps
         self.facts = replace(facts, offsets=reached, gaps=[list(each) for each in gaps])
@@ -285,14 +298,15 @@ class Batch:
             self.doubts.add(doubting.of_new_table(self._log.feed, head.table, *map(str, others)))
 
     def _learn(self) -> None:
+        """Revise the spec by what the survey found, or raise if the rows cannot land as they were read."""
         survey = self.survey
         if survey.unclean:
-            raise Unclean
+            raise NeedsExactReader
         for file, fault, stops_feed in survey.faults:
             if stops_feed:
                 raise Failure(f"{file}: {fault}")
         if survey.faults:
-            raise Held(
+            raise FilesHeld(
                 {file: with_encoding_hint(file, fault, survey.found, self.spec) for file, fault, _ in survey.faults}
             )
         if not self.spec.tables and (own := self._own_table()):

@@ -8,22 +8,23 @@ from typing import TYPE_CHECKING
 
 from firn.core.sql import literal
 from firn.feeds.feed import SOURCE_TABLE
-from firn.feeds.landing.survey import Survey
-from firn.feeds.log import (
+from firn.feeds.landing.survey import BatchSurvey
+from firn.feeds.log import order
+from firn.feeds.log.columns import reshaping
+from firn.feeds.log.corrections import (
     counting,
     cuts,
     displaced,
     inheritance,
-    order,
-    reshaping,
     restarts,
     shards,
     snapshots,
     timeline,
+    unplaced,
 )
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.history import History
-from firn.feeds.log.table import Log
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.history import ChangeHistory
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.findings import merged_snapshots
 from firn.feeds.records.spec import ReadSpec
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
@@ -40,32 +41,41 @@ MENDED_BY_A_SNAPSHOT = (
 )
 
 
-class Completion:
-    def __init__(self, log: Log, spec: ReadSpec, generation: int, facts: Facts, alter: Callable[[], None]) -> None:
+class BatchCompletion:
+    """Runs the rules of `log.corrections` and `log.columns` that a batch needs, and gathers what they find.
+
+    Each step takes the rows so far and the survey of those that were read. It gives the rows with its corrections, or
+    None if it has none.
+    """
+
+    def __init__(
+        self, log: FeedLog, spec: ReadSpec, generation: int, facts: SourceFacts, alter: Callable[[], None]
+    ) -> None:
         """`alter` gives the log the batch's columns, and is called before the log is read."""
         self._log, self._feed, self._generation, self._alter = log, log.feed, generation, alter
         self._spec = spec
         self.facts, self.notices, self.doubts = facts, list[str](), DoubtChanges()
         self.has_removals, self.has_unplaced = log.head.has_removals, log.head.has_unplaced_deletes
-        self.survey = Survey()
+        self.survey = BatchSurvey()
         """Of the rows as they were last completed."""
 
-    def of(self, rows: DataFrame, survey: Survey) -> DataFrame:
+    def of(self, rows: DataFrame, survey: BatchSurvey) -> DataFrame:
+        """The rows to commit: these, in their final places, and their corrections."""
         self.survey = survey
         steps = [self._by_table, self._in_timeline, self._after_restart, self._after_snapshots, self._filled]
         keyed = [self._placed, self._tombstones_placed, self._undisplaced, self._inherited]
         steps += keyed if self._feed.key else [self._counted]
         for step in (*steps, self._cut, self._mended):
             if (completed := step(rows, survey)) is not None:
-                rows, self.survey = completed, Survey.of(completed)
+                rows, self.survey = completed, BatchSurvey.of(completed)
         self._judge_snapshots(rows, survey)
         if self._feed.key and len(self.facts.tables) > 1 and survey.rows and SOURCE_TABLE not in self._feed.key:
             shards.refuse_collisions(self._history(rows))
         return rows
 
-    def _history(self, rows: DataFrame) -> History:
+    def _history(self, rows: DataFrame) -> ChangeHistory:
         self._alter()
-        return History.of(self._feed, self._log.table(), self._generation, self._log.head.batch + 1, rows)
+        return ChangeHistory.of(self._log, rows, self._generation)
 
     @property
     def _is_late(self) -> bool:
@@ -83,12 +93,13 @@ class Completion:
     def _is_by_table(self) -> bool:
         return self.facts.is_by_table(self._feed)
 
-    def _is_first_load(self, read: Survey) -> bool:
-        """Nothing but one snapshot, which may be large, and has nothing to be compared with."""
+    def _is_first_load(self, read: BatchSurvey) -> bool:
+        """Whether the batch is the log's first, and only one snapshot. That may be large, and needs no comparing."""
         is_one = len({each[1:3] for each in read.found.snapshots}) == 1
         return is_one and read.rows == read.loads and not self._log.head.high
 
-    def _by_table(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _by_table(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """In a feed of several tables, turn a truncate into a cut of its own table's rows."""
         from pyspark.sql.functions import expr
 
         if not (read.truncates and self._is_by_table):
@@ -100,7 +111,8 @@ class Completion:
         is_cut = f"_op = 'truncate' and {order.mark_sql('table')} is not null"
         return rows.withColumn("_op", expr(f"if({is_cut}, 'cut', _op)"))
 
-    def _in_timeline(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _in_timeline(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Look for new eras and compressed transactions, and move the changes that they concern."""
         if self._feed.order_by:
             return None
         before, head = self.facts, self._log.head
@@ -136,14 +148,16 @@ class Completion:
             self.doubts.confirm(Doubt(DoubtKind.ORDER, cause, fix, BINLOG))
         self.facts = facts
 
-    def _after_restart(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _after_restart(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Start a new era if DMS has started the table again."""
         restart, head = self.facts.restart, self._log.head
-        if restart is None or (restart, self._generation) == (Facts.of(head).restart, head.generation):
+        if restart is None or (restart, self._generation) == (SourceFacts.of(head).restart, head.generation):
             return None
         self.has_removals |= bool(head.batch) and not self._feed.key
         return restarts.restarted(self._history(rows), restart)
 
-    def _after_snapshots(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _after_snapshots(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Put a truncate before each snapshot, where snapshots replace the rows."""
         facts, replaces = self.facts, snapshots.replaces_rows(self._feed)
         self.facts = replace(facts, replaces_snapshots=replaces and bool(facts.snapshots))
         if not (replaces and facts.snapshots and (read.found.snapshots or self.facts != facts)):
@@ -151,7 +165,8 @@ class Completion:
         history = self._history(rows)
         return history.plus(cuts.before_snapshots(history, facts.snapshots, self._is_by_table)).new
 
-    def _judge_snapshots(self, rows: DataFrame, read: Survey) -> None:
+    def _judge_snapshots(self, rows: DataFrame, read: BatchSurvey) -> None:
+        """Raise or end the doubts about the latest snapshot, and end those that a whole one mends."""
         feed, facts, head = self._feed, self.facts, self._log.head
         if feed.counts_rows and feed.traits.is_connect and read.loads and not self._is_first_load(read):
             self._judge_incremental(rows)
@@ -175,23 +190,21 @@ class Completion:
             cause = "An incremental snapshot has sent rows again, and with no key they count twice."
             self.doubts.add(Doubt(DoubtKind.REPEATED_ROWS, cause, "Declare `key`, or take a blocking snapshot."))
 
-    def _placed(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _placed(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Place the changes that have no position, once the feed has had any."""
         self.has_unplaced |= bool(read.unplaced if self._feed.order_by else read.stand_ins)
         if not self.has_unplaced:
             return None
-        return self._with_placed(rows, by_arrival=bool(self._feed.order_by))
+        return unplaced.placed(self._history(rows), self._generation, by_arrival=bool(self._feed.order_by))
 
-    def _tombstones_placed(self, rows: DataFrame, read: Survey) -> DataFrame | None:
-        """One that follows no delete has no position. A key's messages come in order, so none can arrive late."""
+    def _tombstones_placed(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Place a stream's tombstones that follow no delete. A key's messages come in order, so none is late."""
         feed = self._feed
         has_some = read.unplaced and feed.is_stream and feed.traits.is_connect and not feed.order_by
-        return self._with_placed(rows, by_arrival=True) if has_some else None
+        return unplaced.placed(self._history(rows), self._generation, by_arrival=True) if has_some else None
 
-    def _with_placed(self, rows: DataFrame, *, by_arrival: bool) -> DataFrame:
-        self._alter()
-        return order.with_unplaced_placed(rows, self._log.table(), self._feed, self._generation, by_arrival)
-
-    def _undisplaced(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _undisplaced(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Write an insert again where the delete after it was about its key's earlier row."""
         facts, is_late = self.facts, self._is_late
         if not (read.movers or (facts.has_moves and is_late)):
             return None
@@ -200,17 +213,18 @@ class Completion:
         self.facts = replace(facts, has_moves=True, has_pairs=facts.has_pairs or has_pairs)
         if not (has_pairs or (facts.has_pairs and is_late)):
             return None
-        return history.plus(displaced.corrections(history, rows)).new
+        return history.plus(displaced.corrections(history, is_whole=False)).new
 
-    def _inherited(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _inherited(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Carry unchanged values across key changes."""
         head = self._log.head
         unchanged = sorted({*head.unchanged, *read.unchanged})
         if not (unchanged and (read.heirs or (head.has_heirs and self._is_late))):
             return None
-        self._alter()
-        return inheritance.with_values_inherited(rows, self._log.table(), self._feed, self._generation, unchanged)
+        return inheritance.with_values_inherited(self._history(rows), unchanged)
 
-    def _counted(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _counted(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """In a feed with no key, have each delete take away one equal row."""
         feed = self._feed
         is_by_values = read.deletes or (self.has_removals and self._is_late)
         is_doubted = self._log.head.has_doubt(DoubtKind.UNMATCHED_DELETE)
@@ -225,17 +239,21 @@ class Completion:
         self.has_removals = True
         return history.plus(corrections).new
 
-    def _counted_history(self, rows: DataFrame) -> History:
+    def _counted_history(self, rows: DataFrame) -> ChangeHistory:
         return reshaping.as_they_are_now(self._history(rows), reshaping.plan_of(self._spec, self.facts))
 
-    def _filled(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _filled(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Give new changes the values that they lack only because they have an older shape."""
         plan = reshaping.plan_of(self._spec, self.facts)
         has_old_rows = plan.concerns(self.survey.low, read.found.shapes)
         has_gaps = plan.twins or (has_old_rows and any(fill.value for fill in plan.fills))
         return reshaping.with_gaps_filled(rows, plan) if has_gaps and self.survey.rows else None
 
-    def _mended(self, rows: DataFrame, read: Survey) -> DataFrame | None:
-        """The whole log is read when the plan is new, and while it leaves a doubt open."""
+    def _mended(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Mend the old rows that an alteration of the columns has changed, or raise a doubt.
+
+        The whole log is read when the plan is new, and while it leaves a doubt open.
+        """
         plan = reshaping.plan_of(self._spec, self.facts)
         is_new, has_old_rows = plan.digest != self.facts.mended, plan.concerns(self.survey.low, read.found.shapes)
         self.facts = replace(self.facts, mended=plan.digest)
@@ -251,7 +269,8 @@ class Completion:
         self.has_removals |= not self._feed.key
         return history.plus(corrections).new
 
-    def _cut(self, rows: DataFrame, read: Survey) -> DataFrame | None:
+    def _cut(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
+        """Delete the rows of a table that was truncated, in a feed of several."""
         new, last = self.survey.last_cut, self.facts.last_cut
         if not (new or (self.survey.low or "~") < last):
             return None

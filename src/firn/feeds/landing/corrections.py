@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 from firn.core import times
 from firn.core.sql import identifiers, literal
-from firn.feeds.landing.batch import Batch
+from firn.feeds.landing.batch import LandingBatch
 from firn.feeds.log import order
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import Log
+from firn.feeds.log.state import ControlOp, ControlRow
+from firn.feeds.log.table import FeedLog
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-def land(log: Log, rows: DataFrame, read_at: int) -> str:
-    """`rows` have the feed's columns and `_op`. Gives the name that they have for a file."""
+def land(log: FeedLog, rows: DataFrame, read_at: int) -> str:
+    """Commit rows that have the feed's columns and `_op`. Gives the name that they have for a file."""
     from pyspark.sql.functions import expr
 
     key, batch, table = list(log.feed.key), log.head.batch + 1, log.table()
@@ -38,7 +38,7 @@ def land(log: Log, rows: DataFrame, read_at: int) -> str:
         "cast(null as array<string>) as _unchanged",
         *(f"'{name}' as _source_file", "1L as _row", "string(null) as _detail", "true as _firn_clean"),
     )
-    landing = Batch(log, columns)
+    landing = LandingBatch(log, columns)
     landing.take_as_they_are(shaped)
-    landing.commit([Control("repair", {}, name)], newest_change=log.head.newest_change)
+    landing.commit([ControlRow(ControlOp.REPAIR, {}, name)], newest_change=log.head.newest_change)
     return name

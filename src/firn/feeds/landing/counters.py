@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from firn.core.sql import identifiers
-from firn.feeds.log.history import History
+from firn.feeds.log.history import ChangeHistory
 
 _NUMBER = "[0-9]+"
 
@@ -19,7 +19,7 @@ def are_unpadded(landed: Iterable[str], new: Collection[str]) -> bool:
     return any(names != sorted(names, key=_numbers) for names in alike.values())
 
 
-def misorder_a_key(history: History) -> bool:
+def misorder_a_key(history: ChangeHistory) -> bool:
     """Whether, among such files, a key of the new rows would end up with another row."""
     from pyspark.sql.functions import expr
 
@@ -28,8 +28,7 @@ def misorder_a_key(history: History) -> bool:
     numbers = f"transform(regexp_extract_all({base}, '{_NUMBER}', 0), number -> lpad(number, 40, '0'))"
     row = f"if(_op = 'D', '', {history.values_sql})"
     groups = (
-        history.standing.where("_op != 'L'")
-        .join(history.new.select(*key), history.key, "left_semi")
+        history.of_new_keys.where("_op != 'L'")
         .groupBy(*key, expr(folder), expr(f"regexp_replace({base}, '{_NUMBER}', '0')"))
         .agg(expr(f"max_by({row}, _order) != max_by({row}, struct({numbers}, _order)) as _firn_differs"))
     )

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from firn.core.names import counted
 from firn.feeds.feed import Feed
 from firn.feeds.landing import offsets
-from firn.feeds.log.state import State
-from firn.feeds.log.table import Log
+from firn.feeds.log.state import LogState
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.findings import TableChange
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.transports.interfaces import FileEntry
@@ -22,7 +22,7 @@ NEW_TABLE = "new "
 """How the subject begins where no statement, but only its records, tell of a table's new name."""
 
 
-def review(log: Log) -> None:
+def review(log: FeedLog) -> None:
     """Ends the doubts that the declaration has since settled."""
     feed, head, changes = log.feed, log.head, DoubtChanges()
     for doubt in head.stored_doubts:
@@ -52,9 +52,12 @@ def _is_settled(doubt: Doubt, feed: Feed) -> bool:
     return False
 
 
-def of_vanished_files(feed: Feed, state: State, listed: Collection[str]) -> DoubtChanges:
-    """DMS answers a truncate by deleting the table's files. The subject is the last batch whose files have gone."""
-    changes, standing = DoubtChanges(), _standing(state)
+def of_vanished_files(feed: Feed, state: LogState, listed: Collection[str]) -> DoubtChanges:
+    """Raise a doubt when every file that had landed is gone, and end it if one of them is back.
+
+    DMS answers a truncate by deleting the table's files. The subject is the last batch whose files have gone.
+    """
+    changes, standing = DoubtChanges(), state.standing_files
     oldest_left = min((batch for name, batch in standing.items() if name in listed), default=None)
     raised = [doubt for doubt in state.head.stored_doubts if doubt.kind is DoubtKind.FILES_GONE]
     for doubt in raised:
@@ -70,13 +73,18 @@ def of_vanished_files(feed: Feed, state: State, listed: Collection[str]) -> Doub
     return changes
 
 
-def of_waiting_files(feed: Feed, state: State, waiting: Collection[str], landing: Iterable[str] = ()) -> DoubtChanges:
-    """While only the newest files wait, the table is late, and not wrong."""
+def of_waiting_files(
+    feed: Feed, state: LogState, waiting: Collection[str], landing: Iterable[str] = ()
+) -> DoubtChanges:
+    """Raise a doubt while a file waits although later ones have landed.
+
+    While only the newest files wait, the table is late, and not wrong.
+    """
     changes = DoubtChanges()
     changes.end(DoubtKind.WAITING_FILE)
     if not waiting:
         return changes
-    last = max((source_order(feed, name) for name in (*_standing(state), *landing)), default=None)
+    last = max((source_order(feed, name) for name in (*state.standing_files, *landing)), default=None)
     if passed := sorted(name for name in waiting if last and source_order(feed, name) < last):
         others = f", with {counted(len(passed) - 1, 'other file')}," * (len(passed) > 1)
         changes.confirm(
@@ -93,19 +101,24 @@ def of_waiting_files(feed: Feed, state: State, waiting: Collection[str], landing
 
 
 def of_names(feed: Feed, entries: list[FileEntry], new: set[str]) -> list[Doubt]:
+    """A doubt if the files' names may not give the order of their changes."""
     cause = None if feed.order_by else disorder(feed, entries, new)
     fix = f"Changes may apply out of order. Declare an order_by, or run `firn verify {feed.name} --repair`."
     return [Doubt(DoubtKind.ORDER, cause, fix, FILE_NAMES)] if cause else []
 
 
 def of_counters(feed: Feed) -> Doubt:
+    """The doubt about unpadded numbers in the files' names."""
     cause = "Files whose numbers are not padded sort as 10 before 9, so an older row of a key has won."
     fix = f"Declare an order_by; or pad the numbers in the files' names, and run `firn reload {feed.name}`."
     return Doubt(DoubtKind.ORDER, cause, fix, FILE_NAMES)
 
 
 def of_table_changes(feed: Feed, own: str | None, found: Iterable[TableChange]) -> list[Doubt]:
-    """`own` is the table that the feed takes without the option. A rename among the tables that it takes is none."""
+    """The doubts about statements that renamed or dropped a table that the feed takes.
+
+    `own` is the table that the feed takes without the option. A rename among the tables that it takes is none.
+    """
     doubts = []
     for change in sorted(found):
         taken = [name for name in change.tables if _takes(feed.options.table or [own or feed.name], feed, name)]
@@ -124,6 +137,7 @@ def of_table_changes(feed: Feed, own: str | None, found: Iterable[TableChange]) 
 
 
 def of_new_table(feed: Feed, own: str, other: str) -> Doubt:
+    """The doubt about a table whose records have given way to those of another with the same columns."""
     return Doubt(
         DoubtKind.RENAMED_TABLE,
         f"The records of {own} have given way to those of {other}, with the same columns, which do not land.",
@@ -139,12 +153,3 @@ def _follow_rename(feed: Feed) -> str:
 
 def _takes(tables: Iterable[str], feed: Feed, name: str) -> bool:
     return ReadSpec(feed, feed.columns, tables=tuple(tables)).takes_table(*name.split("."))
-
-
-def _standing(state: State) -> dict[str, int]:
-    """The files whose rows are in the table, each with its last batch."""
-    return {
-        name: versions[-1].batch
-        for name, versions in state.files.items()
-        if versions[-1].status == "landed" and versions[-1].generation == state.head.generation
-    }

@@ -11,7 +11,7 @@ from firn.feeds.executors import shipped
 from firn.feeds.feed import Feed
 from firn.feeds.formats.decoding import avro
 from firn.feeds.formats.registry import reader_of
-from firn.feeds.landing.arrivals import Arrival
+from firn.feeds.landing.arrivals import FileArrival
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.rows import tasks
 from firn.feeds.rows.builder import READ_COLUMNS, RecordOrigin
@@ -24,7 +24,8 @@ TASK_BYTES = 16 << 20
 TASK_FILES = 200
 
 
-def origin_of(feed: Feed, arrival: Arrival, folders_after: str | None) -> RecordOrigin:
+def origin_of(feed: Feed, arrival: FileArrival, folders_after: str | None) -> RecordOrigin:
+    """What the readers must know of a file: its name, and its place among the others."""
     name, traits = arrival.entry.name, feed.traits
     return RecordOrigin(
         name,
@@ -35,8 +36,9 @@ def origin_of(feed: Feed, arrival: Arrival, folders_after: str | None) -> Record
 
 
 def of_files(
-    spark: SparkSession, store: FileStore, arrivals: list[Arrival], origins: list[RecordOrigin], spec: ReadSpec
+    spark: SparkSession, store: FileStore, arrivals: list[FileArrival], origins: list[RecordOrigin], spec: ReadSpec
 ) -> DataFrame:
+    """The rows of some files. Small files share a task."""
     shares: list[list[tasks.FileToRead]] = []
     size = 0
     for arrival, origin in zip(arrivals, origins, strict=True):
@@ -51,11 +53,13 @@ def of_files(
 
 
 def of_payloads(delivery: StreamDelivery, spec: ReadSpec) -> DataFrame:
+    """The rows of what one pull took from a stream."""
     task = partial(tasks.read_payloads, reader_of(spec.feed), spec, delivery.schemas, delivery.completed)
     return _mapped(delivery.payloads, spec, task)
 
 
 def of_rejected(rejects: DataFrame, spec: ReadSpec) -> DataFrame:
+    """The rows of rejected records, read again."""
     schemas: avro.Schemas = {}
     if spec.options.schema_registry:
         from firn.feeds.transports.kafka import MOST_SCHEMAS, registry
@@ -67,6 +71,7 @@ def of_rejected(rejects: DataFrame, spec: ReadSpec) -> DataFrame:
 
 
 def of_source_rows(rows: DataFrame, spec: ReadSpec) -> DataFrame:
+    """A source database's rows, typed and masked as the feed's own are."""
     return _mapped(rows, spec, partial(tasks.read_source_rows, spec))
 
 

@@ -14,23 +14,27 @@ from typing import TYPE_CHECKING, Any
 from firn.core import bars, errors
 from firn.core.errors import Failure, FirnError
 from firn.core.types import Column
-from firn.feeds.landing import arrivals, doubting, notices
-from firn.feeds.landing.arrivals import Arrival
-from firn.feeds.log import evolution, removal, snapshots
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.history import History
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import Log, Overtaken, spark_errors
+from firn.feeds.landing import arrivals, doubting
+from firn.feeds.landing.arrivals import FileArrival
+from firn.feeds.log import removal
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.corrections import snapshots
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.history import ChangeHistory
+from firn.feeds.log.state import ControlOp, ControlRow, FileStatus
+from firn.feeds.log.table import FeedLog
 from firn.feeds.report import FeedReport
 from firn.feeds.transports import store_at, stream_at
 from firn.feeds.transports.interfaces import AbsentStream, FileStore
+from firn.lake.commits import Overtaken
 from firn.lake.feed_doubts import Doubt
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
+from firn.lake.session_connection import spark_errors
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from firn.feeds.landing.batch import Batch
+    from firn.feeds.landing.batch import LandingBatch
 
 Progress = Callable[[str], object]
 MAX_CACHED_PARQUET_BYTES = 128 << 20
@@ -40,8 +44,8 @@ ATTEMPTS = 3
 
 
 @dataclass
-class Tally:
-    """Grows as a command works on a feed, so that what was committed before a failure is still reported."""
+class FeedTally:
+    """What a command has done to a feed so far. What was committed before a failure is thus still reported."""
 
     files: int = 0
     rows: int = 0
@@ -51,9 +55,9 @@ class Tally:
     held: dict[str, str] = field(default_factory=dict)
 
 
-def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
+def reported(log: FeedLog, work: Callable[[FeedTally], None]) -> FeedReport:
     """Does the work, again if another writer got in first, and turns a failure into the feed's report."""
-    tally, error = Tally(), None
+    tally, error = FeedTally(), None
     for _ in range(ATTEMPTS):
         try:
             tally.held, error = {}, None
@@ -85,6 +89,7 @@ def reported(log: Log, work: Callable[[Tally], None]) -> FeedReport:
 
 
 def explained(error: Exception) -> str:
+    """An error as a feed's report gives it: short, and with no trace."""
     if isinstance(error, FirnError):
         return str(error)
     # A Python worker's error comes with its traceback first.
@@ -92,7 +97,8 @@ def explained(error: Exception) -> str:
     return errors.explained(text if isinstance(error, spark_errors()) else f"{type(error).__name__}: {error}")
 
 
-def land(log: Log, progress: Progress, tally: Tally) -> None:
+def land(log: FeedLog, progress: Progress, tally: FeedTally) -> None:
+    """Bring the log in line with its declaration, and land all that the feed has waiting."""
     feed = log.feed
     columns = None if log.followed == evolution.fingerprint(feed) else evolution.follow_declaration(log)
     _refuse_stored_updates(log)
@@ -124,23 +130,25 @@ def land(log: Log, progress: Progress, tally: Tally) -> None:
     log.commit_doubts(doubting.of_waiting_files(feed, log.state, tally.held))
 
 
-def apply_waiting(log: Log, cut: Cut | None, marked: Callable[[DataFrame], DataFrame], tally: Tally) -> None:
-    from firn.feeds.landing.batch import Batch
+def apply_waiting(
+    log: FeedLog, cut: TransactionCut | None, marked: Callable[[DataFrame], DataFrame], tally: FeedTally
+) -> None:
+    """Commit a cut: the waiting rows that `marked` says are due become changes. A log that has it is left alone."""
+    from firn.feeds.landing.batch import LandingBatch
 
     log.refresh()
-    if cut and Cut.of(log.head).number >= cut.number:
+    if cut and TransactionCut.of(log.head).number >= cut.number:
         return
-    columns = evolution.follow_declaration(log)
-    batch = Batch(log, columns)
+    batch = LandingBatch(log, evolution.follow_declaration(log))
     with batch.of_waiting(marked(log.waiting())):
         batch.commit([], cut=cut and asdict(replace(cut, batch=log.head.batch + 1)))
-    count_in(tally, log, batch, columns)
+    count_batch(tally, log, batch)
 
 
-def _refuse_stored_updates(log: Log) -> None:
-    """An earlier Firn, or the feed while it had a key, stored each update as a row."""
-    if log.feed.counts_rows and log.head.batch and not Facts.of(log.head).counts_rows:
-        history = History.of(log.feed, log.table(), log.head.generation, 0)
+def _refuse_stored_updates(log: FeedLog) -> None:
+    """Stop a feed with no key whose log has each update as a row, as it does if the feed once had a key."""
+    if log.feed.counts_rows and log.head.batch and not SourceFacts.of(log.head).counts_rows:
+        history = ChangeHistory.of(log)
         is_old = "_op = 'U'" if log.head.has_removals else "_op in ('U', 'D')"
         if not history.standing.where(is_old).isEmpty():
             raise Failure(
@@ -149,64 +157,66 @@ def _refuse_stored_updates(log: Log) -> None:
             )
 
 
-def _follow_resnapshot(log: Log) -> None:
-    """The option also applies to the snapshots that have landed."""
-    facts = Facts.of(log.head)
+def _follow_resnapshot(log: FeedLog) -> None:
+    """Apply `resnapshot: replace` to the snapshots that landed before it was set."""
+    facts = SourceFacts.of(log.head)
     if facts.snapshots and snapshots.replaces_rows(log.feed) and not facts.replaces_snapshots:
         from firn.feeds.landing import exact
-        from firn.feeds.landing.batch import Batch
+        from firn.feeds.landing.batch import LandingBatch
 
-        batch = Batch(log, evolution.follow_declaration(log))
+        batch = LandingBatch(log, evolution.follow_declaration(log))
         with batch.reading(partial(exact.of_rejected, log.rejects().limit(0)), cache=False):
             batch.commit([])
 
 
 def land_files(
-    log: Log,
+    log: FeedLog,
     store: FileStore,
-    planned: list[Arrival],
+    planned: list[FileArrival],
     columns: tuple[Column, ...],
-    tally: Tally,
-    controls: tuple[Control, ...] = (),
+    tally: FeedTally,
+    controls: tuple[ControlRow, ...] = (),
     raised: Sequence[Doubt] = (),
     **changes: Any,
 ) -> None:
     """Commits the files that can be read whole. With `controls`, as for a reload, it is all of them or none."""
-    from firn.feeds.landing.batch import Batch, Held
+    from firn.feeds.landing.batch import FilesHeld, LandingBatch
 
-    def commit(batch: Batch) -> None:
+    def commit(batch: LandingBatch) -> None:
         with ThreadPoolExecutor(8) as pool:
             is_still = list(pool.map(store.is_unchanged, (arrival.entry for arrival in planned)))
         if moving := [arrival.entry.name for arrival, still in zip(planned, is_still, strict=True) if not still]:
-            raise Held(dict.fromkeys(moving, "it changed while it was read. It lands once it is complete."))
+            raise FilesHeld(dict.fromkeys(moving, "it changed while it was read. It lands once it is complete."))
         if replaced := {each.entry.name: each.replaces_from for each in planned if each.replaces_from is not None}:
-            tally.removed += removal.remove(log, files=replaced, status="replaced")
+            tally.removed += removal.remove(log, files=replaced, status=FileStatus.REPLACED)
             batch.complete()
         names = [arrival.entry.name for arrival in planned]
         batch.doubt_counters(names)
         batch.doubts.add(*raised)
         batch.doubts += doubting.of_waiting_files(log.feed, log.state, tally.held, names)
         batch.commit([*controls, *(arrival.control for arrival in planned)], **changes)
-        count_in(tally, log, batch, columns)
-        tally.files += sum(arrival.status == "landed" for arrival in planned)
-        tally.notices += notices.of_files(log.feed, planned)
+        count_batch(tally, log, batch)
+        tally.files += sum(arrival.status is FileStatus.LANDED for arrival in planned)
+        tally.notices += arrivals.notices_of(planned)
 
     while planned or controls:
-        to_read = [arrival for arrival in planned if arrival.status == "landed"]
+        to_read = [arrival for arrival in planned if arrival.status is FileStatus.LANDED]
         try:
-            _read(log, store, to_read, Batch(log, columns, changes.get("generation")), commit)
+            _read(log, store, to_read, LandingBatch(log, columns, changes.get("generation")), commit)
             return
-        except Held as held:
+        except FilesHeld as held:
             tally.held |= held.faults
             if controls:
                 return
             planned = [arrival for arrival in planned if arrival.entry.name not in held.faults]
 
 
-def _read(log: Log, store: FileStore, files: list[Arrival], batch: Batch, then: Callable[[Batch], None]) -> None:
-    """With Spark's own readers where they can vouch for every row, else with the exact ones."""
+def _read(
+    log: FeedLog, store: FileStore, files: list[FileArrival], batch: LandingBatch, then: Callable[[LandingBatch], None]
+) -> None:
+    """Read files into the batch, `then` go on. Spark's own reader is tried first, and else the exact ones."""
     from firn.feeds.landing import exact, native
-    from firn.feeds.landing.batch import Unclean
+    from firn.feeds.landing.batch import NeedsExactReader
 
     if not files:
         return then(batch)
@@ -214,7 +224,7 @@ def _read(log: Log, store: FileStore, files: list[Arrival], batch: Batch, then: 
     before, origins = log.head.commit, [exact.origin_of(log.feed, each, batch.facts.folders_after) for each in files]
     try:
         if (rows := native.of_files(log.spark, store, files, origins, batch.spec)) is not None:
-            with suppress(Unclean), batch.reading(lambda _: rows, cache=False):
+            with suppress(NeedsExactReader), batch.reading(lambda _: rows, cache=False):
                 return then(batch)
     except spark_errors():
         # If Spark could not read a file, the exact reader says which and why.
@@ -226,11 +236,12 @@ def _read(log: Log, store: FileStore, files: list[Arrival], batch: Batch, then: 
         return then(batch)
 
 
-def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -> None:
+def count_batch(tally: FeedTally, log: FeedLog, batch: LandingBatch) -> None:
+    """Add a committed batch's counts and notices to the tally."""
     tally.rows += batch.survey.rows
     tally.rejected += batch.survey.rejected
     tally.notices += batch.notices
-    if changed := [f"{column.name} {column.type}" for column in batch.spec.columns if column not in before]:
+    if changed := [f"{each.name} {each.type}" for each in batch.spec.columns if each not in batch.first_columns]:
         tally.notices.append(f"New or widened: {', '.join(changed)[:500]}. Declare a column to fix its type.")
     if log.head.high is None and not log.head.waiting and (others := batch.survey.skipped_tables):
         tally.notices.append(f"No record so far is of the table that the option table names. There are: {others}.")
@@ -238,19 +249,18 @@ def count_in(tally: Tally, log: Log, batch: Batch, before: tuple[Column, ...]) -
         tally.notices.append(f"See {log.feed.schema}.{log.feed.table}__rejected. One is {batch.survey.example}")
 
 
-def _land_stream(log: Log, tally: Tally) -> None:
+def _land_stream(log: FeedLog, tally: FeedTally) -> None:
     from firn.feeds.landing import exact
-    from firn.feeds.landing.batch import Batch
+    from firn.feeds.landing.batch import LandingBatch
 
     stream = stream_at(log.feed.location)
     while delivery := stream.pull(log.spark, log.feed, log.state.positions):
         try:
-            columns = evolution.follow_declaration(log)
-            batch = Batch(log, columns)
+            batch = LandingBatch(log, evolution.follow_declaration(log))
             batch.doubts.add(*delivery.doubts)
             with batch.reading(partial(exact.of_payloads, delivery), cache=True):
-                batch.commit([Control("positions", delivery.positions)])
-            count_in(tally, log, batch, columns)
+                batch.commit([ControlRow(ControlOp.POSITIONS, delivery.positions)])
+            count_batch(tally, log, batch)
         finally:
             delivery.release()
         if not delivery.has_more:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from firn.feeds.feed import MAX_COLUMNS
-from firn.feeds.log import evolution
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.state import State
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.state import FileStatus, LogState
 from firn.feeds.records import spellings
 from firn.feeds.records.findings import ReadFindings
 from firn.feeds.records.shapes import merged_spans
@@ -15,8 +15,8 @@ from firn.feeds.records.spec import ReadSpec
 from firn.feeds.values import epochs
 
 
-def revised(spec: ReadSpec, facts: Facts, found: ReadFindings) -> ReadSpec:
-    """The same, if the records that were read with it need not be read again."""
+def revised(spec: ReadSpec, facts: SourceFacts, found: ReadFindings) -> ReadSpec:
+    """The spec, with room for what was found. It is unchanged if the records need not be read again."""
     if (respelled := spellings.set_apart(spec, facts.fields, found.fields)) != spec:
         return respelled
     mixed = {name: units for name, units in found.epoch_units.items() if len(units) > 1}
@@ -24,12 +24,15 @@ def revised(spec: ReadSpec, facts: Facts, found: ReadFindings) -> ReadSpec:
     return replace(spec, columns=evolution.with_found(spec, found), epoch_units=units)
 
 
-def remembered(spec: ReadSpec, facts: Facts, found: ReadFindings, state: State, is_reload: bool) -> Facts:
+def remembered(
+    spec: ReadSpec, facts: SourceFacts, found: ReadFindings, state: LogState, is_reload: bool
+) -> SourceFacts:
+    """The facts, with the shapes, fields and units of time that the batch has shown."""
     head = state.head
     if found.shapes and not facts.shapes and head.high and not is_reload:
-        # Spark's own reader notes no shapes, and neither did the first release.
+        # The rows so far have no shapes on record, as when Spark's own reader read them.
         facts = facts.with_first_shape(head, [name for name, _ in head.columns], found.shapes[0].shape.table)
-    retracted = {name for name, versions in state.files.items() if versions[-1].status == "retracted"}
+    retracted = {name for name, versions in state.files.items() if versions[-1].status is FileStatus.RETRACTED}
     standing = (
         span._replace(sightings=tuple(each for each in span.sightings if each.file not in retracted))
         for span in facts.shapes
@@ -45,8 +48,8 @@ def remembered(spec: ReadSpec, facts: Facts, found: ReadFindings, state: State, 
     )
 
 
-def notices_of(spec: ReadSpec, facts: Facts, found: ReadFindings, is_wider: bool) -> list[str]:
-    """`facts` are from before the batch."""
+def notices_of(spec: ReadSpec, facts: SourceFacts, found: ReadFindings, is_wider: bool) -> list[str]:
+    """What to tell the user of new fields and columns. `facts` are those from before the batch."""
     told = [
         f"The field {field} is spelled nearly as another, and has the column {name}."
         for field, name in spec.apart.items()

@@ -20,7 +20,7 @@ from firn.core import types
 from firn.core.sql import identifier, literal
 from firn.core.types import Column, SqlType
 from firn.feeds.formats.registry import reader_of
-from firn.feeds.landing.arrivals import Arrival
+from firn.feeds.landing.arrivals import FileArrival
 from firn.feeds.log import per_batch
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.rows.builder import RecordOrigin
@@ -40,7 +40,7 @@ _PLAIN_PATH = re.compile(r"\w+://[\w./=+@ -]+", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Shape:
+class ParquetShape:
     """What files must share to be read in one scan."""
 
     is_load: bool
@@ -52,8 +52,9 @@ class _NotHandled(Exception):
 
 
 def of_files(
-    spark: SparkSession, store: FileStore, arrivals: list[Arrival], origins: list[RecordOrigin], spec: ReadSpec
+    spark: SparkSession, store: FileStore, arrivals: list[FileArrival], origins: list[RecordOrigin], spec: ReadSpec
 ) -> DataFrame | None:
+    """The rows of some files by Spark's own reader, or None if it cannot take this feed or these files."""
     feed, options = spec.feed, spec.options
     stamp = spec.column_for(options.timestamp_column or "")
     if (
@@ -71,7 +72,7 @@ def of_files(
         return None
     origin_of = {origin.file: origin for origin in origins}
     try:
-        by_shape: dict[Shape, list[Arrival]] = {}
+        by_shape: dict[ParquetShape, list[FileArrival]] = {}
         with ThreadPoolExecutor(8) as pool:
             for arrival, shape in zip(
                 arrivals, pool.map(lambda a: _parquet_shape(store, a, spec), arrivals), strict=True
@@ -89,7 +90,7 @@ def of_files(
     return reduce(lambda one, other: one.union(other), scans)
 
 
-def _scan(spark: SparkSession, files: dict[str, RecordOrigin], shape: Shape, spec: ReadSpec) -> DataFrame:
+def _scan(spark: SparkSession, files: dict[str, RecordOrigin], shape: ParquetShape, spec: ReadSpec) -> DataFrame:
     rows, origins = _parquet(spark, list(files), shape, spec), list(files.values())
     paths = [path.split("://")[1].replace(" ", "%20") for path in files]
     # Longest first, in case one path ends in another.
@@ -147,7 +148,7 @@ def _from_text(text: str, type: SqlType) -> str:
     return f"try_cast(concat({text}, 'Z') as {type})" if type == types.TIMESTAMP else f"try_cast({text} as {type})"
 
 
-def _parquet_shape(store: FileStore, arrival: Arrival, spec: ReadSpec) -> Shape:
+def _parquet_shape(store: FileStore, arrival: FileArrival, spec: ReadSpec) -> ParquetShape:
     tail = store.tail(arrival.entry, 1 << 16)
     if not tail.endswith(b"PAR1"):
         raise _NotHandled
@@ -164,10 +165,10 @@ def _parquet_shape(store: FileStore, arrival: Arrival, spec: ReadSpec) -> Shape:
         elif not is_alike and not pa.types.is_signed_integer(field.type) and not arrow_types.is_text(field.type):
             raise _NotHandled
         fields.append(Column(field.name, found))
-    return Shape(spec.feed.traits.is_load(arrival.entry.name), tuple(fields))
+    return ParquetShape(spec.feed.traits.is_load(arrival.entry.name), tuple(fields))
 
 
-def _parquet(spark: SparkSession, paths: list[str], shape: Shape, spec: ReadSpec) -> DataFrame:
+def _parquet(spark: SparkSession, paths: list[str], shape: ParquetShape, spec: ReadSpec) -> DataFrame:
     is_full, fields, is_op_field = shape.is_load, shape.fields, reader_of(spec.feed).is_op_field
     op, checks = "'L'" if is_full else "'I'", []
     values: dict[Column, str] = {}

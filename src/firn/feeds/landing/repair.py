@@ -13,15 +13,16 @@ from firn.core.errors import Failure, FirnError
 from firn.core.times import micros_of
 from firn.feeds import file_names
 from firn.feeds.feed import Feed
-from firn.feeds.landing import accepting, arrivals, exact
-from firn.feeds.landing.arrivals import Arrival
-from firn.feeds.landing.batch import Batch
-from firn.feeds.landing.land import Tally, count_in, land, land_files, reported
-from firn.feeds.log import evolution, folding, order, removal
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.hidden_folders import HiddenFolders
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import LOG_PROPERTIES, Log, open_log
+from firn.feeds.landing import arrivals, exact
+from firn.feeds.landing.arrivals import FileArrival
+from firn.feeds.landing.batch import LandingBatch
+from firn.feeds.landing.land import FeedTally, count_batch, land, land_files, reported
+from firn.feeds.log import accepting, folding, order, removal
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.hiding.hidden_folders import HiddenFolders
+from firn.feeds.log.state import ControlOp, ControlRow, FileStatus
+from firn.feeds.log.table import FeedLog, open_log
 from firn.feeds.report import FeedReport
 from firn.feeds.transports import store_at
 from firn.feeds.transports.interfaces import FileEntry, FileStore
@@ -58,7 +59,7 @@ def retry(host: Host, feed: Feed, *, discard: bool = False) -> FeedReport:
 def hide_rejected(host: Host, feed: Feed) -> FeedReport:
     """Leaves no rejected record with a value that the feed now masks or ignores."""
 
-    def work(log: Log, tally: Tally) -> None:
+    def work(log: FeedLog, tally: FeedTally) -> None:
         if log.head.rejected:
             _retry(False, log, tally)
         if log.head.rejected_until:
@@ -70,36 +71,34 @@ def hide_rejected(host: Host, feed: Feed) -> FeedReport:
 
 
 def mark_clean(host: Host, feed: Feed) -> FeedReport:
+    """Record that the log's history no longer holds values that the feed masks or ignores."""
     return _on_log(host, feed, lambda log, _: log.commit(log.next_head(unclean_before=0, newly_hidden={}), []))
 
 
 def fold(host: Host, feed: Feed, until: int | None, *, is_asked: bool, dry_run: bool) -> FeedReport:
-    def work(log: Log, tally: Tally) -> None:
+    """Fold the feed's log under its option `retain`, no further than the batch `until`."""
+
+    def work(log: FeedLog, tally: FeedTally) -> None:
         if last := folding.fold(log, until, is_asked=is_asked, dry_run=dry_run):
             tally.notices.append(f"fold the changes up to batch {last}")
 
     return _on_log(host, feed, work)
 
 
-def copy_log(log: Log, copy: Log, tables: set[str]) -> None:
+def copy_log(log: FeedLog, copy: FeedLog, tables: set[str]) -> None:
     """Gives the feed a log with the same rows and state. Renamed in the catalog, a table would keep its folder."""
-    from pyspark.sql.functions import col
-
     if log.head.is_removing:
         raise FirnError(f"{log.feed.name}: a retraction or an erasure was interrupted. Run `firn ingest` first.")
     feed = copy.feed
     if feed.table.lower() in tables:
         copy.peek()
         # An earlier try leaves a copy that has landed nothing of its own.
-        is_copy = copy.properties(copy.name).get(FORMER_NAMES, "").split()[-1:] == [log.feed.full_name]
+        is_copy = copy.properties().get(FORMER_NAMES, "").split()[-1:] == [log.feed.full_name]
         if not is_copy or copy.head.heard_at not in (None, log.head.heard_at or log.head.landed_at):
             raise FirnError(f"The table {feed.full_name} exists. Choose another name, or remove that first.")
-    kept = {name: value for name, value in log.properties(log.name).items() if name.startswith("firn.")}
-    writer = log.table().writeTo(copy.name).using("iceberg").partitionedBy(col("_kind"))
+    kept = {name: value for name, value in log.properties().items() if name.startswith("firn.")}
     former = {FORMER_NAMES: f"{kept.get(FORMER_NAMES, '')} {log.feed.full_name}".strip()}
-    for name, value in (LOG_PROPERTIES | kept | former).items():
-        writer = writer.tableProperty(name, value)
-    writer.createOrReplace()
+    copy.replace_table(log.table(), kept | former)
     copy.open({*tables, feed.table.lower()})
     copy.refresh()
     if copy.head.batch:
@@ -107,16 +106,16 @@ def copy_log(log: Log, copy: Log, tables: set[str]) -> None:
     copy.copy_rejected()
 
 
-def _on_log(host: Host, feed: Feed, work: Callable[[Log, Tally], None]) -> FeedReport:
+def _on_log(host: Host, feed: Feed, work: Callable[[FeedLog, FeedTally], None]) -> FeedReport:
     with host.lock("ingest"):
         log = open_log(host, feed)
         return reported(log, partial(work, log))
 
 
-def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> None:
+def _reload(since: datetime | None, all_loads: bool, log: FeedLog, tally: FeedTally) -> None:
     feed, generation = log.feed, log.head.generation + 1
     columns = evolution.follow_declaration(log)
-    truncate = Control("truncate", {"reload": generation}, order=order.generation_prefix(generation))
+    truncate = ControlRow(ControlOp.TRUNCATE, {"reload": generation}, order=order.generation_prefix(generation))
     changes: dict[str, Any] = {
         "generation": generation,
         "truncated": True,
@@ -124,17 +123,19 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
         "resets_rejected": True,
     }
     if feed.is_stream:
-        Batch(log, columns, generation).commit([truncate], is_new_epoch=True, resets_rejected=True, truncated=True)
+        LandingBatch(log, columns, generation).commit(
+            [truncate], is_new_epoch=True, resets_rejected=True, truncated=True
+        )
         tally.notices.append("The table is empty, and fills from where the stream was last read.")
         return
     store = store_at(feed.location)
     planned, cut, traits = _present(log, store), "", feed.traits
     if loads := [each for each in planned if traits.is_load(each.entry.name)]:
-        gone = log.state.files.keys() - {each.entry.name for each in loads}
+        gone = log.state.standing_files.keys() - {each.entry.name for each in loads}
         rewritten = [each for each in loads if not (_is_untouched(log, each.entry) or _has_grown(log, store, each))]
-        is_replaced = rewritten or any(traits.is_load(name) and _is_standing(log, name) for name in gone)
+        is_replaced = rewritten or any(map(traits.is_load, gone))
         if not (is_replaced or since or all_loads):
-            if feed.counts_rows and not Facts.of(log.head).counts_rows:
+            if feed.counts_rows and not SourceFacts.of(log.head).counts_rows:
                 land_files(log, store, planned, columns, tally, (truncate,), **changes)
                 return
             tally.notices.append("Its full load is the one that has landed, so there was nothing to reload.")
@@ -147,13 +148,13 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
             tally.notices.append("Load files that were not written again are left out; --all-loads takes them too.")
         late = {each.entry.name for each in planned if arrivals.is_before_reload(feed, each.entry.name, cut)}
         planned = [
-            replace(each, status="superseded") if each.entry.name in old or each.entry.name in late else each
+            replace(each, status=FileStatus.SUPERSEDED) if each.entry.name in old or each.entry.name in late else each
             for each in planned
             if not (each.entry.name in late and _is_untouched(log, each.entry))
         ]
     elif since and not traits.has_loads:
         planned = [
-            each if each.entry.modified * 1e6 >= micros_of(since) else replace(each, status="superseded")
+            each if each.entry.modified * 1e6 >= micros_of(since) else replace(each, status=FileStatus.SUPERSEDED)
             for each in planned
         ]
     elif traits.has_loads:
@@ -161,24 +162,21 @@ def _reload(since: datetime | None, all_loads: bool, log: Log, tally: Tally) -> 
     land_files(log, store, planned, columns, tally, (truncate,), reloaded_after=cut, **changes)
 
 
-def _present(log: Log, store: FileStore) -> list[Arrival]:
+def _present(log: FeedLog, store: FileStore) -> list[FileArrival]:
     """Every file that is there now and was not retracted."""
     entries = arrivals.as_the_log_names_them(log, store)
     known = {
         name: [versions[-1].size, versions[-1].stamp, versions[-1].digest] for name, versions in log.state.files.items()
     }
     digests = arrivals.digests(store, entries, known)
-    retracted = {(name, v.digest) for name, each in log.state.files.items() for v in each if v.status == "retracted"}
-    present = [Arrival(entry, digests[entry.name]) for entry in entries if entry.name in digests]
+    retracted = {
+        (name, v.digest) for name, each in log.state.files.items() for v in each if v.status is FileStatus.RETRACTED
+    }
+    present = [FileArrival(entry, digests[entry.name]) for entry in entries if entry.name in digests]
     return [each for each in present if (each.entry.name, each.digest) not in retracted]
 
 
-def _is_standing(log: Log, name: str) -> bool:
-    last = log.state.files[name][-1]
-    return last.status == "landed" and last.generation == log.head.generation
-
-
-def _is_untouched(log: Log, entry: FileEntry) -> bool:
+def _is_untouched(log: FeedLog, entry: FileEntry) -> bool:
     """Whether the file is untouched since it landed. An ETag stays when the same bytes are written again."""
     return any(
         (last.size, last.stamp) == (entry.size, entry.stamp) and entry.modified <= last.modified
@@ -186,13 +184,13 @@ def _is_untouched(log: Log, entry: FileEntry) -> bool:
     )
 
 
-def _has_grown(log: Log, store: FileStore, arrival: Arrival) -> bool:
-    """A load that was still being copied when it first landed is no new load."""
+def _has_grown(log: FeedLog, store: FileStore, arrival: FileArrival) -> bool:
+    """Whether a file only has more than what landed. A load that was still being copied is no new load."""
     versions = log.state.files.get(arrival.entry.name)
     return bool(versions and arrivals.as_grown(log.feed, store, arrival, versions, log.state))
 
 
-def _last_superseded(log: Log, present: list[Arrival], load_written: float, since: datetime | None) -> str:
+def _last_superseded(log: FeedLog, present: list[FileArrival], load_written: float, since: datetime | None) -> str:
     """The place of the last change file whose changes the new load already holds."""
     traits = log.feed.traits
     modified = {each.entry.name: each.entry.modified for each in present}
@@ -204,7 +202,7 @@ def _last_superseded(log: Log, present: list[Arrival], load_written: float, sinc
     return max((file_names.place_of(name) for name in older if not traits.is_load(name)), default="")
 
 
-def _retract_file(file: str, log: Log, tally: Tally) -> None:
+def _retract_file(file: str, log: FeedLog, tally: FeedTally) -> None:
     feed = log.feed
     name = file if file in log.state.files else HiddenFolders(log).name_of(Path(file).as_posix())
     if name in log.state.repairs:
@@ -213,29 +211,30 @@ def _retract_file(file: str, log: Log, tally: Tally) -> None:
     if feed.is_stream:
         raise Failure("a stream has no files. Give the time at which the records landed, with --from and --to.")
     versions = log.state.files.get(name, [])
-    controls: tuple[Control, ...] = ()
-    if not any(version.status == "landed" for version in versions):
+    controls: tuple[ControlRow, ...] = ()
+    if not any(version.status is FileStatus.LANDED for version in versions):
         # A file that has not landed can be turned away too, such as one that will never be readable.
         waiting = [each for each in _present(log, store_at(feed.location)) if each.entry.name == name]
-        if versions and (not waiting or versions[-1].status == "retracted"):
+        if versions and (not waiting or versions[-1].status is FileStatus.RETRACTED):
             tally.notices.append(f"{name} was retracted before.")
             return
         if not waiting:
             alike = [known for known in log.state.files if known.rpartition("/")[2] == Path(file).name]
             hint = f"Did you mean {alike[0]}?" if alike else f"Name it relative to {feed.location}."
             raise FirnError(f"no file {file} has landed. {hint}")
-        controls = (Arrival(waiting[0].entry, waiting[0].digest, status="retracted").control,)
+        controls = (FileArrival(waiting[0].entry, waiting[0].digest, status=FileStatus.RETRACTED).control,)
     if not log.head.batch:
-        Batch(log, evolution.follow_declaration(log)).commit(list(controls))
+        LandingBatch(log, evolution.follow_declaration(log)).commit(list(controls))
         return
     tally.removed += removal.remove(log, files={name: 0}, controls=controls)
 
 
-def _retract_range(landed: tuple[int, int], log: Log, tally: Tally) -> None:
+def _retract_range(landed: tuple[int, int], log: FeedLog, tally: FeedTally) -> None:
     # By file as well as by time: the rest of a file that grew, and its retried records, landed later.
     files: dict[str, int] = {}
     for name, versions in log.state.files.items():
-        if batches := [v.batch for v in versions if landed[0] <= v.landed_at < landed[1] and v.status == "landed"]:
+        then = [each for each in versions if landed[0] <= each.landed_at < landed[1]]
+        if batches := [each.batch for each in then if each.status is FileStatus.LANDED]:
             files[name] = min(batches)
     files |= {name: 0 for name, at in log.state.repairs.items() if landed[0] <= at < landed[1]}
     by_time = log.feed.is_stream and log.head.batch > 0
@@ -246,12 +245,12 @@ def _retract_range(landed: tuple[int, int], log: Log, tally: Tally) -> None:
         tally.notices.append(f"Retracted {shown}." if files else "Nothing that is still in the log landed then.")
 
 
-def _retry(discard: bool, log: Log, tally: Tally) -> None:
+def _retry(discard: bool, log: FeedLog, tally: FeedTally) -> None:
     columns = evolution.follow_declaration(log)
     if not log.head.rejected:
         tally.notices.append("It has no rejected records.")
         return
-    batch = Batch(log, columns)
+    batch = LandingBatch(log, columns)
     if discard:
         tally.notices.append(f"Discarded {log.head.rejected:,} rejected records.")
         doubts = [each for each in log.open_doubts if each.kind is DoubtKind.REJECTED]
@@ -261,4 +260,4 @@ def _retry(discard: bool, log: Log, tally: Tally) -> None:
         lambda spec: exact.of_rejected(log.rejects().where(f"_batch <= {log.head.batch}"), spec), cache=True
     ):
         batch.commit([], resets_rejected=True)
-    count_in(tally, log, batch, columns)
+    count_batch(tally, log, batch)

@@ -6,7 +6,8 @@ import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from firn.feeds.log import displaced, inheritance, order
+from firn.feeds.log import order
+from firn.feeds.log.corrections import displaced, inheritance
 from firn.feeds.records.findings import ReadFindings
 from firn.lake.feed_log import WAITING
 
@@ -48,7 +49,9 @@ _MEASURES = {
 
 
 @dataclass(frozen=True)
-class Survey:
+class BatchSurvey:
+    """The counts, bounds and findings of a batch's rows. `_MEASURES` has the SQL for each."""
+
     rows: int = 0
     waiting: int = 0
     oldest_waiting: int | None = None
@@ -76,7 +79,8 @@ class Survey:
     found: ReadFindings = field(default_factory=ReadFindings)
 
     @classmethod
-    def of(cls, rows: DataFrame) -> Survey:
+    def of(cls, rows: DataFrame) -> BatchSurvey:
+        """Survey some rows, in one Spark job."""
         given = rows.selectExpr(*(f"{value} as {name}" for name, value in _MEASURES.items())).collect()[0].asDict()
         found = ReadFindings()
         for note in sorted(given["found"]):
@@ -85,4 +89,5 @@ class Survey:
 
     @property
     def skipped_tables(self) -> str:
+        """The names of a few tables whose records were passed over, for a message."""
         return ", ".join(sorted(self.found.skipped)[:10])

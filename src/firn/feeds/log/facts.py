@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from firn.feeds.feed import Feed
 from firn.feeds.records.findings import SourceSnapshot
 from firn.feeds.records.shapes import ShapeSighting, ShapeSpan, TableShape
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
 from firn.lake.stored import known_fields
 
 
@@ -25,7 +25,9 @@ class Era(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Facts:
+class SourceFacts:
+    """What ingest has learned of a feed's source, such as its snapshots and shapes. It is the head's `source`."""
+
     snapshots: list[SourceSnapshot] = field(default_factory=list)
     eras: list[Era] = field(default_factory=list)
     replaces_snapshots: bool = False
@@ -59,7 +61,7 @@ class Facts:
     offsets: dict[str, list[int]] = field(default_factory=dict)
     """As `offsets.Reached`."""
     gaps: list[list[Any]] = field(default_factory=list)
-    """Each an `offsets.Gap`. They count only while their doubt is open."""
+    """Each an `offsets.OffsetGap`. They count only while their doubt is open."""
     restart: int | None = None
     """When DMS last started the table again."""
     snapshot_start: str = ""
@@ -73,17 +75,16 @@ class Facts:
     """As it was declared."""
 
     @classmethod
-    def of(cls, head: Head) -> Facts:
+    def of(cls, head: LogHead) -> SourceFacts:
+        """Read them from a log's head."""
         given = known_fields(cls, head.source)
         given["snapshots"] = [SourceSnapshot(*each) for each in given.get("snapshots", ())]
         given["eras"] = [Era(*each) for each in given.get("eras", ())]
         given["shapes"] = [ShapeSpan.from_json(each) for each in given.get("shapes", ())]
-        facts, only_shape = cls(**given), head.source.get("shape")  # Format 1 kept the latest alone.
-        table = head.table or min(facts.tables, default="")
-        return facts.with_first_shape(head, only_shape[1], table) if only_shape else facts
+        return cls(**given)
 
-    def with_first_shape(self, head: Head, fields: list[str], table: str) -> Facts:
-        """One that stands for all the changes that have landed, whose own shapes are not known."""
+    def with_first_shape(self, head: LogHead, fields: list[str], table: str) -> SourceFacts:
+        """With one shape that stands for all the changes that have landed, whose own shapes are not known."""
         shape = TableShape(tuple(fields), table, is_whole=True)
         return replace(self, shapes=[ShapeSpan(shape, (ShapeSighting("", 0, "", ""),))], unshaped_until=head.high or "")
 
@@ -92,6 +93,6 @@ class Facts:
         return feed.takes_several_tables or bool(feed.options.table and len(self.tables) > 1)
 
     def to_dict(self) -> dict[str, Any]:
-        """As it reads back from JSON, and without what goes without saying."""
-        blank = vars(Facts())
+        """What a head stores: the fields that differ from their defaults, as they read back from JSON."""
+        blank = vars(SourceFacts())
         return dict(json.loads(json.dumps({name: value for name, value in vars(self).items() if value != blank[name]})))

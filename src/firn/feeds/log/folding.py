@@ -7,17 +7,20 @@ from __future__ import annotations
 
 from firn.core import times
 from firn.core.sql import column_list, identifiers, literal, same_values
-from firn.feeds.log import reshaping
+from firn.feeds.log.columns import reshaping
 from firn.feeds.log.history import IS_DERIVED
 from firn.feeds.log.order import mark_sql
-from firn.feeds.log.table import Log
+from firn.feeds.log.table import FeedLog
 
 WORTH_FOLDING = 0.1
 """A fold may rewrite the whole log, so unless it is asked for, it waits for this share of its rows, or for a day."""
 
 
-def fold(log: Log, until: int | None, *, is_asked: bool, dry_run: bool) -> int:
-    """Goes no further than the batch `until`. Gives the batch up to which it folded, or 0 if there was no need."""
+def fold(log: FeedLog, until: int | None, *, is_asked: bool, dry_run: bool) -> int:
+    """Fold the log, no further than the batch `until`.
+
+    Gives the batch up to which it did, or 0 if there was no need.
+    """
     cutoff = times.now() - int(times.seconds(log.feed.options.retain or "") * 1e6)
     is_old = f"_landed_at < {times.timestamp_sql(cutoff)} and _batch <= {log.head.batch if until is None else until}"
     is_due = f"{is_old} and _batch > {log.head.folded}"
@@ -38,8 +41,10 @@ def fold(log: Log, until: int | None, *, is_asked: bool, dry_run: bool) -> int:
     return int(last)
 
 
-def _superseded(log: Log, last: int) -> str:
-    """A change stays while it has the last value of a column that later ones left out.
+def _superseded(log: FeedLog, last: int) -> str:
+    """The key and order of each change up to the batch `last` that can go.
+
+    A change stays while it has the last value of a column that later ones left out.
 
     Ingest works out a derived change from its key's whole history, so that stays too, but for a column's mend.
     """

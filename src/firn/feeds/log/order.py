@@ -12,7 +12,7 @@ from firn.core.sql import literal
 from firn.core.types import MAX_PRECISION, Column, SqlType
 from firn.feeds.feed import Feed
 from firn.feeds.log import per_batch
-from firn.feeds.log.facts import Facts
+from firn.feeds.log.facts import SourceFacts
 from firn.lake.feed_log import WAITING
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def mark_sql(name: str) -> str:
 
 
 def generation_prefix(generation: int) -> str:
+    """How every `_order` begins after this many reloads."""
     return f"{generation:04x}"
 
 
@@ -55,7 +56,7 @@ def as_log_rows(read: DataFrame, feed: Feed, columns: tuple[Column, ...], genera
 
 
 def with_waiting(rows: DataFrame, feed: Feed) -> DataFrame:
-    """Changes that belong to a transaction wait for it. A reader gives `?` for one of an erased subject."""
+    """Mark the changes that belong to a transaction as waiting. A reader gives `?` for one of an erased subject."""
     from pyspark.sql.functions import expr
 
     if not feed.transactions:
@@ -68,10 +69,12 @@ def with_waiting(rows: DataFrame, feed: Feed) -> DataFrame:
 
 
 def order_sql(prefix: str, position: str, place: str) -> str:
+    """A row's `_order`, from SQL for its parts."""
     return f"concat({prefix}, if(_op = 'L' and {position} is null, '0', '1'), coalesce({position}, ''), '!', {place})"
 
 
-def era_sql(facts: Facts) -> str:
+def era_sql(facts: SourceFacts) -> str:
+    """The part of `_order` that says which era a row is in."""
     cases = []
     for era in sorted(facts.eras, reverse=True):
         is_in = f"{MICROS} >= {era.at}"
@@ -84,12 +87,12 @@ def era_sql(facts: Facts) -> str:
     return f"case {' '.join(cases)} else '1' end" if cases else "'1'"
 
 
-def era_at(facts: Facts, at: int) -> str:
+def era_at(facts: SourceFacts, at: int) -> str:
     """As `era_sql`, by the time alone."""
     return max((f"2{era.at:016x}" for era in facts.eras if era.at <= at), default="1")
 
 
-def timeline_sql(facts: Facts) -> str:
+def timeline_sql(facts: SourceFacts) -> str:
     """A row's order, given its source's eras and snapshots. Learning of another one only ever raises it.
 
     A transaction that was open across a PostgreSQL snapshot has a lower position than the snapshot's rows, and is
@@ -113,7 +116,8 @@ def timeline_sql(facts: Facts) -> str:
     return f"if(_position > '', concat(left(_order, 4), {era_sql(facts)}, {position}, '!', {PLACE}), _order)"
 
 
-def in_timeline(rows: DataFrame, feed: Feed, facts: Facts) -> DataFrame:
+def in_timeline(rows: DataFrame, feed: Feed, facts: SourceFacts) -> DataFrame:
+    """The rows, with the `_order` that `timeline_sql` gives them. A feed with `order_by` keeps its own."""
     from pyspark.sql.functions import expr
 
     sql = timeline_sql(facts)
@@ -121,48 +125,18 @@ def in_timeline(rows: DataFrame, feed: Feed, facts: Facts) -> DataFrame:
 
 
 def record_id_sql(feed: Feed, prefix: str, place: str) -> str:
+    """The `_record_id`, which stands in for the key in a feed that has none, and is null otherwise."""
     return "cast(null as string)" if feed.key else f"md5(concat({prefix}, {place}))"
 
 
 def position_sql(feed: Feed) -> str:
+    """A row's position: the source's own, or the `order_by` values as text that sorts as they do."""
     columns = _order_columns(feed)
     if not columns:
         return "_position"
     parts = ", ".join(f"coalesce({_sortable_sql(column)}, '')" for column in columns)
     is_empty = " and ".join(f"{column.sql} is null" for column in columns)
     return f"if(_op = 'L' or ({is_empty}), null, concat_ws(',', {parts}))"
-
-
-def with_unplaced_placed(rows: DataFrame, log: DataFrame, feed: Feed, generation: int, by_arrival: bool) -> DataFrame:
-    """A change with no position takes the highest that its key has before it, and is written again if a late file
-    raises that. Deletes often have no `order_by` value, and go by their file; one whose LSN is a stand-in goes by time.
-    """
-    key = [column.sql for column in feed.columns if column.name in feed.key]
-    prefix, by_key = generation_prefix(generation), f"partition by {', '.join(key)}"
-    is_unplaced, before, tie = IS_UNPLACED, PLACE, "''"
-    if not by_arrival:
-        is_unplaced, before, tie = HAS_STAND_IN, f"_changed_at, {PLACE}", f"'#', lpad(hex({MICROS}), 16, '0')"
-    changes = rows.where("_op in ('L', 'I', 'U', 'D')")
-    earlier = (
-        log.where(f"_kind = 'change' and _order >= '{prefix}1'")
-        .join(changes.select(*key), list(feed.key), "left_semi")
-        .selectExpr("*", "true as _firn_clean", "_order as _firn_landed")
-        .drop("_batch", "_landed_at")
-    )
-    borrowed = f"max(if(_position > '', {RANK}, null)) over ({by_key} order by {before})"
-    placed = (
-        changes.selectExpr("*", "cast(null as string) as _firn_landed")
-        .unionByName(earlier)
-        .selectExpr(
-            "*",
-            f"concat(coalesce({borrowed}, '{prefix}1'), {tie}, '!', {PLACE}) as _firn_order",
-            f"max(_firn_landed) over ({by_key}, {PLACE}) as _firn_last",
-        )
-        .where(f"{is_unplaced} and _firn_landed <=> _firn_last and coalesce(_firn_order > _firn_last, true)")
-        .drop("_order", "_firn_landed", "_firn_last")
-        .withColumnRenamed("_firn_order", "_order")
-    )
-    return rows.where(f"not {is_unplaced}").unionByName(placed)
 
 
 def _order_columns(feed: Feed) -> list[Column]:

@@ -12,4 +12,5 @@ def zero_sql(number: str = "_row") -> str:
 
 
 def value_sql(constant: str, number: str = "_row") -> str:
+    """A constant as SQL that stays out of the generated code. `number` is any column of numbers in the rows."""
     return f"array({constant})[{zero_sql(number)}]"

@@ -2,22 +2,57 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
+from firn.lake.stored import known_fields
+
+
+class ControlOp(StrEnum):
+    """What a control row records, as its `_op` spells it."""
+
+    BATCH = "batch"
+    FILE = "file"
+    POSITIONS = "positions"
+    RETRACT = "retract"
+    ERASE = "erase"
+    RENAME = "rename"
+    """The new names of columns by which subjects were erased."""
+    REPAIR = "repair"
+    ACCEPT = "accept"
+    TRUNCATE = "truncate"
+
+
+STATE_OPS = tuple(op for op in ControlOp if op not in (ControlOp.ACCEPT, ControlOp.TRUNCATE))
+"""The rows that a `LogState` is read from."""
 
 
 @dataclass(frozen=True)
-class Control:
-    op: str
+class ControlRow:
+    """A row of the log that records something other than a change, and commits with its batch."""
+
+    op: ControlOp
     detail: dict[str, Any]
     file: str | None = None
     order: str | None = None
 
 
+class FileStatus(StrEnum):
+    """What became of one content of a file."""
+
+    LANDED = "landed"
+    RETRACTED = "retracted"
+    REPLACED = "replaced"
+    """By a later content."""
+    SUPERSEDED = "superseded"
+    """By a reload."""
+
+
 @dataclass
-class Version:
+class FileVersion:
     """One content that a file has had."""
 
     digest: str
@@ -28,56 +63,132 @@ class Version:
     batch: int = 0
     landed_at: int = 0
     generation: int = 0
-    status: str = "landed"
-    """Or `retracted`, `replaced` by a later content, or `superseded` by a reload."""
+    status: FileStatus = FileStatus.LANDED
+
+    def __post_init__(self) -> None:
+        self.status = FileStatus(self.status)  # JSON gives text.
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """The detail of a `retract` row: which rows are to be taken out of the log."""
+
+    files: Mapping[str, int]
+    """Each file, with the first batch whose rows of it go."""
+    landed: Sequence[int] | None
+    """The start and end of a range of time. All that landed in it goes."""
+    status: FileStatus
+    """What the files then count as."""
+    before: int
+    """The batch that records it. No row of that or a later one goes."""
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Retraction:
+        """Read it from a row's detail."""
+        return cls(**known_fields(cls, stored) | {"status": FileStatus(stored["status"])})
+
+
+@dataclass(frozen=True)
+class ErasedValues:
+    """The detail of an `erase` row: the keyed hashes of the subjects' values in some columns."""
+
+    columns: Sequence[str]
+    hashes: Sequence[str]
+    check: str = ""
+    """What recognises the hashes' key."""
+    is_owner: bool = False
+    """Whether the columns name a row's owner, and not the row."""
+    folders: Sequence[str] = ()
+    """The keyed hashes of the folders whose names hold a subject's value."""
+    secret: str = ""
+    """The key itself in place of a check, until `firn move-keys` takes it out."""
+    batch: int = 0
+    """The one that has the row."""
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> ErasedValues:
+        """Read it from a row's detail."""
+        return cls(**known_fields(cls, stored))
+
+    @property
+    def control(self) -> ControlRow:
+        """The row that stores it. Empty fields are left out."""
+        given = {name: value for name, value in vars(self).items() if value and name != "batch"}
+        return ControlRow(ControlOp.ERASE, {"columns": self.columns, "hashes": self.hashes, **given})
 
 
 @dataclass
-class State:
-    head: Head = field(default_factory=Head)
-    files: dict[str, list[Version]] = field(default_factory=dict)
+class LogState:
+    """All that ingest must know of a log to go on: its head, and the files, positions and erasures on record."""
+
+    head: LogHead = field(default_factory=LogHead)
+    files: dict[str, list[FileVersion]] = field(default_factory=dict)
     positions: dict[str, Any] | None = None
-    erasures: list[dict[str, Any]] = field(default_factory=list)
+    erasures: list[ErasedValues] = field(default_factory=list)
     repairs: dict[str, int] = field(default_factory=dict)
     """The batches of `firn verify --repair`, by the name that their rows have for a file, with their landing times."""
-    removal: dict[str, Any] | None = None
-    """The detail of the `retract` row whose rows may still be in the log."""
+    removal: Retraction | None = None
+    """The retraction whose rows may still be in the log."""
 
-    def apply(self, head: Head, controls: list[Control]) -> None:
-        self.head = head
+    def is_standing(self, version: FileVersion) -> bool:
+        """Whether a content's rows are in the table: it landed since the last reload, and was not taken out."""
+        return version.status is FileStatus.LANDED and version.generation == self.head.generation
+
+    @property
+    def standing_files(self) -> dict[str, int]:
+        """The files whose latest content is standing, each with its last batch."""
+        return {name: versions[-1].batch for name, versions in self.files.items() if self.is_standing(versions[-1])}
+
+    def apply(self, head: LogHead, controls: list[ControlRow]) -> None:
+        """Move on by one batch."""
+        self.head, landed_at = head, head.landed_at or 0
         for control in controls:
-            if control.op == "file" and control.file:
-                version = Version(
-                    **control.detail, batch=head.batch, landed_at=head.landed_at or 0, generation=head.generation
-                )
-                self.files.setdefault(control.file, []).append(version)
-            elif control.op == "retract":
-                self._retract(control.detail)
-            elif control.op == "positions":
-                self.positions = control.detail
-            elif control.op == "erase":
-                self.erasures.append({**control.detail, "batch": head.batch})
-            elif control.op == "rename":
-                for each in self.erasures:
-                    each["columns"] = [control.detail.get(name, name) for name in each["columns"]]
-            elif control.op == "repair" and control.file:
-                self.repairs[control.file] = head.landed_at or 0
+            detail = control.detail
+            match control.op:
+                case ControlOp.FILE if control.file:
+                    version = FileVersion(**detail, batch=head.batch, landed_at=landed_at, generation=head.generation)
+                    self.files.setdefault(control.file, []).append(version)
+                case ControlOp.RETRACT:
+                    self._retract(Retraction.from_dict(detail))
+                case ControlOp.POSITIONS:
+                    self.positions = detail
+                case ControlOp.ERASE:
+                    self.erasures.append(ErasedValues.from_dict({**detail, "batch": head.batch}))
+                case ControlOp.RENAME:
+                    self.erasures = [
+                        replace(each, columns=[detail.get(name, name) for name in each.columns])
+                        for each in self.erasures
+                    ]
+                case ControlOp.REPAIR if control.file:
+                    self.repairs[control.file] = landed_at
         if not head.is_removing:
             self.removal = None
 
-    def _retract(self, removal: dict[str, Any]) -> None:
+    def _retract(self, removal: Retraction) -> None:
         self.removal = removal
-        for name, first_batch in removal["files"].items():
+        for name, first_batch in removal.files.items():
             self.repairs.pop(name, None)
             for version in self.files.get(name, ()):
-                if version.batch >= first_batch and version.status == "landed":
-                    version.status = removal["status"]
+                if version.batch >= first_batch and version.status is FileStatus.LANDED:
+                    version.status = removal.status
 
     def to_dict(self) -> dict[str, Any]:
-        files = {name: [list(vars(version).values()) for version in versions] for name, versions in self.files.items()}
-        return {**vars(self), "head": asdict(self.head), "files": files}
+        """The state as it is cached between commands."""
+        return vars(self) | {
+            "head": asdict(self.head),
+            "files": {name: [list(vars(each).values()) for each in versions] for name, versions in self.files.items()},
+            "erasures": [vars(each) for each in self.erasures],
+            "removal": self.removal and vars(self.removal),
+        }
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> State:
-        files = {name: [Version(*values) for values in versions] for name, versions in stored["files"].items()}
-        return cls(**{**stored, "head": Head.from_dict(stored["head"]), "files": files})
+    def from_dict(cls, stored: dict[str, Any]) -> LogState:
+        """Read what `to_dict` gave."""
+        return cls(
+            LogHead.from_dict(stored["head"]),
+            {name: [FileVersion(*values) for values in versions] for name, versions in stored["files"].items()},
+            stored["positions"],
+            [ErasedValues.from_dict(each) for each in stored["erasures"]],
+            stored["repairs"],
+            stored["removal"] and Retraction.from_dict(stored["removal"]),
+        )

@@ -10,26 +10,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from firn.feeds.log.table import Log
-from firn.feeds.transactions.cuts import Boundaries, last_cut
+from firn.feeds.log.table import FeedLog
+from firn.feeds.transactions.cuts import TransactionBoundaries, last_cut
 from firn.lake.feed_doubts import DoubtChanges
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
 
 if TYPE_CHECKING:
     from firn.feeds.host import Host
 
 
-def boundaries_of(host: Host, logs: Sequence[Log]) -> Boundaries:
-
+def boundaries_of(host: Host, logs: Sequence[FeedLog]) -> TransactionBoundaries:
+    """The way to find where the transactions of these feeds end: by DMS's files, or by Debezium's records."""
     from firn.feeds.transactions import files, records
 
-    return files.ByFiles(logs) if logs[0].feed.traits.has_loads else records.ByRecords(host, logs)
+    return files.FileBoundaries(logs) if logs[0].feed.traits.has_loads else records.RecordBoundaries(host, logs)
 
 
-def settle(logs: Sequence[Log], boundaries: Boundaries, apply: Callable[[list[Log], Cut], bool]) -> str | None:
-    """`apply` commits a cut to some logs, and tells whether all took it. Gives what any rows still wait for."""
+def settle(
+    logs: Sequence[FeedLog], boundaries: TransactionBoundaries, apply: Callable[[list[FeedLog], TransactionCut], bool]
+) -> str | None:
+    """Finish the last cut, then make the next one if more transactions are whole. Gives what rows still wait for.
+
+    `apply` commits a cut to some logs, and tells whether all took it.
+    """
     cut = last_cut(logs)
-    behind = [log for log in logs if Cut.of(log.head).number < cut.feeds.get(log.feed.full_name, 0)]
+    behind = [log for log in logs if TransactionCut.of(log.head).number < cut.feeds.get(log.feed.full_name, 0)]
     if (behind and not apply(behind, cut)) or not any(log.head.waiting for log in logs):
         return None
     reach = boundaries.reach(cut)

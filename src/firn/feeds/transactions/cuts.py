@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from firn.feeds.log.table import Log
+from firn.feeds.log.table import FeedLog
 from firn.lake.feed_doubts import Doubt
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
 @dataclass(frozen=True)
-class Reach:
+class TransactionReach:
     """How far the transactions have arrived whole."""
 
     until: str = ""
@@ -29,17 +29,19 @@ class Reach:
     """For each feed that goes on without some changes up to there."""
 
 
-class Boundaries(Protocol):
+class TransactionBoundaries(Protocol):
     """How one format tells where transactions end."""
 
     def land(self) -> None:
-        """Before the feeds land."""
+        """Land what tells of the transactions' ends. It is called before the feeds land."""
 
-    def reach(self, last: Cut) -> Reach: ...
+    def reach(self, last: TransactionCut) -> TransactionReach:
+        """How far the transactions after the last cut have arrived whole."""
 
-    def marked(self, log: Log, waiting: DataFrame, cut: Cut) -> DataFrame:
-        """With `_firn_due`: whether a row is within the cut."""
+    def marked(self, log: FeedLog, waiting: DataFrame, cut: TransactionCut) -> DataFrame:
+        """A log's waiting rows, each with `_firn_due`: whether it is within the cut."""
 
 
-def last_cut(logs: Sequence[Log]) -> Cut:
-    return max((Cut.of(log.head) for log in logs), key=lambda cut: cut.number)
+def last_cut(logs: Sequence[FeedLog]) -> TransactionCut:
+    """The latest cut that any of the logs has."""
+    return max((TransactionCut.of(log.head) for log in logs), key=lambda cut: cut.number)

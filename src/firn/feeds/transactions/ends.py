@@ -25,7 +25,10 @@ _SHARED = ("start", "accept_gap", *(name for own in STREAMS.values() for name in
 
 
 def feed_of(host: Host, member: Feed) -> Feed:
-    """It is reached as one of the feeds that name it is. It has no doubts: changes wait for what it lacks."""
+    """The feed of the transaction records that `member` names, with the same settings for its transport.
+
+    It has no doubts: changes wait for what it lacks.
+    """
     path = str(member.options.transactions).rstrip("/")
     table = names.TRANSACTIONS + hashlib.sha256(path.encode()).hexdigest()[:8]
     return replace(

@@ -14,12 +14,12 @@ from firn.core.names import counted
 from firn.core.sql import literal
 from firn.feeds.landing.land import land, reported
 from firn.feeds.log import order
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.table import Log, tables_in
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.table import FeedLog
 from firn.feeds.transactions import ends
-from firn.feeds.transactions.cuts import Reach, last_cut
+from firn.feeds.transactions.cuts import TransactionReach, last_cut
 from firn.lake.feed_doubts import Doubt, DoubtKind
-from firn.lake.feed_log import WAITING, Cut
+from firn.lake.feed_log import WAITING, TransactionCut
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -34,30 +34,34 @@ _IS_BINLOG_TRUNCATE = f"(_op = '?truncate' and {order.mark_sql('server')} is not
 _SQL_SERVER_ID = re.compile(r"[0-9a-f]{8}:[0-9a-f]{8}:[0-9a-f]{4}")
 
 
-class ByRecords:
-    def __init__(self, host: Host, logs: Sequence[Log]) -> None:
+class RecordBoundaries:
+    """Finds the ends of Debezium's transactions, by its END records."""
+
+    def __init__(self, host: Host, logs: Sequence[FeedLog]) -> None:
         self._logs = {log.feed.full_name: log for log in logs}
-        self._ends = Log.kept(
+        self._ends = FeedLog.kept(
             host, ends.feed_of(host, max(logs, key=lambda log: log.feed.options.accept_gap or "").feed)
         )
 
     def land(self) -> None:
-        """Read first, an END seldom comes before its changes."""
+        """Land the transaction records. Since they are read first, an END seldom comes before its changes."""
         log = self._ends
-        log.open(tables_in(log.spark, log.feed.schema, create=True))
+        log.open(log.catalog.prepare_schema(log.feed.schema))
         report = reported(log, lambda tally: land(log, lambda _: None, tally))
         if report.error:
             raise Failure(f"its transactions at {log.feed.meta['path']}: {report.error}")
 
-    def reach(self, last: Cut) -> Reach:
+    def reach(self, last: TransactionCut) -> TransactionReach:
+        """Up to the last transaction before one that lacks a change or its END."""
         [found] = self._ends.spark.sql(self._reach_sql(last)).collect()
         until, name, at = found.reached or ("", "", None)
         doubts = {each.feed: self._doubt(each) for each in found.passed}
-        return Reach(
+        return TransactionReach(
             until, name, at, sorted({*found.feeds, *doubts}), self._obstacle(found.short, found.endless), doubts
         )
 
-    def marked(self, log: Log, waiting: DataFrame, cut: Cut) -> DataFrame:
+    def marked(self, log: FeedLog, waiting: DataFrame, cut: TransactionCut) -> DataFrame:
+        """A row is due if its transaction has ended within the cut, or is not waited for."""
         from pyspark.sql.functions import broadcast, expr
 
         until = literal(cut.until)
@@ -93,8 +97,10 @@ class ByRecords:
             group by id
         )"""
 
-    def _reach_sql(self, last: Cut) -> str:
-        """Changes with no END yet hold back every transaction that has a change after theirs.
+    def _reach_sql(self, last: TransactionCut) -> str:
+        """The query for how far the transactions are whole, and for the first that is `short` or `endless`.
+
+        Changes with no END yet hold back every transaction that has a change after theirs.
 
         A transaction ranks by its END. One that needs none, as a truncate or by `accept_gap`, ranks by its BEGIN. So
         the END of the last cut's transaction may be yet to come, and counts changes that no longer wait.
@@ -189,14 +195,14 @@ class ByRecords:
         )
 
 
-def _started(log: Log) -> int:
+def _started(log: FeedLog) -> int:
     """The time up to which a feed's changes landed without waiting, or were never read."""
-    since, start = Facts.of(log.head).whole_since, log.feed.options.start
+    since, start = SourceFacts.of(log.head).whole_since, log.feed.options.start
     landed = (log.head.newest_change or 0) if since is None else since
     return max(landed, 0 if start in ("earliest", "latest") else _micros(start), 0)
 
 
-def _since(log: Log) -> int:
+def _since(log: FeedLog) -> int:
     """The time up to which a feed's changes are not waited for, and do not wait."""
     accepted = log.feed.options.accept_gap
     return max(_started(log), _micros(accepted) if accepted else 0)
@@ -206,7 +212,7 @@ def _micros(time: str) -> int:
     return times.micros_of(datetime.fromisoformat(time))
 
 
-def _pattern(log: Log) -> str:
+def _pattern(log: FeedLog) -> str:
     """Matches the names, such as public.orders, that END records have for a feed's tables."""
     feed, topic = log.feed, log.feed.location.rpartition("/")[2]
     own = log.head.table or (topic if topic.count(".") > 1 else feed.name)

@@ -127,7 +127,7 @@ def _of_feed(now: FeedInput, position: Position) -> Change | None:
     return Landed(before, size, None if is_in_order else low, size == sum(each.updates for each in later))
 
 
-def _rewriting(then: feed_log.Head, now: FeedInput, later: list[feed_log.Head]) -> str:
+def _rewriting(then: feed_log.LogHead, now: FeedInput, later: list[feed_log.LogHead]) -> str:
     if now.head.generation != then.generation:
         return "was reloaded"
     if any(each.is_removing for each in later):

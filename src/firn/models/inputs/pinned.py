@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from firn.core.errors import Failure
 from firn.core.sql import table_sql
 from firn.lake import feed_log
-from firn.lake.feed_log import Cut
+from firn.lake.feed_log import TransactionCut
 from firn.lake.states import Position
 from firn.lake.tables import IcebergSnapshot, IcebergTable, TableHead
 from firn.models.lakehouse import Lakehouse
@@ -43,7 +43,7 @@ class FeedInput:
     """A feed's log, pinned at one batch."""
 
     table: IcebergTable
-    head: feed_log.Head
+    head: feed_log.LogHead
     snapshot: int | None
     batches: Mapping[int, IcebergSnapshot]
     """Those whose snapshots are kept."""
@@ -62,7 +62,7 @@ class FeedInput:
         bound = "" if self.snapshot and not self.until else f" where _batch <= {self.position.batch}"
         return f"(select * from {table_sql(self.table.name)}{pin}{bound})"
 
-    def heads_after(self, batch: int) -> list[feed_log.Head] | None:
+    def heads_after(self, batch: int) -> list[feed_log.LogHead] | None:
         """The heads of the batches after this one. None if the snapshot of one of them has expired."""
         heads = [each.feed for number, each in self.batches.items() if number > batch and each.feed]
         return heads if len(heads) == self.head.batch - batch else None
@@ -131,7 +131,7 @@ def _why_opaque(lake: Lakehouse, name: str) -> str | None:
     if name in lake.graph.managed or name in lake.graph.feeds or name in lake.catalog.inspected:
         return None
     is_table = name.count(".") == 1 or lake.node_at(name) is not None
-    if is_table and lake.catalog.exists(name) and lake.catalog.detail(name, "Provider") == "iceberg":
+    if is_table and lake.catalog.exists(name) and lake.catalog.client.detail(name, "Provider") == "iceberg":
         return None
     return f"{name} is not an Iceberg table, so its changes cannot be seen"
 
@@ -162,28 +162,28 @@ def _between_transactions(lake: Lakehouse, feed: FeedInput) -> FeedInput:
     heads = {
         each: next((s.feed for s in log.ancestry(log.main.snapshot) if s.feed), None) for each, log in logs.items()
     }
-    taken = {each: Cut.of(head).number if head else 0 for each, head in heads.items() if logs[each].exists}
+    taken = {each: TransactionCut.of(head).number if head else 0 for each, head in heads.items() if logs[each].exists}
 
-    def is_whole(cut: Cut) -> bool:
+    def is_whole(cut: TransactionCut) -> bool:
         return all(taken.get(each, number) >= number for each, number in cut.feeds.items())
 
     for batch, snapshot in sorted(feed.batches.items(), reverse=True):
-        if snapshot.feed and snapshot.feed.epoch == feed.head.epoch and is_whole(Cut.of(snapshot.feed)):
+        if snapshot.feed and snapshot.feed.epoch == feed.head.epoch and is_whole(TransactionCut.of(snapshot.feed)):
             earlier = {number: each for number, each in feed.batches.items() if number <= batch}
             return feed if batch == feed.head.batch else FeedInput(feed.table, snapshot.feed, snapshot.id, earlier)
-    if is_whole(Cut.of(feed.head)):
+    if is_whole(TransactionCut.of(feed.head)):
         return feed
     raise Failure(
         f"{name}: the other feeds of its source lack its last transactions. Run `firn ingest` to finish them."
     )
 
 
-def _head_from_rows(lake: Lakehouse, table: IcebergTable) -> feed_log.Head:
+def _head_from_rows(lake: Lakehouse, table: IcebergTable) -> feed_log.LogHead:
     """Read the head from the log's own rows, for one that is empty or whose snapshots another engine has expired."""
     log = table_sql(table.name)
     if table.main.snapshot:
         newest = "where _kind = 'control' and _op = 'batch' order by _batch desc limit 1"
         for row in lake.connection.fetch(f"select _detail from {log} version as of {table.main.snapshot} {newest}"):
-            return feed_log.Head.from_dict(json.loads(row["_detail"]), table.name)
+            return feed_log.LogHead.from_dict(json.loads(row["_detail"]), table.name)
     columns = lake.connection.columns_of(f"select * from {log}")
-    return feed_log.Head(columns=[[name, kind] for name, kind in columns if name not in feed_log.LOG_COLUMNS])
+    return feed_log.LogHead(columns=[[name, kind] for name, kind in columns if name not in feed_log.LOG_COLUMNS])

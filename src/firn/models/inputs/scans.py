@@ -186,7 +186,7 @@ class FeedScan(InputScan):
         super().__init__(lake, now, change)
         self._feed, self._is_latest = now, use.kind == "latest"
         self.rewrites_rows = self._is_latest
-        self._shape = feed_rows.Shape.of(now.head, use.key)
+        self._shape = feed_rows.LogShape.of(now.head, use.key)
         spelt = {name.lower(): name for name, _ in self.columns}
         self.key = tuple(spelt.get(name.lower(), name) for name in use.key)
         # Ingest keeps null out of the key that the log was landed under.
@@ -204,7 +204,7 @@ class FeedScan(InputScan):
         """SQL for its rows. A restriction is applied to the log first, as far as that cannot change a row."""
         feed = self.pinned(old)
         assert isinstance(feed, FeedInput)
-        changes, shape = feed_rows.changes(feed.rows), feed_rows.Shape.of(feed.head, self._shape.key)
+        changes, shape = feed_rows.changes(feed.rows), feed_rows.LogShape.of(feed.head, self._shape.key)
         read = feed_rows.latest if self._is_latest else feed_rows.versions
         if where is None:
             return read(changes, feed.rows, shape)

@@ -17,6 +17,7 @@ from firn.feeds.transports.interfaces import PAYLOAD_SCHEMA, AbsentStream, Strea
 from firn.feeds.transports.kafka import arrivals, headers, registry, settings
 from firn.feeds.transports.kafka.broker import KafkaBroker, KafkaTopic
 from firn.feeds.transports.kafka.positions import KafkaPositions, bounded, is_due_a_commit, lost_tombstones, resumed
+from firn.feeds.transports.rounds import UnfinishedRounds
 from firn.lake.feed_doubts import Doubt
 
 if TYPE_CHECKING:
@@ -34,19 +35,16 @@ class _Goal:
 
     at: int
     offsets: dict[int, int]
-    stopped_at: dict[str, Any] | None = None
 
 
-_GOALS: dict[tuple[str, str], _Goal] = {}
+_UNFINISHED = UnfinishedRounds[_Goal]()
 
 
 def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
     """The next messages after the stored offsets, or None when there is nothing to commit."""
     broker, now = KafkaBroker(feed), _now()
     topic, before, losses = _resumed(broker, feed, positions)
-    goal = _GOALS.pop((feed.schema, feed.table), None)
-    if goal is None or goal.stopped_at != positions:
-        goal = _Goal(now, {})
+    goal = _UNFINISHED.take(feed, positions) or _Goal(now, {})
     wanted = topic.high | {partition: max(at, before.offsets[partition]) for partition, at in goal.offsets.items()}
     end = bounded(before.offsets, wanted, feed.options.max_records or PULL_RECORDS)
     after = replace(before, at=now, offsets=end, level_at=goal.at if end == wanted else before.level_at)
@@ -71,7 +69,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> S
     starts, stamps = arrivals.stamps_around(pieces, before.stamps)
     after = replace(after, stamps=stamps)
     if end != wanted:
-        _GOALS[feed.schema, feed.table] = _Goal(goal.at, wanted, after.to_dict())
+        _UNFINISHED.keep(feed, after.to_dict(), _Goal(goal.at, wanted))
     payloads = messages.coalesce(1 + sum(row.records for row in found) // TASK_RECORDS).selectExpr(
         "value as payload",
         f"concat({literal(topic.name)}, '/', partition) as origin",

@@ -10,6 +10,7 @@ from firn.core.errors import Failure
 from firn.feeds.feed import Feed
 from firn.feeds.transports.gaps import how_to_accept, is_accepted, millis_of, shown
 from firn.feeds.transports.kafka.broker import KafkaTopic
+from firn.lake.migrations.m004_kafka_positions import migrate_kafka_positions
 from firn.lake.stored import FORMAT, require_known
 
 IDLE_COMMITS = 4
@@ -40,8 +41,9 @@ class KafkaPositions:
     def from_dict(cls, stored: dict[str, Any]) -> KafkaPositions:
         """Read stored positions, and refuse those of a newer Firn."""
         require_known("its positions", stored)
-        offsets, stamps, at = dict(stored["offsets"]), dict(stored["stamps"]), stored["at"]
-        return cls(stored["topic"], stored["topic_id"], at, offsets, stamps, stored.get("level_at", at))
+        stored = migrate_kafka_positions(stored)
+        offsets, stamps = dict(stored["offsets"]), dict(stored["stamps"])
+        return cls(stored["topic"], stored["topic_id"], stored["at"], offsets, stamps, stored["level_at"])
 
 
 def resumed(

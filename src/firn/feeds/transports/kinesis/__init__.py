@@ -17,6 +17,7 @@ from firn.feeds.transports.kinesis.api import KinesisApi, StreamDescription
 from firn.feeds.transports.kinesis.positions import KinesisPositions, ShardCursor
 from firn.feeds.transports.kinesis.resuming import next_record, resumed, start_of
 from firn.feeds.transports.kinesis.shards import ShardReader, ShardShare
+from firn.feeds.transports.rounds import UnfinishedRounds
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -38,19 +39,16 @@ class _Round:
     began: int
     level: frozenset[str] = frozenset()
     """The shards that have been read that far."""
-    positions: dict[str, Any] | None = None
 
 
-_UNFINISHED: dict[tuple[str, str], _Round] = {}
+_UNFINISHED = UnfinishedRounds[_Round]()
 
 
 def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> StreamDelivery | None:
     """The next records after the stored positions, or None when there is nothing to commit."""
     api = KinesisApi.of(feed)
     stream = api.describe()
-    current = _UNFINISHED.pop((feed.schema, feed.table), None)
-    if current is None or current.positions != positions:
-        current = _Round(stream.now)
+    current = _UNFINISHED.take(feed, positions) or _Round(stream.now)
     stored = KinesisPositions.from_dict(positions) if positions else None
     before, losses = resumed(api, stream, stored, feed.options)
     due = {shard: cursor for shard, cursor in before.unfinished.items() if shard not in current.level}
@@ -63,7 +61,7 @@ def pull(spark: SparkSession, feed: Feed, positions: dict[str, Any] | None) -> S
     if not (has_more or losses or _is_worth_a_commit(stored, after)):
         return None
     if has_more:
-        _UNFINISHED[feed.schema, feed.table] = _Round(current.began, level, after.to_dict())
+        _UNFINISHED.keep(feed, after.to_dict(), _Round(current.began, level))
     doubts = (gap(feed.name, " ".join(losses), stored.at),) if stored and losses else ()
     return StreamDelivery(payloads, after.to_dict(), has_more, doubts=doubts)
 

@@ -11,17 +11,20 @@ from typing import Any
 from firn.core import types
 from firn.core.errors import Failure
 from firn.core.sql import identifier, literal
-from firn.core.types import Column, SqlType
+from firn.core.types import Column
 from firn.feeds.feed import MAX_COLUMNS, SOURCE_TABLE, Feed, column_name, fold
-from firn.feeds.log import masking, order, reshaping
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import LOG_PROPERTIES, Log
+from firn.feeds.log import order
+from firn.feeds.log.columns import reshaping
+from firn.feeds.log.columns.casts import cast_sql, is_lossy_sql
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.hiding import masking
+from firn.feeds.log.state import ControlOp, ControlRow
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.findings import ReadFindings
 from firn.feeds.records.spec import ReadSpec
 from firn.feeds.values import widening
 from firn.lake.feed_doubts import DoubtChanges, DoubtKind
-from firn.lake.feed_log import LOG_COLUMNS, Head
+from firn.lake.feed_log import LOG_COLUMNS, LogHead
 
 
 def wanted_columns(feed: Feed, present: Iterable[Column], widened: Mapping[str, list[str]]) -> tuple[Column, ...]:
@@ -70,22 +73,24 @@ def with_found(spec: ReadSpec, found: ReadFindings) -> tuple[Column, ...]:
 
 
 def listed(columns: Iterable[Column]) -> list[list[str]]:
+    """Columns as a head stores them: each a name and a type."""
     return [[column.name, str(column.type)] for column in columns]
 
 
 def fingerprint(feed: Feed) -> str:
-    """Of all in a declaration that shapes the table."""
+    """A digest of all in a declaration that shapes the table. It is only cached, so a new one costs one check."""
+    masks = {name: (mask.how, str(mask.source.type)) for name, mask in feed.masks.items()}
     shaping = (listed(feed.columns), feed.key, feed.order_by, feed.options.renamed, feed.options.ignore_columns)
-    return hashlib.sha256(repr((shaping, feed.masks)).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps((shaping, masks)).encode()).hexdigest()[:16]
 
 
-def follow_declaration(log: Log) -> tuple[Column, ...]:
-    """Alters the table, and commits a batch that says so if it already had one."""
+def follow_declaration(log: FeedLog) -> tuple[Column, ...]:
+    """Alter the table to match its declaration, and give its columns. If it has batches, one more says so."""
     feed, head, present = log.feed, log.head, log.columns()
     if not head.batch and present != feed.columns:
         log.refresh()
         head = log.head
-    wanted = wanted_columns(feed, present, Facts.of(head).widened) if head.batch else feed.columns
+    wanted = wanted_columns(feed, present, SourceFacts.of(head).widened) if head.batch else feed.columns
     is_reordered = bool(head.batch) and _is_reordered(feed, head, wanted)
     masks = masking.not_applied(log, {c.name: _renamed(feed, c.name) for c in present}) if head.batch else {}
     hidden = masking.settings_of(feed)
@@ -100,7 +105,7 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
     was_masked = {_renamed(feed, name): how for name, how in head.masks.items()}
     was_ignored = hidden["ignored"] if head.ignored is None else head.ignored
     hides_more = masks or drops or hidden["masks"].items() - was_masked.items() or {*hidden["ignored"]} - {*was_ignored}
-    erased_by = {name for erasure in log.state.erasures for name in erasure["columns"]}
+    erased_by = {name for erasure in log.state.erasures for name in erasure.columns}
     renames = {name: _renamed(feed, name) for name in erased_by if _renamed(feed, name) != name}
     if head.batch and (hides_more or renames or any(getattr(head, name) != value for name, value in changes.items())):
         changes |= hidden | (
@@ -110,11 +115,12 @@ def follow_declaration(log: Log) -> tuple[Column, ...]:
         kept = {column.name for column in wanted}
         changes["unchanged"] = sorted({_renamed(feed, name) for name in head.unchanged} & kept)
         if len(feed.key) != len(head.key):
-            changes["source"] = replace(Facts.of(head), counts_rows=False).to_dict()
+            changes["source"] = replace(SourceFacts.of(head), counts_rows=False).to_dict()
         if is_reordered:
             changes["high"] = log.table().selectExpr("max(_order)").collect()[0][0]
         changes["doubts"] = log.doubts_after(_settled_by_declaration(feed, head, wanted))
-        log.commit(log.next_head(epoch=head.batch + 1, **changes), [Control("rename", renames)] if renames else [])
+        controls = [ControlRow(ControlOp.RENAME, renames)] if renames else []
+        log.commit(log.next_head(epoch=head.batch + 1, **changes), controls)
     if log.followed != fingerprint(feed):
         log.followed = fingerprint(feed)
         log.save()
@@ -127,11 +133,11 @@ def _newly_hidden(feed: Feed, was_masked: Mapping[str, str], was_ignored: Iterab
     return masked | {column_name(name): "redact" for name in ignored}
 
 
-def _settled_by_declaration(feed: Feed, head: Head, columns: tuple[Column, ...]) -> DoubtChanges:
+def _settled_by_declaration(feed: Feed, head: LogHead, columns: tuple[Column, ...]) -> DoubtChanges:
     """Ends the doubts about columns that are now renamed or ignored."""
-    facts, changes = Facts.of(head), DoubtChanges()
+    facts, changes = SourceFacts.of(head), DoubtChanges()
     if facts.shapes:
-        plan = reshaping.plan_of(ReadSpec(feed, columns, apart=facts.apart), facts)
+        plan = reshaping.plan_for(feed, columns, facts)
         asked = {question.doubt.name for question in plan.questions}
         for doubt in head.stored_doubts:
             if doubt.kind in reshaping.KINDS and doubt.name not in asked:
@@ -141,14 +147,18 @@ def _settled_by_declaration(feed: Feed, head: Head, columns: tuple[Column, ...])
     return changes
 
 
-def layouts_of(feed: Feed, head: Head) -> tuple[tuple[str, ...], ...]:
+def layouts_of(feed: Feed, head: LogHead) -> tuple[tuple[str, ...], ...]:
+    """Every order of columns that the feed's files may have: today's, the declared earlier ones and those seen."""
     declared = [column.name for column in feed.columns]
     known = [declared, *(feed.options.earlier_layouts or ()), *head.layouts]
     return tuple(dict.fromkeys(tuple(_renamed(feed, name) for name in layout) for layout in known if layout))
 
 
-def alter(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...]) -> None:
-    """Each statement can be the last before a crash: the next run starts from what the table then has."""
+def alter(log: FeedLog, present: tuple[Column, ...], wanted: tuple[Column, ...]) -> None:
+    """Take the table from its present columns to the wanted ones, in place where Iceberg can, or by a rewrite.
+
+    Each statement can be the last before a crash: the next run starts from what the table then has.
+    """
     sources = _sources(log.feed, present, wanted)
     if any(
         len(olds) > 1
@@ -170,7 +180,7 @@ def alter(log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...]) -> 
         if olds[0].type != new.type:
             statements.append(f"alter column {new.sql} type {new.type}")
     for statement in statements + ([f"add columns ({', '.join(added)})"] if added else []):
-        log.spark.sql(f"alter table {log.name} {statement}")
+        log.catalog.alter(log.feed.full_name, statement)
 
 
 def _renamed(feed: Feed, name: str) -> str:
@@ -185,7 +195,7 @@ def _sources(feed: Feed, present: tuple[Column, ...], wanted: tuple[Column, ...]
     return {column: by_name.get(column.name.lower(), []) for column in wanted}
 
 
-def _is_reordered(feed: Feed, head: Head, wanted: tuple[Column, ...]) -> bool:
+def _is_reordered(feed: Feed, head: LogHead, wanted: tuple[Column, ...]) -> bool:
     if list(feed.order_by) != [_renamed(feed, name) for name in head.order_by]:
         return True
     recorded = {_renamed(feed, name): types.parse_type(type) for name, type in head.columns}
@@ -194,7 +204,7 @@ def _is_reordered(feed: Feed, head: Head, wanted: tuple[Column, ...]) -> bool:
 
 
 def _rewrite(
-    log: Log, present: tuple[Column, ...], wanted: tuple[Column, ...], is_reordered: bool, masks: dict[str, str]
+    log: FeedLog, present: tuple[Column, ...], wanted: tuple[Column, ...], is_reordered: bool, masks: dict[str, str]
 ) -> None:
     """Replaces the table in one commit, for a change that Iceberg cannot make in place."""
     from pyspark.sql import functions
@@ -205,13 +215,13 @@ def _rewrite(
         raise Failure("order_by was removed, but the log did not keep the source's own positions. Put it back.")
     checks = {
         f"some landed values of {old.name} do not fit {new.type}. Declare it as {old.type} again, or as string.": (
-            _is_lossy_sql(old.sql, old.type, new.type)
+            is_lossy_sql(old.sql, old.type, new.type)
         )
         for new, olds in sources.items()
         for old in olds
     }
     values = {
-        new.sql: f"coalesce({', '.join([*(_cast_sql(old.sql, old.type, new.type) for old in olds), 'null'])})"
+        new.sql: f"coalesce({', '.join([*(cast_sql(old.sql, old.type, new.type) for old in olds), 'null'])})"
         if olds
         else f"cast(null as {new.type})"
         for new, olds in sources.items()
@@ -244,58 +254,5 @@ def _rewrite(
             raise Failure("some landed deletes have no value in the new order_by. Put order_by back as it was.")
         reordered = order.order_sql("left(_order, 4)", "_position", order.PLACE)
         rows = rows.withColumn("_order", functions.expr(f"if(_kind = 'change', {reordered}, _order)"))
-    writer = rows.writeTo(log.name).using("iceberg").partitionedBy(functions.col("_kind"))
-    for name, value in (LOG_PROPERTIES | {masking.PROPERTY: json.dumps(masking.settings_of(feed)["masks"])}).items():
-        writer = writer.tableProperty(name, value)
-    writer.replace()
+    log.replace_table(rows, {masking.PROPERTY: json.dumps(masking.settings_of(feed)["masks"])})
     log.refresh()
-
-
-def _parts(value: str, old: SqlType, new: SqlType) -> list[tuple[str, SqlType, Column]]:
-    """For each of a new struct's fields: its old value, and that value's type."""
-    olds = {field.name.lower(): field for field in old.fields}
-    return [
-        (f"{value}.{found.sql}", found.type, field)
-        if (found := olds.get(field.name.lower()))
-        else (f"cast(null as {field.type})", field.type, field)
-        for field in new.fields
-    ]
-
-
-def _cast_sql(value: str, old: SqlType, new: SqlType) -> str:
-    item = f"item{len(value)}"
-    if old == new:
-        return value
-    if old.fields and new.name == "string":
-        return f"to_json({value})"
-    if old.name == "string" and new.fields:
-        return f"from_json({value}, {literal(str(new))}, map('mode', 'FAILFAST'))"
-    if old.name == new.name == "struct":
-        fields = [f"{literal(f.name)}, {_cast_sql(part, type, f.type)}" for part, type, f in _parts(value, old, new)]
-        return f"if({value} is null, null, named_struct({', '.join(fields)}))"
-    if old.name == new.name == "array":
-        return f"transform({value}, {item} -> {_cast_sql(item, old.fields[0].type, new.fields[0].type)})"
-    if old.name == new.name == "map":
-        return f"transform_values({value}, (_, {item}) -> {_cast_sql(item, old.fields[1].type, new.fields[1].type)})"
-    if old.name == "string" and new.name in ("int", "bigint"):
-        return f"try_cast(try_cast({value} as decimal(38,0)) as {new})"
-    return f"try_cast({value} as {new})"
-
-
-def _is_lossy_sql(value: str, old: SqlType, new: SqlType) -> str:
-    item = f"item{len(value)}"
-    if old == new or (new.name == "string" and old.name != "binary") or (old.name == "string" and new.fields):
-        return "false"
-    if old.name == new.name == "struct":
-        return " or ".join(_is_lossy_sql(part, type, f.type) for part, type, f in _parts(value, old, new))
-    if old.name == new.name and old.fields:
-        items = value if old.name == "array" else f"map_values({value})"
-        return f"exists({items}, {item} -> {_is_lossy_sql(item, old.fields[-1].type, new.fields[-1].type)})"
-    if old.fields or new.fields:
-        return f"{value} is not null"
-    cast = _cast_sql(value, old, new)
-    if old.name != "string":
-        return f"not (try_cast({cast} as {old}) <=> {value})"
-    exact = "decimal(38,18)" if new.is_exact_number else "timestamp" if new.name == "date" else str(new)
-    is_same = f"try_cast({cast} as {exact}) <=> try_cast({value} as {exact})"
-    return f"{value} is not null and ({cast} is null or not ({is_same}))"

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from firn.feeds.log.history import IS_DERIVED, History
+from firn.feeds.log.history import IS_DERIVED, ChangeHistory
 from firn.feeds.log.order import PLACE
 from firn.feeds.values.times import FIRST_MICROS
 
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
 
 def placed(rows: DataFrame, restart: int | None) -> DataFrame:
+    """The rows, with those that DMS built after the restart moved into its era."""
     from pyspark.sql.functions import expr
 
     return rows if restart is None else rows.withColumn("_order", expr(_order_sql(restart)))
 
 
-def restarted(history: History, restart: int) -> DataFrame:
+def restarted(history: ChangeHistory, restart: int) -> DataFrame:
     """The new rows in their places, a copy of each landed one that belongs in the era, and the truncate."""
     risen = history.landed.where(f"not {IS_DERIVED} and {_is_after(restart)}")
     copies = placed(risen, restart).dropDuplicates(["_order", "_op"])

@@ -20,6 +20,8 @@ _FOR_A_FUNCTION = (0, "", "{}")
 
 
 class Certainty(Enum):
+    """How sure it is that a column's default is the value that the old rows got."""
+
     SURE = auto()
     UNLESS_COMPUTED = auto()
     """A sequence or a function would look the same, but would not give a later row this very value."""
@@ -27,7 +29,10 @@ class Certainty(Enum):
 
 
 def given_to_old_rows(spec: ReadSpec, shape: TableShape, column: Column) -> tuple[str | None, Certainty]:
-    """As SQL, or None for null. A column that may be null can have got its default after it was added."""
+    """The value that a new column gave the old rows, as SQL or None for null, and how sure that is.
+
+    A column that may be null can have got its default after it was added.
+    """
     # Here, since every command imports this module, and these bring PyArrow.
     from firn.feeds.formats.connect import default_in
     from firn.feeds.values.conversion import convert

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from firn.core.sql import identifier
-from firn.feeds.log.history import IS_DERIVED, History
+from firn.feeds.log.history import IS_DERIVED, ChangeHistory
 from firn.feeds.log.order import MICROS, mark_sql
 
 if TYPE_CHECKING:
@@ -21,7 +21,21 @@ _HOUR = 3600 * 10**6
 _TRANSACTION = f"coalesce({mark_sql('tx')}, if(_position is null, '', string({MICROS})))"
 
 
-def has_pairs(history: History, since: int) -> bool:
+_FOLLOWS_ITS_INSERT = f"{MAY_BE_DISPLACED} and _firn_last._op = 'I' and _firn_last.tx = {_TRANSACTION}"
+_BOTH_ARE_KEY_CHANGES = "_firn_moved and _firn_last._firn_moved"
+_SHOWS_EARLIER_ROW = "_firn_values = _firn_last._firn_had._firn_values"
+_INSERT_IS_NOT_IN_A_LOAD = (
+    f"{mark_sql('tx')} is not null or _firn_last._firn_values != _firn_last._firn_had._firn_values "
+    "or _firn_moved and _firn_last._firn_had._op != 'L'"
+)
+"""A load may already hold the inserted row. Where the two are equal, only a transaction's id rules that out."""
+_CLOSES_PAIR = (
+    f"{_FOLLOWS_ITS_INSERT} and ({_BOTH_ARE_KEY_CHANGES} or {_SHOWS_EARLIER_ROW}) and ({_INSERT_IS_NOT_IN_A_LOAD})"
+)
+"""Whether a delete is about the row that had its key before the insert that it follows, `_firn_last`."""
+
+
+def has_pairs(history: ChangeHistory, since: int) -> bool:
     """Whether a recent transaction inserted a key and later deleted it. This reads only the log's recent files."""
     from pyspark.sql.functions import expr
 
@@ -31,11 +45,9 @@ def has_pairs(history: History, since: int) -> bool:
     return not groups.where("_firn_pair").isEmpty()
 
 
-def corrections(history: History, keys: DataFrame | None) -> DataFrame:
-    """For the keys of these rows, or for all."""
-    changes = history.standing
-    if keys is not None:
-        changes = changes.join(keys.select(*map(identifier, history.key)), history.key, "left_semi")
+def corrections(history: ChangeHistory, *, is_whole: bool) -> DataFrame:
+    """The inserts to write again, and those to take back: for all keys, or for those of the new rows."""
+    changes = history.standing if is_whole else history.of_new_keys
     in_order = f"over ({history.by_key} order by _order)"
     earlier = f"over ({history.by_key} order by _order rows between unbounded preceding and 1 preceding)"
     is_ours = f"{mark_sql('derived')} <=> 'displaced'"
@@ -72,13 +84,3 @@ def corrections(history: History, keys: DataFrame | None) -> DataFrame:
     )
     values = {n: f"if(_firn_should, _firn_row.{identifier(n)}, {identifier(n)})" for n in history.columns}
     return history.derived(judged, "displaced", {**values, "_op": "if(_firn_should, 'U', 'D')"})
-
-
-# The delete follows an insert of its transaction, and both are halves of key changes or it shows the earlier row.
-# A load may already hold the inserted row, which only a transaction's id rules out.
-_CLOSES_PAIR = f"""
-    {MAY_BE_DISPLACED} and _firn_last._op = 'I' and _firn_last.tx = {_TRANSACTION}
-    and (_firn_moved and _firn_last._firn_moved or _firn_values = _firn_last._firn_had._firn_values)
-    and ({mark_sql("tx")} is not null or _firn_last._firn_values != _firn_last._firn_had._firn_values
-        or _firn_moved and _firn_last._firn_had._op != 'L')
-"""

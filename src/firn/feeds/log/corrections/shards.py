@@ -5,11 +5,11 @@ from __future__ import annotations
 from firn.core.errors import Failure
 from firn.core.sql import identifier
 from firn.feeds.feed import SOURCE_TABLE
-from firn.feeds.log.history import History
+from firn.feeds.log.history import ChangeHistory
 from firn.feeds.log.order import mark_sql
 
 
-def refuse_collisions(history: History) -> None:
+def refuse_collisions(history: ChangeHistory) -> None:
     """Stops the feed if a row of one table would take the place of another table's, among the new changes' keys.
 
     A row that moves to another partition is deleted from the first. A table that was renamed goes on updating its rows
@@ -21,8 +21,7 @@ def refuse_collisions(history: History) -> None:
     has_wildcard = bool(set("*?[") & set("".join(feed.options.table or ())))
     is_own_row = "true" if has_wildcard else "min_by(_op, _order) in ('L', 'I')"
     by_table = (
-        history.standing.join(history.new.select(*key), history.key, "left_semi")
-        .selectExpr("*", f"{mark_sql('table')} as _firn_table")
+        history.of_new_keys.selectExpr("*", f"{mark_sql('table')} as _firn_table")
         .where("_firn_table is not null")
         .join(history.last_cuts, "_firn_table", "left")
         .where("_order > coalesce(_firn_cut._order, '')")

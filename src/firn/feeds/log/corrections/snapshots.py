@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from firn.core.names import counted
 from firn.core.sql import literal
 from firn.feeds.feed import Feed
-from firn.feeds.log.history import History
+from firn.feeds.log.history import ChangeHistory
 from firn.feeds.log.order import RANK, mark_sql
 from firn.feeds.records.findings import SourceSnapshot
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class LatestSnapshot:
-    """Where a feed takes several tables, it stands for the latest of each."""
+    """What is known of the source table's latest snapshot. With several tables, it stands for that of each."""
 
     start: str
     """The order below which a change came before it."""
@@ -35,12 +35,18 @@ class LatestSnapshot:
 
 
 def replaces_rows(feed: Feed) -> bool:
-    """With a key, a snapshot of some rows is as likely as one of all, and looks the same."""
+    """Whether a new snapshot removes the rows that it lacks. By default it does only in a feed with no key.
+
+    With a key, a snapshot of some rows is as likely as one of all, and looks the same.
+    """
     return not feed.order_by and (feed.options.resnapshot or ("merge" if feed.key else "replace")) == "replace"
 
 
-def judged(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
-    """While it arrives, it is no cause for doubt as long as it only repeats the rows that were there."""
+def judged(history: ChangeHistory, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
+    """The latest snapshot, with a doubt if only a part has landed, or if it lacks rows that the table has.
+
+    While it arrives, it is no cause for doubt as long as it only repeats the rows that were there.
+    """
     feed, found = history.feed, _latest(history, snapshots, is_by_table)
     lacking = altered = 0
     if found.has_older_rows and not replaces_rows(feed):
@@ -61,7 +67,7 @@ def judged(history: History, snapshots: list[SourceSnapshot], is_by_table: bool)
     return replace(found, is_whole=found.has_ended and not lacking)
 
 
-def _latest(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
+def _latest(history: ChangeHistory, snapshots: list[SourceSnapshot], is_by_table: bool) -> LatestSnapshot:
     from pyspark.sql.functions import expr
 
     is_later, end = "_order > _firn_start", mark_sql("end")
@@ -84,7 +90,7 @@ def _latest(history: History, snapshots: list[SourceSnapshot], is_by_table: bool
     )
 
 
-def _differences(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> tuple[int, int]:
+def _differences(history: ChangeHistory, snapshots: list[SourceSnapshot], is_by_table: bool) -> tuple[int, int]:
     """How many standing rows it lacks, and how many it has added or altered."""
     by_order = f"over ({history.by_key} order by _order)"
     was = f"lag(if(_op = 'D', null, {history.values_sql})) {by_order}"
@@ -96,9 +102,9 @@ def _differences(history: History, snapshots: list[SourceSnapshot], is_by_table:
     return lacking, altered
 
 
-def has_repeated_rows(history: History, snapshots: list[SourceSnapshot]) -> bool:
+def has_repeated_rows(history: ChangeHistory, snapshots: list[SourceSnapshot]) -> bool:
     """With no key: whether an incremental snapshot's new rows equal rows that came from elsewhere in the log."""
-    own = history.new.where(f"_op = 'L' and _position > '' and not {_is_of(snapshots)}")
+    own = history.new.where(f"_op = 'L' and _position > '' and not {is_row_of(snapshots)}")
     read, others = (
         rows.selectExpr(f"{history.values_sql} as _firn_values", f"_position as {name}")
         for rows, name in ((own, "read_at"), (history.standing.where("_op != 'D'"), "other"))
@@ -106,7 +112,8 @@ def has_repeated_rows(history: History, snapshots: list[SourceSnapshot]) -> bool
     return not read.join(others, "_firn_values").where("other < read_at").isEmpty()
 
 
-def _is_of(snapshots: list[SourceSnapshot]) -> str:
+def is_row_of(snapshots: list[SourceSnapshot]) -> str:
+    """The condition for a row of one of these snapshots."""
     positions = ", ".join(sorted({literal(each.position) for each in snapshots}))
     return f"(_op = 'L' and _position in ({positions}))" if snapshots else "false"
 
@@ -116,5 +123,5 @@ def _with_start(rows: DataFrame, snapshots: list[SourceSnapshot], is_by_table: b
     from pyspark.sql.functions import broadcast, expr
 
     table = f"coalesce({mark_sql('table') if is_by_table else 'null'}, '') as _firn_table"
-    starts = rows.where(_is_of(snapshots)).groupBy(expr(table)).agg(expr(f"max({RANK}) as _firn_start"))
+    starts = rows.where(is_row_of(snapshots)).groupBy(expr(table)).agg(expr(f"max({RANK}) as _firn_start"))
     return rows.selectExpr("*", table).join(broadcast(starts), "_firn_table", "left")

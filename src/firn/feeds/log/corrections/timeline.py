@@ -13,8 +13,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from firn.core.sql import literal
-from firn.feeds.log.facts import Era, Facts
-from firn.feeds.log.history import IS_DERIVED, History
+from firn.feeds.log.facts import Era, SourceFacts
+from firn.feeds.log.history import IS_DERIVED, ChangeHistory
 from firn.feeds.log.order import BINLOG_EVENT, MICROS, era_sql, mark_sql, timeline_sql
 from firn.feeds.records.findings import SourceSnapshot
 from firn.feeds.rows.sightings import FIRST_ROW
@@ -24,7 +24,7 @@ CLOCK_SLACK = 60 * 10**6
 MAX_ROUNDS = 10
 
 
-class Point(NamedTuple):
+class BinlogPoint(NamedTuple):
     """A binlog event."""
 
     era: str
@@ -36,7 +36,7 @@ class Point(NamedTuple):
     number: int | None
 
 
-def stale_snapshots(history: History, snapshots: list[SourceSnapshot]) -> set[Era]:
+def stale_snapshots(history: ChangeHistory, snapshots: list[SourceSnapshot]) -> set[Era]:
     """An era for each snapshot that was taken long after its position."""
     timed = [each for each in snapshots if each.is_by_time]
     stale = [one for one in timed if any(one[:2] == other[:2] and other.at < one.at and one.name for other in timed)]
@@ -56,7 +56,7 @@ def _signs_of_staleness(snapshot: SourceSnapshot) -> tuple[str, str, str]:
     return f"_op = 'L' and _position = {position} and {is_older}", is_overtaken, f"{is_overtaken} and {began_before}"
 
 
-def with_failovers(history: History, facts: Facts, near: str) -> tuple[Facts, bool]:
+def with_failovers(history: ChangeHistory, facts: SourceFacts, near: str) -> tuple[SourceFacts, bool]:
     """The eras that the changes `near` the new ones call for, and whether a break is left that nothing proves."""
     from pyspark.sql.functions import expr
 
@@ -70,15 +70,18 @@ def with_failovers(history: History, facts: Facts, near: str) -> tuple[Facts, bo
         extremes = ", ".join(f"{end}_by({point}, {way})" for end in ("min", "max") for way in ways)
         groups = (f"concat({era_sql(facts)})", "left(_position, ascii(_position) - 63)", *marks[:2])
         found = events.groupBy(*map(expr, groups)).agg(expr(f"array({extremes}) as points")).select("points").collect()
-        eras, is_in_doubt = breaks({Point(*each) for row in found for each in row[0]})
+        eras, is_in_doubt = breaks({BinlogPoint(*each) for row in found for each in row[0]})
         if eras <= set(facts.eras):
             break
         facts = replace(facts, eras=sorted({*facts.eras, *eras}))
     return facts, is_in_doubt
 
 
-def breaks(points: Iterable[Point]) -> tuple[set[Era], bool]:
-    """In each era, the first event that came after another with a higher position."""
+def breaks(points: Iterable[BinlogPoint]) -> tuple[set[Era], bool]:
+    """The new eras that these events prove, and whether a break is left in doubt.
+
+    In each era, a new one starts at the first event that came after another with a higher position.
+    """
     eras, is_in_doubt = set(), False
     for _, group in groupby(sorted(points, key=lambda point: point.era), key=lambda point: point.era):
         listed = _without_first_snapshot(list(group))
@@ -96,7 +99,7 @@ def breaks(points: Iterable[Point]) -> tuple[set[Era], bool]:
     return eras, is_in_doubt
 
 
-def _without_first_snapshot(points: list[Point]) -> list[Point]:
+def _without_first_snapshot(points: list[BinlogPoint]) -> list[BinlogPoint]:
     """A snapshot's position is from when it began, but its time is from when it reached the table, or in another zone.
 
     So one whose position comes just before all the changes is the start of the history, whatever its time.
@@ -112,7 +115,7 @@ def _file_of(position: str) -> int:
     return int(position[1 : ord(position[0]) - 63], 16)
 
 
-def with_compression(history: History, facts: Facts, low: str) -> Facts:
+def with_compression(history: ChangeHistory, facts: SourceFacts, low: str) -> SourceFacts:
     """Looks for a compressed transaction among the changes from the binlog event of the order `low` on.
 
     All its changes have one position, and `row` starts again with each statement: two different ones have row 0.
@@ -134,7 +137,7 @@ def with_compression(history: History, facts: Facts, low: str) -> Facts:
     return replace(facts, compressed_from=min(filter(None, (facts.compressed_from, found)), default=""))
 
 
-def _is_after(point: Point, other: Point) -> bool:
+def _is_after(point: BinlogPoint, other: BinlogPoint) -> bool:
     if point.series and point.series == other.series:
         return (point.number or 0) > (other.number or 0)
     # A snapshot's time can be hours off, where the connector takes it in its own zone.
@@ -145,8 +148,8 @@ def _is_after(point: Point, other: Point) -> bool:
     return (point.server, point.series) != (other.server, other.series) and point.at > other.at
 
 
-def ordered(history: History, facts: Facts, before: Facts) -> History:
-    """With the new rows in their places, and a copy of each landed one whose place has risen."""
+def ordered(history: ChangeHistory, facts: SourceFacts, before: SourceFacts) -> ChangeHistory:
+    """The history with the new rows in their places, and a copy of each landed one whose place has risen."""
     new, old = timeline_sql(facts), timeline_sql(before)
     history = replace(history, new=history.shaped(history.new, {"_order": new}))
     risen = history.landed.where(f"not {IS_DERIVED} and _order = {old} and {new} > _order")

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Lock
 
 from firn.core.errors import Failure
-from firn.feeds.log.table import Log
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.subjects import keyed_hash
 
 _MADE_BY_FIRN = re.compile("[0-9a-f]{64}")
@@ -45,7 +45,7 @@ class SecretKey(StrEnum):
             f"If Firn made the key, it is in .firn/keys/{self} on the machine that did."
         )
 
-    def for_first_use(self, log: Log) -> str:
+    def for_first_use(self, log: FeedLog) -> str:
         """The user's key; or one that Firn makes, where the warehouse is on this machine and cannot outlive it."""
         home = log.host.home
         with _MAKING:
@@ -82,5 +82,5 @@ class SecretKey(StrEnum):
 
 
 def notice_of_stored_key(place: str) -> str:
-    """For a warehouse of format 1, in which Firn kept the keys that it made."""
+    """What to tell the user of a warehouse that still holds a key itself, and not only its check."""
     return f"A secret key is stored in {place}, where any reader can test a guess. `firn move-keys` takes it out."

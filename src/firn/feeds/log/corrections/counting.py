@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firn.feeds.log.history import IS_DERIVED, History
+from firn.feeds.log.history import IS_DERIVED, ChangeHistory
 from firn.feeds.log.order import mark_sql
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 
@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 _ALIKE = "partition by _firn_values, _firn_table"
 
 
-def corrections(history: History, near: str | None, is_whole: bool = False) -> DataFrame:
-    """For all rows; for those `near` the new ones, which finds only repeats; or for all with a new one's values."""
+def corrections(history: ChangeHistory, near: str | None, is_whole: bool = False) -> DataFrame:
+    """The derived changes that make each row stand or go as the count of its equals says.
+
+    They are worked out for all rows if `is_whole`; or for those `near` the new ones, which finds only repeats; or else
+    for all that have a new one's values.
+    """
     stays = f"min(_firn_level) over ({_ALIKE} order by _order desc) >= _firn_level"
     judged = (
         _levels(history, near, is_whole)
@@ -29,7 +33,7 @@ def corrections(history: History, near: str | None, is_whole: bool = False) -> D
     return history.derived(judged, "counted", {"_op": "if(_firn_should, _op, 'D')"})
 
 
-def unmatched(history: History, *, is_whole: bool) -> DoubtChanges:
+def unmatched(history: ChangeHistory, *, is_whole: bool) -> DoubtChanges:
     """The doubt about deletes that found no row. Unless `is_whole`, only a new one is reason to look at them all."""
     changes = DoubtChanges()
     if not is_whole and _unmatched(history, False).join(history.new, "_record_id", "left_semi").isEmpty():
@@ -47,13 +51,13 @@ def unmatched(history: History, *, is_whole: bool) -> DoubtChanges:
     return changes
 
 
-def _unmatched(history: History, is_whole: bool) -> DataFrame:
+def _unmatched(history: ChangeHistory, is_whole: bool) -> DataFrame:
     lowest = f"min(_firn_level) over ({_ALIKE} order by _order rows between unbounded preceding and 1 preceding)"
     levels = _levels(history, None, is_whole).selectExpr("*", f"least({lowest}, 0) as _firn_lowest")
     return levels.where("_firn_level < _firn_lowest")
 
 
-def _levels(history: History, near: str | None, is_whole: bool) -> DataFrame:
+def _levels(history: ChangeHistory, near: str | None, is_whole: bool) -> DataFrame:
     """Each record, with how many equal rows there are after it, and whether it stands in the log now."""
     changes = history.standing.where(near or "true").selectExpr(
         "*", f"{history.values_sql} as _firn_values", f"{mark_sql('table')} as _firn_table"

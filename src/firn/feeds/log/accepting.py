@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from firn.core.errors import Failure
 from firn.feeds.feed import Feed
-from firn.feeds.log.state import Control
-from firn.feeds.log.table import Log, open_log
+from firn.feeds.log.state import ControlOp, ControlRow
+from firn.feeds.log.table import FeedLog, open_log
 from firn.lake.feed_doubts import Doubt, DoubtChanges, DoubtKind
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ NAMES_KEPT = 100
 
 
 def accept(host: Host, feed: Feed, wanted: Collection[str], show: Callable[[Doubt], object]) -> list[Doubt]:
-    """All the feed's doubts, or those of the `wanted` kinds or names. Gives those that stay open."""
+    """`firn accept`: close all the feed's doubts, or those of the `wanted` kinds or names. Gives those left open."""
     with host.lock("ingest"):
         log = open_log(host, feed)
         doubts = log.open_doubts
@@ -33,7 +33,8 @@ def accept(host: Host, feed: Feed, wanted: Collection[str], show: Callable[[Doub
         return log.open_doubts
 
 
-def close(log: Log, doubts: Sequence[Doubt], command: str) -> None:
+def close(log: FeedLog, doubts: Sequence[Doubt], command: str) -> None:
+    """Commit a batch that closes these doubts, and records the command that did."""
     head, changes = log.head, DoubtChanges(ended=[(each.kind, each.subject) for each in doubts])
     excused = head.rejected if any(each.kind is DoubtKind.REJECTED for each in doubts) else head.excused
     accepted = list(dict.fromkeys([*head.accepted, *(each.name for each in doubts)]))[-NAMES_KEPT:]
@@ -42,9 +43,11 @@ def close(log: Log, doubts: Sequence[Doubt], command: str) -> None:
     )
 
 
-def record(doubts: Sequence[Doubt], command: str) -> Control:
+def record(doubts: Sequence[Doubt], command: str) -> ControlRow:
     """The log's row that says who closed them. Its `_landed_at` says when."""
-    return Control("accept", {"by": _user(), "command": command, "doubts": [each.to_dict() for each in doubts]})
+    return ControlRow(
+        ControlOp.ACCEPT, {"by": _user(), "command": command, "doubts": [each.to_dict() for each in doubts]}
+    )
 
 
 def _user() -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firn.core.sql import literal
-from firn.feeds.log.history import History
+from firn.feeds.log.corrections.snapshots import is_row_of
+from firn.feeds.log.history import ChangeHistory
 from firn.feeds.log.order import RANK, mark_sql
 from firn.feeds.records.findings import SourceSnapshot
 
@@ -13,14 +13,13 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-def before_snapshots(history: History, snapshots: list[SourceSnapshot], is_by_table: bool) -> DataFrame:
+def before_snapshots(history: ChangeHistory, snapshots: list[SourceSnapshot], is_by_table: bool) -> DataFrame:
     """The truncates that are still missing. Each belongs to a file of its snapshot, and is retracted with it."""
     from pyspark.sql.functions import expr
 
-    positions = ", ".join(sorted({literal(each.position) for each in snapshots}))
     table = f"to_json(named_struct('table', {mark_sql('table')}))" if is_by_table else "'{}'"
     found = (
-        history.changes.where(f"_op = 'L' and _position in ({positions})")
+        history.changes.where(is_row_of(snapshots))
         .groupBy(expr(f"concat({RANK}, '!') as _order"), expr(f"{table} as _detail"))
         .agg(expr("min(_changed_at) as _changed_at"), expr("min(_source_file) as _source_file"))
         .join(history.rows.where("_kind = 'control'").select("_order", "_detail"), ["_order", "_detail"], "left_anti")
@@ -29,8 +28,8 @@ def before_snapshots(history: History, snapshots: list[SourceSnapshot], is_by_ta
     return history.new.limit(0).unionByName(found.selectExpr("*", *own), allowMissingColumns=True)
 
 
-def deletes(history: History) -> DataFrame:
-    """For each row whose table was truncated after its last change."""
+def deletes(history: ChangeHistory) -> DataFrame:
+    """A derived delete for each row whose table, one of several, was truncated after the row's last change."""
     last = history.changes.selectExpr(
         "*",
         f"row_number() over ({history.by_key} order by _order desc) as _firn_rank",

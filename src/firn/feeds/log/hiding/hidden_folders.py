@@ -17,8 +17,8 @@ from urllib.parse import unquote
 from firn.core.errors import Failure
 from firn.feeds import file_names
 from firn.feeds.feed import fold
-from firn.feeds.log import erased, masking
-from firn.feeds.log.table import Log
+from firn.feeds.log.hiding import erased, masking
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.subjects import Subjects, keyed_hash
 from firn.feeds.transports.interfaces import FileEntry
 
@@ -32,11 +32,11 @@ _NAMING_COLUMNS = ("_source_file", "_order", "_detail")
 class HiddenFolders:
     """The names under which a log knows files."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: FeedLog) -> None:
         self._log, self._feed = log, log.feed
         self._masked = {fold(name): mask for name, mask in log.feed.masks.items()}
         self._ignored = {fold(name) for name in log.feed.options.ignore_columns or ()}
-        self._erased_folders = {each for erasure in log.state.erasures for each in erasure.get("folders", ())}
+        self._erased_folders = {each for erasure in log.state.erasures for each in erasure.folders}
         self._stored: dict[str, str] = {}
 
     def name_of(self, path: str) -> str:

@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 
 from firn.core import names
 from firn.core.errors import Failure
-from firn.core.sql import properties_sql, table_name
+from firn.core.sql import properties_sql
 from firn.feeds.feed import Feed, fold
-from firn.feeds.log.secret_keys import SecretKey, notice_of_stored_key
-from firn.feeds.log.table import Log, tables_in
+from firn.feeds.log.hiding.secret_keys import SecretKey, notice_of_stored_key
+from firn.feeds.log.table import FeedLog
 from firn.feeds.records.subjects import keyed_hash
 
 if TYPE_CHECKING:
@@ -23,28 +23,28 @@ if TYPE_CHECKING:
 CHECK_TABLE, CHECK = "masking", "firn.check"
 """The table in the state schema, and its property, that hold the check of the masks' key."""
 STORED_KEY = "firn.key"
-"""Its property in which format 1 kept a key that Firn had made."""
+"""Its property that may hold the key itself, until `firn move-keys` takes that out."""
 PROPERTY = "firn.masks"
 """Commits with a rewrite of the log, so that no crash has a value hashed twice."""
-_STORED: WeakKeyDictionary[Log, dict[str, str]] = WeakKeyDictionary()
+_STORED: WeakKeyDictionary[FeedLog, dict[str, str]] = WeakKeyDictionary()
 _CREATING = Lock()
 
 
-def secret_of(log: Log) -> str | None:
+def secret_of(log: FeedLog) -> str | None:
     """The key of the feed's hashes, or None if it hashes no column."""
     return mask_key(log) if any(mask.how == "hash" for mask in log.feed.masks.values()) else None
 
 
-def mask_key(log: Log) -> str:
+def mask_key(log: FeedLog) -> str:
     """The one key of all a warehouse's masks, so that hashes join. The first feed that needs one settles which."""
     if log not in _STORED:
         schema = names.state_schema(log.host.target["schema"])
+        table = f"{schema}.{CHECK_TABLE}"
         with _CREATING:
-            if CHECK_TABLE not in tables_in(log.spark, schema, create=True):
+            if CHECK_TABLE not in log.catalog.prepare_schema(schema):
                 check = properties_sql({CHECK: SecretKey.MASKS.check_of(SecretKey.MASKS.for_first_use(log))})
-                definition = f"(nothing int) using iceberg tblproperties ({check})"
-                log.spark.sql(f"create table if not exists {table_name(schema, CHECK_TABLE)} {definition}")
-        _STORED[log] = log.properties(table_name(schema, CHECK_TABLE))
+                log.catalog.create(table, f"(nothing int) using iceberg tblproperties ({check})")
+        _STORED[log] = log.catalog.properties(table)
     stored = _STORED[log]
     if stored.get(STORED_KEY):
         log.notices.append(notice_of_stored_key(f"the table {CHECK_TABLE}"))
@@ -53,18 +53,18 @@ def mask_key(log: Log) -> str:
 
 
 def settings_of(feed: Feed) -> dict[str, Any]:
-    """For the log's head."""
+    """The feed's masks and ignored columns, as the log's head stores them."""
     ignored = sorted({fold(name) for name in feed.options.ignore_columns or ()})
     return {"masks": {name: mask.how for name, mask in feed.masks.items()}, "ignored": ignored}
 
 
-def not_applied(log: Log, present: Mapping[str, str]) -> dict[str, str]:
+def not_applied(log: FeedLog, present: Mapping[str, str]) -> dict[str, str]:
     """The masks that the log's rows lack. `present` gives each column's declared name by the name that it has there."""
     feed, head = log.feed, log.head
     wanted = settings_of(feed)
     if wanted["masks"] == head.masks and wanted["ignored"] == (head.ignored or []):
         return {}
-    applied = head.masks | json.loads(log.properties(log.name).get(PROPERTY, "{}"))
+    applied = head.masks | json.loads(log.properties().get(PROPERTY, "{}"))
     applied = {present.get(name, name): how for name, how in applied.items()}
     blanked = {column.name: "redact" for column in feed.columns if fold(column.name) in wanted["ignored"]}
     masks = wanted["masks"] | blanked
@@ -74,7 +74,8 @@ def not_applied(log: Log, present: Mapping[str, str]) -> dict[str, str]:
     return {old: masks[new] for old, new in present.items() if new in masks and masks[new] != applied.get(new)}
 
 
-def applied(log: Log, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
+def applied(log: FeedLog, rows: DataFrame, masks: Mapping[str, str]) -> DataFrame:
+    """The rows, with each of these columns hashed or redacted as its mask says."""
     from pyspark.sql.functions import lit
     from pyspark.sql.types import StringType, StructField, StructType
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from firn.core.sql import identifier, literal
 from firn.feeds.feed import Feed
-from firn.feeds.log.order import NUMBER_DIGITS, generation_prefix
+from firn.feeds.log.history import ChangeHistory
+from firn.feeds.log.order import NUMBER_DIGITS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -22,33 +23,29 @@ _UP_TO_NUMBER = f"left(_order, length(_order) - {NUMBER_DIGITS})"
 _NUMBER = f"cast(conv(right(_order, {NUMBER_DIGITS}), 16, 10) as bigint)"
 
 
-def with_values_inherited(
-    rows: DataFrame, log: DataFrame, feed: Feed, generation: int, unchanged: list[str]
-) -> DataFrame:
-    landed = log.where(f"_order >= '{generation_prefix(generation)}'").drop("_batch", "_landed_at")
-    history = landed.selectExpr("*", "true as _firn_clean").unionByName(rows).where("_kind = 'change'")
+def with_values_inherited(history: ChangeHistory, unchanged: list[str]) -> DataFrame:
+    """The new rows, and the changes that carry the values of these columns to each heir that lacks them."""
     # A row can move again, and then inherits what it has only just inherited.
     while True:
         # Fetched, so that the plan does not grow fourfold each time: Spark Connect's checkpoints go to whichever
         # session is the process's first.
-        wanted = _carriers(history, feed, unchanged)
+        wanted = _carriers(history.changes, history.feed, unchanged)
         fetched = wanted.limit(CARRIERS_AT_ONCE).toArrow()
         if not fetched.num_rows:
-            return rows
-        found = rows.sparkSession.createDataFrame(fetched, wanted.schema)
-        rows, history = rows.unionByName(found), history.unionByName(found)
+            return history.new
+        history = history.plus(history.new.sparkSession.createDataFrame(fetched, wanted.schema))
 
 
-def _carriers(history: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame:
-    """Those that the history calls for and lacks."""
+def _carriers(changes: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame:
+    """The changes that carry values to heirs, as far as they are called for and not there yet."""
     from pyspark.sql.functions import expr
 
     key = [identifier(name) for name in feed.key]
     # Debezium sends the two halves as two events at one position; elsewhere they come from one record.
     event = f"concat({_UP_TO_NUMBER}, {_NUMBER} div 2)"
     link = f"coalesce(_position, {event})" if feed.traits.splits_moves else event
-    heirs = history.where(IS_HEIR)
-    deletes = history.where("_op = 'D'").selectExpr(f"{link} as _firn_link", *key, "_order as _firn_left")
+    heirs = changes.where(IS_HEIR)
+    deletes = changes.where("_op = 'D'").selectExpr(f"{link} as _firn_link", *key, "_order as _firn_left")
     moves = heirs.selectExpr(f"{link} as _firn_link", "_order as _firn_heir").join(deletes, "_firn_link")
     givers = [
         f"max_by(named_struct('at', _order, 'value', {identifier(name)}), "
@@ -56,7 +53,7 @@ def _carriers(history: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame
         for place, name in enumerate(unchanged)
     ]
     given = (
-        moves.join(history.where("_op != 'D'"), list(feed.key))
+        moves.join(changes.where("_op != 'D'"), list(feed.key))
         .where("_order < _firn_left")
         .groupBy("_firn_heir")
         .agg(*map(expr, givers))
@@ -78,6 +75,6 @@ def _carriers(history: DataFrame, feed: Feed, unchanged: list[str]) -> DataFrame
     return (
         heirs.join(given, "_order")
         .where(" or ".join(f"{each} is not null" for each in taken.values()))
-        .selectExpr(*(f"{changed.get(name, identifier(name))} as {identifier(name)}" for name in history.columns))
-        .join(history.select(*key, "_order"), [*feed.key, "_order"], "left_anti")
+        .selectExpr(*(f"{changed.get(name, identifier(name))} as {identifier(name)}" for name in changes.columns))
+        .join(changes.select(*key, "_order"), [*feed.key, "_order"], "left_anti")
     )

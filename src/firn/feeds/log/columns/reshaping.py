@@ -8,6 +8,7 @@ they do not, there is a doubt for as long as such a row stands.
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
@@ -15,10 +16,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from firn.core.sql import identifier, literal
 from firn.core.types import Column
-from firn.feeds.log import defaults
-from firn.feeds.log.defaults import Certainty
-from firn.feeds.log.facts import Facts
-from firn.feeds.log.history import History
+from firn.feeds.feed import Feed
+from firn.feeds.log.columns import defaults
+from firn.feeds.log.columns.defaults import Certainty
+from firn.feeds.log.facts import SourceFacts
+from firn.feeds.log.history import ChangeHistory
 from firn.feeds.log.order import PLACE, era_at, era_sql, mark_sql
 from firn.feeds.records.shapes import ShapeSighting, ShapeSpan, TableShape
 from firn.feeds.records.spec import ReadSpec
@@ -49,21 +51,27 @@ class Alteration(NamedTuple):
 
     @property
     def added(self) -> list[str]:
+        """The columns that are new after it."""
         return [name for name in self.new if name not in self.old]
 
     @property
     def gone(self) -> list[str]:
+        """The columns that it took away."""
         return [name for name in self.old if name not in self.new]
 
 
-class Fill(NamedTuple):
+class ColumnFill(NamedTuple):
+    """A value that an alteration gave a column in the rows that meet `is_old`."""
+
     column: Column
     value: str | None
     """SQL, or None for null."""
     is_old: str
 
 
-class Question(NamedTuple):
+class ColumnQuestion(NamedTuple):
+    """A doubt about an alteration, which is open only while some rows stand."""
+
     doubt: Doubt
     stands: str
     """Whether it does, as an aggregate over the changes. `_firn_is_row` marks those that are the table's rows."""
@@ -71,11 +79,13 @@ class Question(NamedTuple):
 
 @dataclass
 class ColumnMends:
-    fills: list[Fill] = field(default_factory=list)
+    """All that a table's alterations mean for its old rows: values to give them, and doubts to test."""
+
+    fills: list[ColumnFill] = field(default_factory=list)
     twins: list[list[str]] = field(default_factory=list)
     """The names that a renamed column has had. Models may know it by any, so each holds its values."""
     dropped: list[Column] = field(default_factory=list)
-    questions: list[Question] = field(default_factory=list)
+    questions: list[ColumnQuestion] = field(default_factory=list)
     until: str = ""
     old_shapes: set[TableShape] = field(default_factory=set)
 
@@ -86,11 +96,19 @@ class ColumnMends:
 
     @property
     def digest(self) -> str:
-        told = (self.fills, self.twins, [(each.doubt.name, each.stands) for each in self.questions])
-        return hashlib.sha256(repr(told).encode()).hexdigest()[:12] if any(told) else ""
+        """Tells one plan from another, and is "" for an empty one. A new digest costs one check of the whole log."""
+        fills = [(column.name, str(column.type), value, is_old) for column, value, is_old in self.fills]
+        told = (fills, self.twins, [(each.doubt.name, each.stands) for each in self.questions])
+        return hashlib.sha256(json.dumps(told).encode()).hexdigest()[:12] if any(told) else ""
 
 
-def plan_of(spec: ReadSpec, facts: Facts) -> ColumnMends:
+def plan_for(feed: Feed, columns: tuple[Column, ...], facts: SourceFacts) -> ColumnMends:
+    """As `plan_of`, for a log with these columns while no batch is being read."""
+    return plan_of(ReadSpec(feed, columns, apart=facts.apart), facts)
+
+
+def plan_of(spec: ReadSpec, facts: SourceFacts) -> ColumnMends:
+    """Decide what each alteration among the shapes that were seen did to the old rows."""
     plan = ColumnMends()
     for table in sorted({span.shape.table for span in facts.shapes}):
         steps = list(_alterations(spec, facts, table))
@@ -132,19 +150,22 @@ def with_gaps_filled(rows: DataFrame, plan: ColumnMends) -> DataFrame:
     return rows
 
 
-def as_they_are_now(history: History, plan: ColumnMends) -> History:
-    """For a table with no key, whose deletes name an old row by the values that it has since the alterations."""
+def as_they_are_now(history: ChangeHistory, plan: ColumnMends) -> ChangeHistory:
+    """The history, with each row's values as the alterations have left them.
+
+    It is for a table with no key, whose deletes name an old row by the values that it has since the alterations.
+    """
     from pyspark.sql.functions import expr
 
     def altered(rows: DataFrame) -> DataFrame:
-        for column, value, is_old in (*plan.fills, *(Fill(column, None, "true") for column in plan.dropped)):
+        for column, value, is_old in (*plan.fills, *(ColumnFill(column, None, "true") for column in plan.dropped)):
             rows = rows.withColumn(column.name, expr(f"if({is_old}, {value or 'null'}, {column.sql})"))
         return with_gaps_filled(rows, ColumnMends(twins=plan.twins))
 
     return replace(history, landed=altered(history.landed), new=altered(history.new))
 
 
-def corrections(history: History, plan: ColumnMends, is_whole: bool) -> DataFrame:
+def corrections(history: ChangeHistory, plan: ColumnMends, is_whole: bool) -> DataFrame:
     """A change for each row that differs from what the plan says: among all, or those that the new changes touch."""
     changes = _judged(history, is_whole)
     values, wrong, given = dict[str, str](), [], []
@@ -167,22 +188,21 @@ def corrections(history: History, plan: ColumnMends, is_whole: bool) -> DataFram
     return history.derived(changes.where(f"_firn_is_row and ({is_wrong})"), RULE, values)
 
 
-def doubts_of(history: History, plan: ColumnMends) -> list[Doubt]:
+def doubts_of(history: ChangeHistory, plan: ColumnMends) -> list[Doubt]:
+    """The plan's doubts that some standing row gives cause for."""
     if not plan.questions:
         return []
     [answers] = _judged(history, is_whole=True).selectExpr(*(each.stands for each in plan.questions)).collect()
     return [question.doubt for question, stands in zip(plan.questions, answers, strict=True) if stands]
 
 
-def _judged(history: History, is_whole: bool) -> DataFrame:
-    changes = history.standing
-    if not is_whole:
-        changes = changes.join(history.new.select(*map(identifier, history.key)), history.key, "left_semi")
+def _judged(history: ChangeHistory, is_whole: bool) -> DataFrame:
+    changes = history.standing if is_whole else history.of_new_keys
     is_last = f"row_number() over ({history.by_key} order by _order desc) = 1"
     return changes.selectExpr("*", f"{is_last} and _op != 'D' as _firn_is_row")
 
 
-def _alterations(spec: ReadSpec, facts: Facts, table: str) -> Iterator[Alteration]:
+def _alterations(spec: ReadSpec, facts: SourceFacts, table: str) -> Iterator[Alteration]:
     def rank(sighting: ShapeSighting) -> str:
         return era_at(facts, sighting.at) + sighting.position if sighting.position else ""
 
@@ -247,13 +267,13 @@ def _ask_about_renames(plan: ColumnMends, spec: ReadSpec, step: Alteration, gone
             f"`firn ingest {feed}`."
         )
         doubt = Doubt(DoubtKind.RENAMED_COLUMN, cause, fix, gone[0], step.file)
-        plan.questions.append(Question(doubt, _any_row(f"{step.is_old or 'true'} and ({has_value})")))
+        plan.questions.append(ColumnQuestion(doubt, _any_row(f"{step.is_old or 'true'} and ({has_value})")))
     was, now = ([name for name in one if name in other] for one, other in ((step.old, step.new), (step.new, step.old)))
     if step.before.is_postgres and step.after.is_postgres and was != now:
         moved = next(old for old, new in zip(was, now, strict=True) if old != new)
         cause = f"The column {moved} has changed its place, so it was dropped and added again, or swapped names."
         doubt = Doubt(DoubtKind.RENAMED_COLUMN, cause, _read_again(feed), moved, step.file)
-        plan.questions.append(Question(doubt, _any_row(step.is_old or "true")))
+        plan.questions.append(ColumnQuestion(doubt, _any_row(step.is_old or "true")))
 
 
 def _add_column(plan: ColumnMends, spec: ReadSpec, step: Alteration, name: str, is_again: bool) -> None:
@@ -263,7 +283,7 @@ def _add_column(plan: ColumnMends, spec: ReadSpec, step: Alteration, name: str, 
 
     def ask(cause: str, stands: str) -> None:
         doubt = Doubt(DoubtKind.ADDED_DEFAULT, cause, _read_again(spec.feed.name), name, step.file)
-        plan.questions.append(Question(doubt, stands))
+        plan.questions.append(ColumnQuestion(doubt, stands))
 
     value, certainty = defaults.given_to_old_rows(spec, step.after, column)
     unknown = f"The column {name} was added with a default, and no event tells what that gave the earlier rows."
@@ -273,7 +293,7 @@ def _add_column(plan: ColumnMends, spec: ReadSpec, step: Alteration, name: str, 
         return
     # Where the first shape only stands for what had landed, the column may be an earlier one.
     if value or (is_old and (is_again or step.is_first_assumed)):
-        plan.fills.append(Fill(column, value, is_old or f"{column.sql} is null"))
+        plan.fills.append(ColumnFill(column, value, is_old or f"{column.sql} is null"))
     if certainty is Certainty.UNLESS_COMPUTED:
         ask(unknown, f"{_any_row(str(is_old))} and not bool_or(not {is_old} and {column.sql} <=> {value})")
     if is_again and not is_old:
