@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from firn.operations.cycle import Runner
+from firn.operations.cycle import CycleRunner
 from firn.operations.demo import services
 
 ACCOUNTS, TOTAL = 20, 40_000
@@ -76,7 +76,8 @@ def totals_by_release(lake):
     return lake.totals
 
 
-@pytest.mark.parametrize("releases", [3, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("releases", [3, 200])
 def test_every_release_has_the_same_total(project, broker, database, tmp_path, releases):
     rng, prefix = random.Random(int(os.environ.get("FIRN_TEST_SEED", 1))), f"bank{releases}"
     project.totals, kills, held = {}, 0, 0
@@ -86,7 +87,7 @@ def test_every_release_has_the_same_total(project, broker, database, tmp_path, r
             late = broker.path(f"late_{prefix}")
             add = f"add --all --format debezium --one-hop --schema {project.raw} --path {late}"
             project.firn(f"{add} --option transactions={late}.transaction")
-            runner = Runner(project.api)
+            runner = CycleRunner(project.api)
             while len(project.totals) < releases:
                 if project.totals:
                     for _ in range(rng.randint(1, 4)):
