@@ -103,7 +103,7 @@ def accept(project: Project, name: str, doubts: tuple[str, ...]) -> None:
 
     A DOUBT is a kind, or a name as `firn status` shows it. With none, all are closed. The log records who did so.
     """
-    from firn.feeds.landing import accepting
+    from firn.feeds.log import accepting
 
     shown = []
 

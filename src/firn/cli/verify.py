@@ -29,10 +29,10 @@ def verify(
     project: Project, names: tuple[str, ...], url: str, repair: bool, wait: float, max_deletes: int | None
 ) -> None:
     """Compare feeds with the tables of their source."""
-    from firn.feeds.databases.source import Source
+    from firn.feeds.databases.source import SourceDatabase
     from firn.operations.feeds.verify import Verifier
 
-    source = Source(project.spark, url)
+    source = SourceDatabase(project.spark, url)
     verifier = Verifier(project, source, wait, repair, lambda line: click.echo(line, err=True), max_deletes)
     is_ok = True
     for verdict in verifier.of_all(names):

@@ -73,7 +73,7 @@ def test_any_history_lands_once_and_in_order(stream, feed, seed):
             feed.ingest()
         else:
             feed.pull()
-            kinesis._UNFINISHED.clear()
+            kinesis._UNFINISHED = UnfinishedRounds()
     landed = feed.ingest()
     assert sorted(landed, key=lambda value: value[0]) == sorted(sent)
 

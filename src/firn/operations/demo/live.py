@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from firn.core.errors import Failure, FirnError
 from firn.core.sql import table_name
-from firn.feeds.databases.source import Source
-from firn.feeds.log.table import tables_in
+from firn.feeds.databases.source import SourceDatabase
+from firn.lake.session_connection import catalog_of
 from firn.operations.cycle import CycleRunner
 from firn.operations.demo import services
 from firn.operations.demo.story import Narrator
@@ -91,7 +91,7 @@ def run_live_demo(root: Path, narrator: Narrator, show: Callable[[Verdict], None
         url = f"jdbc:postgresql://127.0.0.1:{port}/postgres?user={services.USER}"
         for repair in (True, False):
             narrator.say(f"\nfirn verify --source '{url}'{' --repair' * repair}")
-            for verdict in Verifier(project, Source(project.spark, url), 3, repair, narrator.say).of_all(()):
+            for verdict in Verifier(project, SourceDatabase(project.spark, url), 3, repair, narrator.say).of_all(()):
                 show(verdict)
                 if not verdict.ok:
                     raise Failure("The lake differs from the database. The lines above say how.")
@@ -120,5 +120,5 @@ def _write_project(root: Path) -> None:
 
 def _drop_tables(project: Project) -> None:
     for schema in (f"{SCHEMA}_{zone}" for zone in ("raw", "marts", "firn_state")):
-        for table in tables_in(project.spark, schema, create=False):
+        for table in catalog_of(project.spark).tables_in(schema):
             project.spark.sql(f"drop table {table_name(schema, table)} purge")

@@ -9,8 +9,8 @@ from pathlib import Path
 from firn.core.errors import FirnError
 from firn.core.sql import table_name
 from firn.feeds.feed import Feed
-from firn.feeds.log.table import tables_in
 from firn.lake.feed_log import REJECTED_SUFFIX
+from firn.lake.session_connection import catalog_of
 from firn.project.context import Project
 from firn.project.files import write_whole
 from firn.releases.rollback import resume
@@ -89,7 +89,7 @@ def _forget(project: Project, feeds: list[Feed], tables: set[Table]) -> int:
 
 
 def _existing(project: Project, tables: set[Table]) -> set[Table]:
-    listed = {schema: tables_in(project.spark, schema, create=False) for schema in {schema for schema, _ in tables}}
+    listed = {schema: catalog_of(project.spark).tables_in(schema) for schema in {schema for schema, _ in tables}}
     return {(schema, name) for schema, name in tables if name.lower() in listed[schema]}
 
 

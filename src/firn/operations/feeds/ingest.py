@@ -10,12 +10,12 @@ from firn.core.errors import FirnError
 from firn.core.sql import table_name
 from firn.feeds.feed import BrokenFeed, Feed
 from firn.feeds.landing.land import Progress
-from firn.feeds.log import evolution
-from firn.feeds.log.facts import Facts
+from firn.feeds.log.columns import evolution
+from firn.feeds.log.facts import SourceFacts
 from firn.feeds.report import FeedReport
 from firn.feeds.run import ingest_feeds
 from firn.feeds.summary import FeedSummary, summarize_feeds
-from firn.lake.feed_log import Head
+from firn.lake.feed_log import LogHead
 from firn.maintenance.inventory import projects_of
 from firn.maintenance.stale import logs_among
 from firn.project.adding.discover import server_of, topics_under
@@ -77,9 +77,9 @@ def _refuse_if_renamed(project: Project, feed: Feed, tables: set[str]) -> None:
             continue
         batches = project.spark.table(table_name(feed.schema, name)).where("_kind = 'control' and _op = 'batch'")
         [(detail,)] = batches.selectExpr("max_by(_detail, _batch)").collect()
-        head = Head.from_dict(json.loads(detail)) if detail else Head()
+        head = LogHead.from_dict(json.loads(detail)) if detail else LogHead()
         # Logs that an earlier Firn wrote do not have their path.
-        is_there = Facts.of(head).path in ("", feed.meta["path"])
+        is_there = SourceFacts.of(head).path in ("", feed.meta["path"])
         if (
             head.batch
             and is_there

@@ -6,8 +6,9 @@ from dataclasses import replace
 from firn.core.errors import FirnError
 from firn.feeds.feed import Feed
 from firn.feeds.landing import repair
-from firn.feeds.log.table import Log, tables_in
+from firn.feeds.log.table import FeedLog
 from firn.lake.feed_log import REJECTED_SUFFIX
+from firn.lake.session_connection import catalog_of
 from firn.maintenance import stale
 from firn.maintenance.inventory import projects_of
 from firn.project.adding.models import PLAIN_NAME
@@ -37,20 +38,20 @@ def rename(project: Project, given: str, new: str, say: Callable[[str], None]) -
             write_files(texts)
         feed = feed_named(project, f"{own.source}.{new}" if own.name == new else given)
         before, after = (feed if "identifier" in own.entry else replace(feed, name=n, table=n) for n in (old, new))
-        tables = tables_in(project.spark, feed.schema, create=False)
-        log, has_log = Log(project, before), before.table.lower() in tables
+        tables = catalog_of(project.spark).tables_in(feed.schema)
+        log, has_log = FeedLog(project, before), before.table.lower() in tables
         if not has_log and own.name == new and after.table not in tables:
             raise FirnError(f"There is no feed {old}, and no log {before.full_name}.")
         if has_log:
             log.peek()
         is_moved = has_log and before.table != after.table
-        if is_moved and (others := projects_of(log.properties(log.name)) - {feed.source_id.split(".")[1]}):
+        if is_moved and (others := projects_of(log.properties()) - {feed.source_id.split(".")[1]}):
             raise FirnError(
                 f"{before.full_name} is also declared by the project {min(others)}, which would lose it. Give the "
                 f"feed its new name in the YAML, with `identifier: {before.table}`."
             )
         if is_moved:
-            repair.copy_log(log, Log(project, after), tables)
+            repair.copy_log(log, FeedLog(project, after), tables)
         text = texts.get(own.file) or own.file.read_bytes().decode()
         texts[own.file] = with_entry_renamed(text, own, new, _source_table(before, log.head.table))
         write_files(texts)

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from firn.core.errors import Failure
 from firn.core.names import counted
-from firn.feeds.databases.compare import Comparison
-from firn.feeds.databases.source import Source
+from firn.feeds.databases.compare import TableComparison
+from firn.feeds.databases.source import SourceDatabase
 from firn.feeds.feed import Feed, fold
-from firn.feeds.landing import accepting, corrections
-from firn.feeds.log.table import Log
+from firn.feeds.landing import corrections
+from firn.feeds.log import accepting
+from firn.feeds.log.table import FeedLog
 from firn.lake.feed_doubts import Doubt, DoubtKind
 from firn.operations.feeds.ingest import ingest
 from firn.project.context import Project
@@ -52,7 +53,7 @@ class Verifier:
     """Compares a project's feeds with one database, and repairs them if asked."""
 
     project: Project
-    source: Source
+    source: SourceDatabase
     quiet_seconds: float
     """How long nothing must come, and the source stand still, for an idle feed to count as caught up."""
     repair: bool
@@ -70,7 +71,7 @@ class Verifier:
 
     def _of(self, feed: Feed) -> Verdict:
         log = self._ingest(feed)
-        doubts, comparison = log.open_doubts, Comparison(self.source, log)
+        doubts, comparison = log.open_doubts, TableComparison(self.source, log)
         verdict = self._compared(feed, log, comparison)
         if not (verdict.ok and doubts):
             return verdict
@@ -84,7 +85,7 @@ class Verifier:
                 accepting.close(log, ended, "verify")
         return replace(verdict, notices=[*verdict.notices, *(f"That ends the doubt {each.name}." for each in ended)])
 
-    def _compared(self, feed: Feed, log: Log, comparison: Comparison) -> Verdict:
+    def _compared(self, feed: Feed, log: FeedLog, comparison: TableComparison) -> Verdict:
         found, table = comparison.differences(), comparison.table
         notices = [f"Not compared: {', '.join(table.left_out)}."] if table.left_out else []
         count, reason = comparison.unreadable
@@ -115,7 +116,7 @@ class Verifier:
                 error = refusal or error
         return Verdict(feed.name, table.label, comparison.rows, counts, rows, repair, notices, error)
 
-    def _why_not_repair(self, feed: Feed, comparison: Comparison, counts: dict[str, int]) -> str | None:
+    def _why_not_repair(self, feed: Feed, comparison: TableComparison, counts: dict[str, int]) -> str | None:
         extra = counts.get("extra", 0)
         in_lake = comparison.rows + extra - counts.get("missing", 0)
         usual = max(FEW_ROWS, SMALL_SHARE * in_lake) if comparison.rows else 0
@@ -130,15 +131,17 @@ class Verifier:
             )
         return None
 
-    def _ingest(self, feed: Feed) -> Log:
+    def _ingest(self, feed: Feed) -> FeedLog:
         for report in ingest(self.project, [label_of(feed.source_id)]):
             if report.error:
                 raise Failure(f"{report.feed} cannot land its changes: {report.error}")
-        return Log.kept(self.project, feed)
+        return FeedLog.kept(self.project, feed)
 
-    def _catch_up(self, feed: Feed, read_at: int, comparison: Comparison, is_explained: Callable[[], bool]) -> None:
+    def _catch_up(
+        self, feed: Feed, read_at: int, comparison: TableComparison, is_explained: Callable[[], bool]
+    ) -> None:
         began = heard_at = time.monotonic()
-        log = Log.kept(self.project, feed)
+        log = FeedLog.kept(self.project, feed)
         while True:
             # One more look after a later change, since a topic's partitions are not written at one instant.
             is_past, newest = (log.head.newest_change or 0) >= read_at, log.head.newest_change
