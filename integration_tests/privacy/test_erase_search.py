@@ -113,7 +113,7 @@ def test_values_in_folder_names_are_masked_and_erased_and_no_file_lands_twice(pr
     assert files_holding(["ann@example", "oslo"], *everything_of(lake)) == []
 
     source = lake.root / "models/staging/src_visit.yml"
-    source.write_text(source.read_text().replace("format:", "mask: {email: hash}\n        format:"))
+    source.write_text(source.read_text().replace("format:", "mask: {email: hash}, format:"))
     lake.write(f"landing/visit/{places[2]}/part-1.csv", "id\n3\n")
     lake.firn("run")
     assert files_holding(["bo@example"], *everything_of(lake)) == []

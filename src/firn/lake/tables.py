@@ -169,7 +169,8 @@ class IcebergTable:
         """SQL for the table's rows at a head, without the columns that it keeps only until its release."""
         columns = "*"
         if state := head.state:
-            stored = {name: f"{identifier(staged(name))} as " for name in state.retyped}
+            # The release renames a staged column, and Iceberg then fails on a filter that is pushed down to it.
+            stored = {name: "coalesce({0}, {0}) as ".format(identifier(staged(name))) for name in state.retyped}
             columns = ", ".join(stored.get(name, "") + identifier(name) for name in state.columns)
         snapshot = head.commit.id if head.commit else head.snapshot
         pin = f"version as of {snapshot}" if snapshot else "where false"
