@@ -53,9 +53,9 @@ class IcebergSnapshot:
         return BuildState.from_json(self.table, self.state_json) if self.state_json else None
 
     @cached_property
-    def feed(self) -> feed_log.Head | None:
+    def feed(self) -> feed_log.LogHead | None:
         """The head of a feed's log, if the commit landed a batch."""
-        return feed_log.Head.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
+        return feed_log.LogHead.from_dict(json.loads(self.feed_json), self.table) if self.feed_json else None
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,8 @@ class IcebergTable:
         """SQL for the table's rows at a head, without the columns that it keeps only until its release."""
         columns = "*"
         if state := head.state:
-            stored = {name: f"{identifier(staged(name))} as " for name in state.retyped}
+            # The release renames a staged column, and Iceberg then fails on a filter that is pushed down to it.
+            stored = {name: "coalesce({0}, {0}) as ".format(identifier(staged(name))) for name in state.retyped}
             columns = ", ".join(stored.get(name, "") + identifier(name) for name in state.columns)
         snapshot = head.commit.id if head.commit else head.snapshot
         pin = f"version as of {snapshot}" if snapshot else "where false"
