@@ -11,7 +11,7 @@ from typing import Any
 import psycopg
 import pymysql
 import pytest
-from servers import installed, postgresql_programs
+from servers import postgresql_programs
 
 from firn.operations.demo import services
 from firn.operations.demo.services import AS_A_USER, free_port, running
@@ -77,7 +77,7 @@ def pooler(folder, primary):
     own |= {"ignore_startup_parameters": "extra_float_digits,options"}
     lines = ["[databases]", f"postgres = host=127.0.0.1 port={primary.port}", "[pgbouncer]"]
     settings.write_text("\n".join([*lines, *(f"{key} = {value}" for key, value in own.items())]))
-    program = installed("pgbouncer", "pgbouncer") / "bin/pgbouncer"
+    program = _from_debian("pgbouncer", "pgbouncer")
     with running([*AS_A_USER, program, settings], folder / "pgbouncer.log", "process up"):
         database = connect("postgresql", port)
         with database.connection:
@@ -86,7 +86,12 @@ def pooler(folder, primary):
 
 @contextmanager
 def mariadb(folder):
-    port, data, log, server = free_port(), folder / "maria", folder / "mariadb.log", _mariadbd()
+    port, data, log, server = (
+        free_port(),
+        folder / "maria",
+        folder / "mariadb.log",
+        _from_debian("mariadbd", "mariadb-server-core"),
+    )
     command = [server, "--no-defaults", f"--datadir={data}", "--innodb-log-file-size=16M", "--default-time-zone=+00:00"]
     command += ["--user=root"] if os.geteuid() == 0 else []
     data.mkdir()
@@ -102,13 +107,13 @@ def mariadb(folder):
             yield database
 
 
-def _mariadbd():
-    """Debian's package of the server alone, which starts no service. conda-forge has none."""
+def _from_debian(program, package):
+    """A server that conda-forge lacks. RUNLEVEL keeps its package from starting a service."""
     places = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
-    if not shutil.which("mariadbd", path=places):
+    if not shutil.which(program, path=places):
         if os.geteuid() != 0 or not shutil.which("apt-get"):
-            pytest.fail("These tests need MariaDB's server. Install it, as with `apt install mariadb-server-core`.")
+            pytest.fail(f"These tests need {program}. Install it, as with `apt install {package}`.")
         subprocess.run(["apt-get", "update", "-qq"], check=True)
-        install = ["apt-get", "install", "-qqy", "--no-install-recommends", "mariadb-server-core"]
-        subprocess.run(install, check=True, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
-    return shutil.which("mariadbd", path=places)
+        install = ["apt-get", "install", "-qqy", "--no-install-recommends", package]
+        subprocess.run(install, check=True, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive", "RUNLEVEL": "1"})
+    return shutil.which(program, path=places)
