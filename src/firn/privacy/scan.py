@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _UNKNOWN = "?"
-"""Among a table's origins: some of its rows came through a table of which nothing is recorded."""
+"""Among a table's origins: some of its rows came through a table that is gone, or of which nothing is recorded."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,8 @@ def _origins(name: str, stored: Mapping[str, StoredTable], roots: Collection[str
         if table and table.inputs:
             waiting += table.inputs - seen
             seen |= table.inputs
-        elif table and table.inputs is None and each not in roots:
-            origins.add(_UNKNOWN)
-        elif table:
-            origins.add(each)
+        else:
+            origins.add(each if each in roots or (table and table.inputs is not None) else _UNKNOWN)
     return origins
 
 
