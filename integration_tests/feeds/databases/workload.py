@@ -311,7 +311,7 @@ def _tables(databases):
 
 
 def _export(database):
-    manual = (REPOSITORY / "docs/sources.md").read_text()
+    manual = (REPOSITORY / "docs/feeds.md").read_text()
     query = re.search(rf"(?is)```sql\n-- [^\n]*{database.kind}[^\n]*\n(.*?)```", manual)[1]
     text = io.StringIO()
     with database.connection.cursor() as cursor:

@@ -22,8 +22,8 @@ def names(changes, before=(), accepted=()):
     return [each.name for each in changes.applied_to(before, 9, accepted=accepted)]
 
 
-def test_every_kind_is_in_the_runbook():
-    listed = re.findall(r"^\| `(\w+)` \|", (REPOSITORY / "docs/runbook.md").read_text(), re.MULTILINE)
+def test_every_kind_is_in_the_manual():
+    listed = re.findall(r"^\| `(\w+)` \|", (REPOSITORY / "docs/doubts.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(DoubtKind)
 
 

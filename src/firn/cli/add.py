@@ -23,7 +23,7 @@ from firn.project.context import Project
 @click.option("--key", metavar="A,B", help="The primary key. Default: what message keys or the export tell.")
 @click.option("--columns", metavar="'id int, v string'", help="In file order, without Op. Default: read the files.")
 @click.option("--order-by", metavar="A,B", help="Columns that put the changes of a key in source order.")
-@click.option("--option", "options", multiple=True, metavar="K=V", help="A format option; see docs/feeds.md.")
+@click.option("--option", "options", multiple=True, metavar="K=V", help="See docs/reference/feed-options.md.")
 @click.option(
     "--all", "every_table", is_flag=True, help="In place of NAME: every table's folder or topic under the path."
 )

@@ -210,7 +210,7 @@ def _option(default: Any, check: Callable[[Any], Any]) -> Any:
 
 @dataclass(frozen=True)
 class FeedOptions:
-    """A feed's options, as docs/feeds.md describes them. None means that one is detected, or does not apply."""
+    """A feed's options, as in docs/reference/feed-options.md. None means that one is detected, or does not apply."""
 
     read: ReadAs = _option("current", _one_of(ReadAs))
     pattern: list[str] | None = _option(None, names)

@@ -15,7 +15,7 @@ _OVERFLOW = "more"
 
 
 class DoubtKind(StrEnum):
-    """What a doubt is about. Each has an entry in docs/runbook.md."""
+    """What a doubt is about. Each has an entry in docs/doubts.md."""
 
     REJECTED = "rejected"
     GAP = "gap"

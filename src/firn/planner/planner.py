@@ -1,4 +1,4 @@
-"""Derives from a plain SELECT how its result follows changes to its inputs. docs/plain-sql.md has the method."""
+"""Derives from a plain SELECT how its result follows changes to its inputs. See docs/internals/planner.md."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence, Set

@@ -59,7 +59,7 @@ class SchemaExport:
         header, rows = read_small_table(path)
         names = [column_name(name) for name in header]
         if not set(NEEDED) <= set(names):
-            raise FirnError(f"{path} needs a header with {', '.join(NEEDED)}. See docs/sources.md.")
+            raise FirnError(f"{path} needs a header with {', '.join(NEEDED)}. See docs/feeds.md.")
         self.path = path
         self._tables: dict[tuple[str, str], list[dict[str, str]]] = {}
         for row in (dict(zip(names, row, strict=True)) for row in rows):
