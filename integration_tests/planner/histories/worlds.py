@@ -98,12 +98,12 @@ def random_models(seed, count, shapes=SHAPES, most_jobs=4):
 
 
 class World:
-    def __init__(self, lake, seed, models):
+    def __init__(self, lake, seed, models, settings):
         self.lake, self.seed, self.models = lake, seed, dict(models)
         self.spark = lake.api.spark
-        for setting, value in _QUICK.items():
+        for setting, value in settings.items():
             self.spark.conf.set(setting, value)
-        lake.set_session(_QUICK)
+        lake.set_session(settings)
         lake.set_vars(firn_large_log=2, firn_audit_share=0)
         self.project = project = PlainProject(lake, [name for name in KEYS if name not in FEEDS])
         project.threads = 3
@@ -186,10 +186,10 @@ class World:
         return {name: tuple(map(sorted, sides)) for name, sides in found.items()}
 
 
-def run_world(lake, seed, batches, models=None, **options):
+def run_world(lake, seed, batches, models=None, settings=_QUICK, **options):
     """With these models, or else with random ones. Odd seeds take random slices."""
     with pytest.MonkeyPatch.context() as patch:
         lower_sizes(patch, random.Random(seed))
         if seed % 2:
             any_slices(patch, seed)
-        return World(lake, seed, models or random_models(seed, **options)).run(batches)
+        return World(lake, seed, models or random_models(seed, **options), settings).run(batches)
