@@ -63,8 +63,8 @@ def calls_in(paths, services):
     return {ACTIONS.get(call, call) for call in found} - NEEDS_NO_PERMISSION
 
 
-SHARING = set((SOURCE / "sharing").glob("*.py"))
-ACCEPT = SOURCE / "sharing/accept.py"
+SHARING = set((SOURCE / "operations/sharing").glob("*.py"))
+ACCEPT = SOURCE / "operations/sharing/accept.py"
 
 
 def test_the_pipeline_role_allows_what_the_code_and_iceberg_call():

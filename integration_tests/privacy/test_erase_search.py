@@ -8,6 +8,7 @@ from shop import land
 from warehouse_scan import everything_of, files_holding
 
 
+@pytest.mark.long
 def test_paths_that_meet_a_stranger_s_record_and_a_renamed_key(project):
     def declare(key="id", **more):
         def to(*feeds, column):

@@ -53,6 +53,7 @@ def step_a_masked_key_is_erased_by_its_value(lake):
     assert files_holding(HIDDEN, *everything_of(lake)) == []
 
 
+@pytest.mark.long
 def test_from_a_first_mask_to_an_erasure(lake):
     for step in steps_of(globals()):
         step(lake)

@@ -79,12 +79,6 @@ def test_new_width_stops_the_feed(text, advice):
     assert advice in found.fault
 
 
-def test_one_change_of_another_width_is_rejected_and_does_not_stop_the_feed():
-    found = read("dms_csv", "U,1,a,x\n")
-    assert not found.stops_feed and found.rows == []
-    assert "has 4 fields, not 3" in str(found.rejects)
-
-
 def test_operation_is_not_taken_for_a_key():
     assert read("dms_csv", "I,a\nI,b\n", "id string, v string", file=LOAD).stops_feed
 

@@ -81,9 +81,11 @@ def _layout(block: CsvBlock, dialect: CsvDialect, source: RecordSource, spec: Re
         for own in _own_fields(has_op, op, stamp, spec, count):
             if fitting := [names for names in spec.layouts if len(own) + len(names) == width]:
                 return CsvLayout(dialect, [*own, *fitting[0]], op)
-    # One change is no evidence that the table has other columns now. It is rejected, and `firn retry` can land it.
-    is_lone_change = len(records) == 1 and op != "L" and not block.open_line
-    if (len(shapes) == 1 and not is_lone_change) or not spec.layouts:
+    # A lone record with an erased value may be the subject's broken one, which must not stop the feed for good.
+    is_set_aside = (
+        len(records) == 1 and not block.open_line and spec.erased and spec.erased.is_mentioned_in(block.texts[0])
+    )
+    if (len(shapes) == 1 and not is_set_aside) or not spec.layouts:
         width, has_op = next(iter(shapes), (0, False))
         if block.open_line and len(block.lines) == 1 and width <= len(spec.feed.columns):
             raise half_written("it ends inside its first line")
