@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from firn.core.errors import Failure
-from firn.core.names import as_list
 from firn.core.sql import identifier, table_sql
 from firn.feeds.log.hiding import masking
 from firn.feeds.log.table import FeedLog
@@ -56,12 +55,12 @@ def mask_rows(lake: Lakehouse, holder: Holder, log: FeedLog) -> None:
 
 def _columns_of(lake: Lakehouse, holder: Holder, log: FeedLog, source: str, present: Sequence[str]) -> list[str]:
     """The table's columns that hold a feed's column: those that `firn_subject` names, or else its namesake."""
-    declared, label = holder.node.meta.get("firn_subject", {}), f"{log.feed.name}.{source}"
+    declared, label = holder.declared_columns, f"{log.feed.name}.{source}"
     spelt = {name.lower(): name for name in present}
-    if declared is False:
+    if declared is None:
         return []
     if label in declared:
-        named = as_list(declared[label] or None)
+        named = declared[label]
         if unknown := [name for name in named if name.lower() not in spelt]:
             raise Failure(f"its firn_subject names {unknown[0]}, which it lacks. Mend that")
         return [spelt[name.lower()] for name in named]

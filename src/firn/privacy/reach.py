@@ -9,6 +9,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from firn.core.errors import FirnError
+from firn.core.names import as_list
 from firn.lake import lineage
 from firn.lake.properties import HOUSEKEEPING
 from firn.lake.tables import IcebergTable, TableHead
@@ -48,6 +50,16 @@ class Holder:
     def name(self) -> str:
         """The table's."""
         return self.node.table
+
+    @property
+    def declared_columns(self) -> dict[str, list[str]] | None:
+        """From its `firn_subject`: its own columns for each FEED.COLUMN. None if it holds nobody's data."""
+        declared = self.node.meta.get("firn_subject")
+        if declared is False:
+            return None
+        if not isinstance(declared or {}, dict):
+            raise FirnError(f"{self.node.name}: write its firn_subject as {{FEED.COLUMN: ITS_COLUMN}}, or as false.")
+        return {label: as_list(own or None) for label, own in (declared or {}).items()}
 
 
 @dataclass(frozen=True)

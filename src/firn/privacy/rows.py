@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from firn.core.names import as_list
 from firn.core.sql import identifier, identifiers, table_sql
 from firn.lake.session_connection import as_view
 from firn.privacy.reach import Holder
@@ -58,16 +57,16 @@ def rows_in(spark: SparkSession, holder: Holder, traces: Sequence[Trace]) -> lis
 
     None if that cannot be told.
     """
-    declared = holder.node.meta.get("firn_subject", {})
-    if declared is False:
+    declared = holder.declared_columns
+    if declared is None:
         return []
     present = {name.lower() for name in spark.table(table_sql(holder.name)).columns}
     found, is_told = [], False
     for trace in (each for each in traces if each.feed.full_name in holder.origins):
         for columns, values in trace.identities():
             usual = columns if len(holder.origins) == 1 else [""] * len(columns)
-            named = (declared.get(f"{trace.feed.name}.{n}", own) for n, own in zip(columns, usual, strict=True))
-            here = tuple(next(iter(as_list(each or None)), "") for each in named)
+            named = (declared.get(f"{trace.feed.name}.{n}", [own]) for n, own in zip(columns, usual, strict=True))
+            here = tuple(next(iter(each), "") for each in named)
             if present.issuperset(name.lower() for name in here):
                 is_told = True
                 found += [SubjectRows(holder.name, here, values)] if values else []
