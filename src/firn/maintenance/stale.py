@@ -24,7 +24,8 @@ def tables(lake: Lakehouse) -> list[str]:
     present = {
         f"{schema}.{name}".lower() for schema in inventory.own_schemas(lake) for name in catalog.tables_in(schema)
     }
-    built = sorted(name for name in lake.ledger.entry.snapshots if name.lower() in present - known.keys())
+    undeclared = present - known.keys()
+    built = sorted(name for name in lake.ledger.entry.snapshots if name.lower() in undeclared)
     return [
         name
         for name in (*logs_among(present, known), *built)

@@ -75,7 +75,8 @@ def erase_from_feed(
         chosen = [_column(feed, present, name) for name in columns]
         values, wanted = _typed(log, chosen, subjects)
         theirs = versions.of_subjects(log, wanted, is_owner=is_owner)
-        key, planned = erased.erasure_key(log), _to_record(log, theirs, values)
+        key = erased.erasure_key(log)
+        planned = _to_record(log, key, theirs, values)
 
         # Earlier erasures count too: after an interruption their keys may be gone from the changes already.
         known = erased.subjects_in([*log.state.erasures, *planned], key, feed)
@@ -92,9 +93,11 @@ def erase_from_feed(
         return FoundInFeed(feed.name, theirs.count, len(rejects), tuple(theirs.keys), hashes, tuple(values), notices)
 
 
-def _to_record(log: FeedLog, theirs: versions.SubjectVersions, values: list[tuple[Any, ...]]) -> list[ErasedValues]:
+def _to_record(
+    log: FeedLog, key: str, theirs: versions.SubjectVersions, values: list[tuple[Any, ...]]
+) -> list[ErasedValues]:
     """The `erase` rows: one of the subjects' values, and one of their keys if those are other columns."""
-    key, names, batch = erased.erasure_key(log), tuple(theirs.wanted.columns), log.head.batch + 1
+    names, batch = tuple(theirs.wanted.columns), log.head.batch + 1
     check, folders = SecretKey.ERASURES.check_of(key), [keyed_hash(key, [folder]) for folder in theirs.folders()]
     hashes = [keyed_hash(key, each) for each in values]
     first = ErasedValues(names, hashes, check, theirs.is_by_owner, folders, batch=batch)
