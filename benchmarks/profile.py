@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 WRITES, TESTS, LOGS, OTHERS = "merges and overwrites", "tests", "logs and sums", "other statements"
@@ -17,26 +18,35 @@ _KINDS = {
     TESTS: r"select\s+count\(\*\) as failures",
     OTHERS: "",
 }
-_LINE = re.compile(r"\[(.{10})\]: (?:On (\S+): /\*.*\*/\s*(?=((?s:.{0,300})))|SQL status: OK in (\S+))")
+_LINE = re.compile(
+    r"([\d:.]{15}) \[.{5}\] \[(.{10})\]: (?:On (\S+): /\*.*\*/\s*(?=((?s:.{0,300})))|SQL status: OK in (\S+))"
+)
 
 
 @dataclass(frozen=True)
 class Statement:
     node: str
     kind: str
-    seconds: float
+    began: float
+    ended: float
 
 
 class Profile(list[Statement]):
     def seconds(self, *kinds: str, model: str = "") -> float:
-        return sum(each.seconds for each in self if each.kind in kinds and each.node.endswith(model and f".{model}"))
+        """The time during which some statement of these kinds was running. dbt's threads run several at once."""
+        total, until = 0.0, -float("inf")
+        for each in sorted(self, key=lambda each: each.began):
+            if each.kind in kinds and each.node.endswith(model and f".{model}") and each.ended > until:
+                total, until = total + each.ended - max(each.began, until), each.ended
+        return total
 
     def floor(self, model: str = "") -> float:
         return self.seconds(WRITES, LOGS, TESTS, model=model)
 
-    def figures(self, name: str, whole: float, landing: float) -> dict[str, float]:
-        parts = {"landing": landing, **{kind: self.seconds(kind) for kind in _KINDS}}
-        parts["the rest"] = whole - sum(parts.values())
+    def figures(self, name: str, whole: float, besides: dict[str, float]) -> dict[str, float]:
+        """The parts of a whole time. `besides` has those that are not in dbt's log."""
+        parts = besides | {kind: self.seconds(kind) for kind in _KINDS}
+        parts["the rest"] = whole - sum(besides.values()) - self.seconds(*_KINDS)
         return {f"{name}: {kind} (seconds)": seconds for kind, seconds in parts.items()}
 
 
@@ -51,8 +61,9 @@ def profiled(root: Path) -> Iterator[Profile]:
     log.parent.mkdir(exist_ok=True)
     log.write_text("")
     yield profile
-    for thread, node, sql, seconds in _LINE.findall(log.read_text()):
+    for clock, thread, node, sql, seconds in _LINE.findall(log.read_text()):
         if node:
             running[thread] = node, next(kind for kind, start in _KINDS.items() if re.match(start, sql))
         elif thread in running:
-            profile.append(Statement(*running.pop(thread), float(seconds)))
+            ended = (datetime.strptime(clock, "%H:%M:%S.%f") - datetime(1900, 1, 1)).total_seconds()
+            profile.append(Statement(*running.pop(thread), ended - float(seconds), ended))

@@ -53,6 +53,14 @@ def run_firn(project: Project, *arguments: str) -> dict[str, float]:
     return {COLD: time.monotonic() - started, MEMORY: memory / 1e6}
 
 
+def cold_figures(name: str, seconds: float, profile: Profile) -> dict[str, float]:
+    """The floor and the profile of a cold run. Its landing is left out, as it runs beside the import of dbt."""
+    started = time.monotonic()
+    subprocess.run([sys.executable, "-c", IMPORT_DBT], check=True)
+    importing = time.monotonic() - started
+    return {floor_of(name): importing + profile.floor()} | profile.figures(name, seconds, {"importing dbt": importing})
+
+
 def add_feed(project: Project, name: str, schema: str, *options: str) -> None:
     """Of the DMS Parquet files in the folder of that name, with one model."""
     arguments = f"--format dms_parquet --path {name} --key id --schema {schema}"
@@ -96,7 +104,8 @@ class Firn:
             figures = run_firn(self.project, "run")
         # dbt's log lacks the landing, whose write is taken to be as quick as the model's.
         landing = profile.floor("sales")
-        return figures | {floor_of(COLD): landing + profile.floor()} | profile.figures(COLD, figures[COLD], landing)
+        parts = profile.figures(COLD, figures[COLD], {"landing": landing})
+        return figures | {floor_of(COLD): landing + profile.floor()} | parts
 
     def apply(self, files: Sequence[Path]) -> dict[str, float]:
         self.land(files)
@@ -107,7 +116,7 @@ class Firn:
         return {
             **{name: seconds, floor_of(name): landing + profile.floor()},
             **self._model_figures(summary, profile),
-            **profile.figures(name, seconds, landing),
+            **profile.figures(name, seconds, {"landing": landing}),
         }
 
     def apply_cold(self, files: Sequence[Path]) -> dict[str, float]:
@@ -116,9 +125,7 @@ class Firn:
             figures = run_firn(self.project, "run")
         # The warm process looks at every model once after another command has run.
         self.cycle()
-        started = time.monotonic()
-        subprocess.run([sys.executable, "-c", IMPORT_DBT], check=True)
-        return figures | {floor_of(COLD): time.monotonic() - started + profile.floor()}
+        return figures | cold_figures(COLD, figures[COLD], profile)
 
     def checksum(self) -> tuple[object, ...]:
         return checksum_of(self.project.spark, self.table)

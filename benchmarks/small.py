@@ -13,7 +13,8 @@ import yaml
 
 from benchmarks.figures import Figures
 from benchmarks.jobs import checksum_of
-from benchmarks.projects import COLD, add_feed, new_project, run_firn, stock_project
+from benchmarks.profile import profiled
+from benchmarks.projects import COLD, add_feed, cold_figures, new_project, run_firn, stock_project
 
 CASE, STOCK = "Many small models", "stock dbt build"
 SHOPS = [f"shop_{letter}" for letter in "abcdef"]
@@ -55,7 +56,9 @@ def measure(folder: Path, rounds: int, figures: Figures) -> None:
                     f"select if(id % 7 = 0, 'D', 'U') as Op, * from ({_orders(batch)}) where id % 50 = {batch % 50}"
                 )
                 duckdb.sql(f"copy ({changes}) to '{ours.root / shop}/20310307-{100_000_000 + batch}.parquet'")
-            times[f"firn, {name}"] = run_firn(ours, "run")[COLD]
+            with profiled(ours.root) as profile:
+                seconds = times[f"firn, {name}"] = run_firn(ours, "run")[COLD]
+            times |= cold_figures(f"firn, {name}", seconds, profile)
         started = time.monotonic()
         built = subprocess.run(["dbt", "build"], cwd=stock.root, capture_output=True, text=True)
         assert built.returncode == 0, built.stdout + built.stderr
