@@ -6,6 +6,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
+from zipimport import zipimporter
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -30,4 +31,20 @@ def shipped(function: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterato
         cloudpickle.register_pickle_by_value(sys.modules[package])  # type: ignore[no-untyped-call]
     # Pickled once: Spark finds a cached result by the bytes of its plan.
     frozen = cloudpickle.dumps(function)  # type: ignore[no-untyped-call]
-    return lambda batches: pickle.loads(frozen)(batches)
+
+    def task(batches: Any) -> Iterator[Any]:
+        yield from pickle.loads(frozen)(batches)
+        _forget_zip_importers()
+
+    return task
+
+
+def _forget_zip_importers() -> None:
+    """Spare the worker's next task a fifth of a second.
+
+    Before each task, PySpark has every importer drop its cache. Until Python 3.13, the importer of each package in
+    pyspark.zip then reads that whole archive's list again. An import that needs one makes it anew.
+    """
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]

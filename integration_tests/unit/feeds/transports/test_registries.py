@@ -146,9 +146,10 @@ def test_a_rejected_message_stays_whole_until_a_retry_can_decode_it(confluent):
 def test_an_executor_decodes_without_firn(confluent):
     payload = confluent.framed(SCHEMA, ROW)
     schemas = registry.schemas_of(confluent.options, [frames.frame_of(payload)])
-    task = cloudpickle.dumps(shipped(partial(avro.unframed, schemas=schemas)))
-    script = (
-        f"import pickle, sys; sys.modules['firn'] = None; print(pickle.load(sys.stdin.buffer)({payload!r}).decode())"
-    )
+    task = cloudpickle.dumps(shipped(partial(map, partial(avro.unframed, schemas=schemas))))
+    script = f"""import pickle, sys
+sys.modules['firn'] = None
+[text] = pickle.load(sys.stdin.buffer)([{payload!r}])
+print(text.decode())"""
     done = subprocess.run([sys.executable, "-c", script], input=task, capture_output=True, check=True)
     assert json.loads(done.stdout)["payload"] == ROW
