@@ -36,6 +36,8 @@ _SESSION = {
     # The branches of a union then share one generated class, which the JVM compiles once.
     "spark.sql.codegen.useIdInClassName": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "20000",
+    # Larger blocks go back to the system when they are freed, and each is then paid for in page faults.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
 }
 
 

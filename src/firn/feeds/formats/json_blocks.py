@@ -13,7 +13,7 @@ from firn.feeds.formats.decoding import json_items
 from firn.feeds.formats.decoding.json_items import JsonItem
 from firn.feeds.records.chunks import RecordChunk
 
-BLOCK_CHARS = 8 << 20
+BLOCK_CHARS = 4 << 20
 ReadUsual = Callable[[pa.Array], RecordChunk | None]
 """`JsonInterpreter.usual`, for one feed."""
 

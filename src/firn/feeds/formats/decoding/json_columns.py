@@ -68,10 +68,8 @@ def objects_in(texts: pa.Array, type_of: Callable[[list[dict[str, Any]]], pa.Str
         if table.num_rows == len(bodies):
             values = table.to_struct_array().combine_chunks()
             schema = json_text.loads(head[1] + "}")["schema"] if head else {}
-            objects, keys = JsonObjects(places, texts, values, schema), _keys_of(values)
-            if _keys_in(joined.to_pybytes()) == pc.sum(keys).as_py():
-                return objects
-            return objects.where(pc.equal(pa.array(map(_keys_in, bodies.cast(pa.binary()).to_pylist())), keys))
+            has_every_key = pc.equal(_keys_in(joined, pc.binary_length(bodies)), _keys_of(values))
+            return JsonObjects(places, texts, values, schema).where(has_every_key)
     return None
 
 
@@ -104,9 +102,17 @@ def kinds_of(columns: Sequence[pa.Array]) -> tuple[list[int], pa.Array]:
     return pc.index_in(kinds.dictionary, joined).to_pylist(), kinds.indices
 
 
-def _keys_in(text: bytes) -> int:
-    """Count the keys in JSON text. Arrow gives null for a missing key, and only their number tells the two apart."""
-    return text.count(b'":') - (text.count(b'\\":') if b"\\" in text else 0)
+def _keys_in(lines: pa.Buffer, lengths: pa.Array) -> pa.Array:
+    """Count the keys on each line of JSON.
+
+    Arrow gives null for a missing key, and only their number tells the two apart.
+    """
+    import numpy as np
+
+    text = np.frombuffer(lines, np.uint8)
+    quotes = np.flatnonzero((text[:-1] == ord('"')) & (text[1:] == ord(":")))
+    ends_of_keys = quotes[text[quotes - 1] != ord("\\")]
+    return pa.array(np.diff(np.searchsorted(ends_of_keys, np.cumsum(lengths.to_numpy() + 1)), prepend=0))
 
 
 def _keys_of(objects: pa.Array) -> pa.Array:
