@@ -186,7 +186,9 @@ class World:
                 columns = self.models[name].columns or self.spark.sql(self._plain(name)).columns
                 values = ", ".join(f"coalesce(hex(string({column})), '-')" for column in columns)
                 for side, rows in enumerate([f"{self.lake.marts}.{name}", f"({self._plain(name)})"]):
-                    selects.append(f"select '{name}', {side}, concat_ws(' ', {values}) from {rows}")
+                    # The hint keeps Spark from joining a model's own union to this one, which runs the faulty rule.
+                    row = f"'{name}', {side}, concat_ws(' ', {values})"
+                    selects.append(f"select /*+ coalesce(1) */ {row} from {rows}")
             for name, side, text in self.spark.sql(" union all ".join(selects)).collect():
                 found[name][side].append(text)
         self.spark.conf.unset("spark.sql.optimizer.excludedRules")
