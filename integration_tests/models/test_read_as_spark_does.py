@@ -45,6 +45,18 @@ MODELS = {
         "(select id from @users where id = 2) u right join (select id from @users) w on u.id = w.id + 1",
         [(1, 2, 1), (2, 2, 1), (None, None, 2), (None, None, 3)],
     ),
+    # No user matches order 1, and the null in the user's place must have the column's type.
+    "missing_array": (
+        "select size(filter(u.tags, t -> t > 15)) as large, max(o.amount) as most "
+        "from @users u full join @orders o on u.id = o.id - 1 group by 1",
+        [(0, 9001), (1, 7), (None, 10000)],
+    ),
+    "missing_double": (
+        "select cast(coalesce(u.price, 1) as string) as price, max(o.amount) as most "
+        "from (select id, aggregate(tags, 0d, (a, b) -> a + b) as price from @users) u "
+        "full join @orders o on u.id = o.id - 1 group by 1",
+        [("1.0", 10000), ("10.0", 9001), ("20.0", 7), ("30.0", None)],
+    ),
     "no_groups": ("select 'all' as kind, count(*) as n from @users where n = 5 group by all", []),
     "broken_text": (
         "select cast(code as string) as code, max(n) as n from @users group by 1",

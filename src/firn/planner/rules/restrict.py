@@ -11,7 +11,17 @@ from firn.planner.contract import Keys, key_columns
 from firn.planner.datatypes import UNKNOWN
 from firn.planner.rules.repeats import Repeats
 from firn.planner.trees.equalities import JoinLink, equals, pairs
-from firn.planner.trees.expressions import ColumnSet, Condition, Expr, PlanColumn, columns_of, formula, ref, scratch
+from firn.planner.trees.expressions import (
+    ColumnSet,
+    Condition,
+    Expr,
+    PlanColumn,
+    columns_of,
+    formula,
+    has_typed_null,
+    ref,
+    scratch,
+)
 from firn.planner.trees.operators import (
     Aggregate,
     Explode,
@@ -86,8 +96,10 @@ class Restrictor:
                 return node.over([self.restrict(node.child, KeyFilter(values, where.keys))])
             case Filter(child=Scan()):
                 return node.over([self.restrict(node.child, _guarded(where, node.on))])
-            case Filter() | SetOperation():
+            case Filter():
                 return self._beneath(node, where, node.columns)
+            case SetOperation():
+                return self._beneath(node, where, _alike_in_branches(node, where))
             case Aggregate() if node.keys:
                 return self._beneath(node, where, frozenset(node.keys))
             case Explode():
@@ -212,6 +224,16 @@ def is_cut(node: Operator) -> bool:
         case SetOperation(operator="except all") if not node.scans:
             return True
     return bool(node.inputs) and all(map(is_cut, node.inputs))
+
+
+def _alike_in_branches(node: SetOperation, where: KeyFilter) -> ColumnSet:
+    """The columns through which keys may pass into the branches of a set operation.
+
+    The branch for a full join's unmatched rows may hold a null with no type. A function of that would fail, as
+    `filter(tags, ...)` does, or give another value, as `string(coalesce(price, 1))` gives '1' for '1.0'.
+    """
+    computed_from = columns_of(value for value in where.values if not value.bare)
+    return node.columns - {column for column in computed_from if not has_typed_null(column)}
 
 
 def _finished(node: Operator, where: KeyFilter | None, part: KeyFilter | None) -> Operator:

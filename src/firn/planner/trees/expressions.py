@@ -144,10 +144,15 @@ def cast(value: Expr, type: SqlType, function: str = "cast") -> Expr:
     return value if value.type == type else formula(f"{function}({{}} as {type})", value, type=type)
 
 
+def has_typed_null(column: PlanColumn) -> bool:
+    """Whether a null can be written with the column's type, which must be simple and known."""
+    return column.type != UNKNOWN and not is_nested(column.type)
+
+
 def null_like(column: PlanColumn) -> Expr:
-    """A null to stand for a column: of its type where that is simple and known."""
+    """A null to stand for a column. Without `has_typed_null`, only the union that it goes into gives it a type."""
     nothing = Expr(("null",), VOID)
-    return cast(nothing, column.type) if column.type != UNKNOWN and not is_nested(column.type) else nothing
+    return cast(nothing, column.type) if has_typed_null(column) else nothing
 
 
 def equality(left: Expr, right: Expr, *, is_null_safe: bool = False) -> Condition:
