@@ -37,6 +37,5 @@ def measure(folder: Path, repeats: int, figures: Figures) -> None:
             figures.record(CASE, {FIRST: story.seconds})
             with profiled(project.root) as profile:
                 story.change()
-            floor = profile.floor() / int(project.profile["threads"])
-            figures.record(CASE, {INCREMENTAL: story.seconds, floor_of(INCREMENTAL): floor})
+            figures.record(CASE, {INCREMENTAL: story.seconds, floor_of(INCREMENTAL): profile.floor()})
         project.close()
