@@ -32,16 +32,19 @@ class Statement:
 
 
 class Profile(list[Statement]):
-    def seconds(self, *kinds: str, model: str = "") -> float:
+    def of_model(self, name: str) -> "Profile":
+        return Profile(each for each in self if each.node.endswith(f".{name}"))
+
+    def seconds(self, *kinds: str) -> float:
         """The time during which some statement of these kinds was running. dbt's threads run several at once."""
         total, until = 0.0, -float("inf")
         for each in sorted(self, key=lambda each: each.began):
-            if each.kind in kinds and each.node.endswith(model and f".{model}") and each.ended > until:
+            if each.kind in kinds and each.ended > until:
                 total, until = total + each.ended - max(each.began, until), each.ended
         return total
 
-    def floor(self, model: str = "") -> float:
-        return self.seconds(WRITES, LOGS, TESTS, model=model)
+    def floor(self) -> float:
+        return self.seconds(WRITES, LOGS, TESTS)
 
     def figures(self, name: str, whole: float, besides: dict[str, float]) -> dict[str, float]:
         """The parts of a whole time. `besides` has those that are not in dbt's log."""

@@ -103,7 +103,7 @@ class Firn:
         with profiled(self.project.root) as profile:
             figures = run_firn(self.project, "run")
         # dbt's log lacks the landing, whose write is taken to be as quick as the model's.
-        landing = profile.floor("sales")
+        landing = profile.of_model("sales").floor()
         parts = profile.figures(COLD, figures[COLD], {"landing": landing})
         return figures | {floor_of(COLD): landing + profile.floor()} | parts
 
@@ -144,7 +144,7 @@ class Firn:
 
     def _model_figures(self, summary: CycleSummary, profile: Profile) -> dict[str, float]:
         [seconds] = (node.seconds for node in summary.nodes if node.unique_id.endswith(".sales"))
-        return {MODEL: seconds, floor_of(MODEL): profile.floor("sales")}
+        return {MODEL: seconds, floor_of(MODEL): profile.of_model("sales").floor()}
 
 
 class FirnWithReport(Firn):

@@ -8,7 +8,7 @@ import duckdb
 from benchmarks import plans
 from benchmarks.figures import WARM_UP_BATCHES, Figures
 from benchmarks.jobs import checksum_of
-from benchmarks.profile import Profile, floor_of, profiled
+from benchmarks.profile import floor_of, profiled
 from benchmarks.projects import run_firn
 
 CASE = "A wide join, recent keys"
@@ -31,7 +31,7 @@ def measure(folder: Path, lines: int, figures: Figures) -> None:
             run_firn(project, "run")
         nodes = plans.last_results(folder)
         times = {plans.AUTO: nodes["auto"]["execution_time"], plans.FULL: nodes["full"]["execution_time"]}
-        own = Profile(each for each in profile if each.node.endswith(".auto"))
+        own = profile.of_model("auto")
         times |= {floor_of(plans.AUTO): own.floor()} | own.figures(plans.AUTO, times[plans.AUTO], {})
         figures.record(CASE, times if batch > WARM_UP_BATCHES else {})
     if len({checksum_of(project.spark, f"wide_marts.{way}") for way in ("auto", "full")}) > 1:
