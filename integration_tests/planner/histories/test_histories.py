@@ -21,6 +21,20 @@ def test_a_sample(project):
     check(run_world(project, seed=4, batches=2, count=16, most_jobs=3))
 
 
+def test_a_correlated_subquery_over_a_union_follows_changes(project):
+    """Spark's optimizer fails if it merges this union into another."""
+    sql = (
+        "select u.x, u.id, u.y, (select cast(floor(avg(g.n) * 2) as int) from (select ascii(k) % 5 as k, n from "
+        "(select md5(coalesce(cast(z as string), '')) as k, count(id) as n from @a group by 1) as counts) as g "
+        "where g.k = u.y) as mean from (with sides as ("
+        "(select 0 as side, cast(id as bigint) as id, cast(y as int) as x, cast(null as bigint) as y from @c) "
+        "union all (select 1, cast(z as int), cast(x as int), cast(y as int) from @c)), "
+        "again as (select * from sides) select * from again) as u"
+    )
+    tally = run_world(project, seed=116, batches=2, models={"m": Select(sql, ("x", "id", "y", "mean"))})
+    assert not tally.faults and tally.builds["incremental"]
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_a_hundred_queries(project, seed):

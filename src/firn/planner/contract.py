@@ -9,6 +9,9 @@ from typing import Protocol
 
 from firn.core.sql import Columns
 
+UNION_BARRIER = "lateral view explode(array(1)) barrier as _firn_barrier"
+"""Follows a table, and changes no row. Spark fails where it pushes a correlated subquery into a union beneath it, as it
+does to merge two unions. It pushes filters through this, but no select list."""
 WEIGHT = "_firn_weight"
 
 

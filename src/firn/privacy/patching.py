@@ -19,7 +19,7 @@ from firn.models.recompute import PinnedSelect, as_built, checked
 from firn.models.scratch import Scratch
 from firn.models.spec import ModelSpec
 from firn.models.tables import drafts
-from firn.planner.contract import Unprovable
+from firn.planner.contract import UNION_BARRIER, Unprovable
 
 BRANCH = "firn_erasing"
 """Where the work is done, since no release may find it half done on the draft."""
@@ -49,7 +49,7 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSele
     differing = scratch.cached(f"""(
         select _firn_digest, sum(_firn_weight) as _firn_weight
         from (
-            select {digest} as _firn_digest, 1 as _firn_weight from (\n{sql}\n)
+            select {digest} as _firn_digest, 1 as _firn_weight from (\n{sql}\n) as recomputed {UNION_BARRIER}
             union all select {digest}, -1 from {old}
         )
         group by 1 having sum(_firn_weight) <> 0)""")

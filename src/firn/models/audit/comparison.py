@@ -10,7 +10,7 @@ from firn.models.lakehouse import Lakehouse
 from firn.models.recompute import PinnedSelect
 from firn.models.scratch import Scratch
 from firn.models.tables.reshape import cast_columns
-from firn.planner.contract import WEIGHT, key_columns
+from firn.planner.contract import UNION_BARRIER, WEIGHT, key_columns
 from firn.planner.leeway import Leeway, leeway_of
 
 SHOWN = 6
@@ -80,7 +80,8 @@ def _both_sides(stored: str, select: str, columns: Columns, where: str) -> str:
     names = column_list(name for name, _ in columns)
     recomputed = f"(select {cast_columns(columns)} from (\n{select}\n) as recomputed ({names}))"
     sides = (
-        f"select {names}, {sign} as {WEIGHT} from {rows} as side" for rows, sign in ((stored, 1), (recomputed, -1))
+        f"select {names}, 1 as {WEIGHT} from {stored} as side",
+        f"select {names}, -1 as {WEIGHT} from {recomputed} as side {UNION_BARRIER}",
     )
     return f"(select * from ({' union all '.join(sides)}) as both_sides where {where})"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from firn.core.sql import identifier
 from firn.planner import limits
-from firn.planner.contract import Restriction, Runtime
+from firn.planner.contract import UNION_BARRIER, Restriction, Runtime
 from firn.planner.trees.expressions import ColumnSet, Condition, Expr, PlanColumn, columns_of, ordered, tested
 from firn.planner.trees.operators import (
     Aggregate,
@@ -156,7 +156,8 @@ class Renderer:
         for step in node.steps:
             subquery = step.over([subquery])
         value = f"{node.prefix.sql}(select {_names(node.results)} from {self.rows(subquery, frozenset(node.results))})"
-        return _select(wanted, self.rows(node.left, wanted | node.reads), {node.value: value})
+        source = self._table(node.left, wanted | node.reads)
+        return _select(wanted, f"{source} {UNION_BARRIER}" if node.on else source, {node.value: value})
 
     def _aggregate(self, node: Aggregate, wanted: ColumnSet) -> str:
         calls = {column: call.text for column, call in node.calls.items() if column in wanted}
