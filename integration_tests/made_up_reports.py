@@ -7,7 +7,7 @@ from firn.lake.feed_doubts import Doubt, DoubtKind
 from firn.lake.ledger import Release
 from firn.lake.runs import Cause
 from firn.operations.problems import Assessment, Problem, answer_to
-from firn.operations.report.contents import FeedEntry, ModelEntry, ReportContents, TableState, states_in
+from firn.operations.report.contents import FeedEntry, ModelEntry, ReportContents, ShownState, states_in
 from firn.operations.runs.summary import CycleSummary
 from firn.operations.status import FeedStatus, ModelStatus, ProjectStatus
 
@@ -50,14 +50,14 @@ def contents(size):
     feed_entries = [
         FeedEntry(
             name,
-            states.get(name, TableState.FRESH),
+            states.get(name, ShownState.FRESH),
             FeedStatus(name, 0, 0, 9, since, since, 0, False, None, None, doubts=doubts * (name in states)),
         )
         for name in feeds
     ]
     models = [
         ModelEntry(
-            states.get(name, TableState.FRESH),
+            states.get(name, ShownState.FRESH),
             ModelStatus(name, 4000 * (name in states), 180, since, None, False, None, 0),
             *(parents, "recomputed", MARKUP * (name == odd), rng.uniform(0, 9), rng.randrange(10**8), "none needed"),
         )

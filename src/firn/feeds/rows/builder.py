@@ -108,7 +108,7 @@ class RowBuilder:
         origin = origin_of(chunk.numbers[0])
         self._take_folders(chunk, origin.real_name or origin.file)
         hides = self._spec.feed.hides_columns
-        hidden = masks.hide(chunk, self._spec, style) if hides else masks.Hidden()
+        hidden = masks.hide(chunk, self._spec, style) if hides else masks.MaskedChunk()
         typed, faults = self._typed(chunk, ops, style)
         faults |= {place: why for place, why in hidden.faults.items() if ops[place].as_py() != "D"}
         old_key = before_images.earlier_values(chunk, ops, typed, self._spec, style, faults)

@@ -23,7 +23,9 @@ MENTIONS_SUBJECT = "it cannot be read, and its text is not kept, as that may hol
 
 
 @dataclass
-class Hidden:
+class MaskedChunk:
+    """What masking a chunk has found. The fields are by column, or by the place of a row in the chunk."""
+
     clear: dict[str, pa.Array] = field(default_factory=dict)
     """Subjects that were erased before a column was masked are known by these."""
     faults: dict[int, str] = field(default_factory=dict)
@@ -31,11 +33,13 @@ class Hidden:
 
 
 def hashed(secret: str, values: Iterable[Any]) -> list[str | None]:
+    """Each value's keyed hash. A null stays null."""
     return [None if value is None else keyed_hash(secret, [value]) for value in values]
 
 
-def hide(chunk: RecordChunk, spec: ReadSpec, style: ValueStyle) -> Hidden:
-    hidden = Hidden(hashed=set(chunk.hashed))
+def hide(chunk: RecordChunk, spec: ReadSpec, style: ValueStyle) -> MaskedChunk:
+    """Change a chunk in place: drop its ignored fields, and redact or hash its masked ones."""
+    hidden = MaskedChunk(hashed=set(chunk.hashed))
     for fields in (chunk.before, chunk.values):
         for name in list(fields):
             column = spec.column_for(name)
@@ -55,8 +59,8 @@ def hide(chunk: RecordChunk, spec: ReadSpec, style: ValueStyle) -> Hidden:
     return hidden
 
 
-def as_rejected(chunk: RecordChunk, place: int, reason: str, hidden: Hidden) -> RejectedRecord:
-    """By its fields, since its text has what was hidden."""
+def as_rejected(chunk: RecordChunk, place: int, reason: str, hidden: MaskedChunk) -> RejectedRecord:
+    """Reject one row of a masked chunk. It is kept by its fields, since its text has what was hidden."""
 
     def record(fields: dict[str, Values]) -> str:
         return json_text.dumps({name: _at(values, place) for name, values in fields.items()})
@@ -72,7 +76,7 @@ def as_rejected(chunk: RecordChunk, place: int, reason: str, hidden: Hidden) -> 
 
 
 def withheld(reject: RejectedRecord) -> RejectedRecord:
-    """Nothing tells which part of its text is to be hidden."""
+    """A rejected record without its text, since nothing tells which part of that is to be hidden."""
     reason = reject.context.get(WITHHELD) or f"{reject.reason} (the text is not kept, as the feed hides columns)"
     return replace(reject, text="", reason=reason, context={WITHHELD: reason})
 

@@ -21,7 +21,7 @@ from firn.project.context import Project
 MOST_RELEASES = 20
 
 
-class TableState(StrEnum):
+class ShownState(StrEnum):
     """How a feed or a table stands, worst first."""
 
     SUSPECT = "may be wrong"
@@ -35,7 +35,7 @@ class TableState(StrEnum):
     @property
     def rank(self) -> int:
         """0 for the worst."""
-        return list(TableState).index(self)
+        return list(ShownState).index(self)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class FeedEntry:
     """One feed on the page."""
 
     log: str
-    state: TableState
+    state: ShownState
     status: FeedStatus
 
 
@@ -51,7 +51,7 @@ class FeedEntry:
 class ModelEntry:
     """One managed table on the page."""
 
-    state: TableState
+    state: ShownState
     status: ModelStatus
     inputs: Sequence[str]
     """The feeds and managed tables that it reads."""
@@ -88,18 +88,18 @@ def gather(project: Project, max_lag: float | None) -> ReportContents:
         assessed, runs, graph = assessment_of(lake, summaries, max_lag), journal_in(lake).runs(), lake.graph
         states, builds = states_in(assessed.problems), _builds(lake, runs)
         feeds = [
-            FeedEntry(log := graph.nodes[summary.source_id].table, states.get(log, TableState.FRESH), status)
+            FeedEntry(log := graph.nodes[summary.source_id].table, states.get(log, ShownState.FRESH), status)
             for summary, status in zip(summaries, assessed.status.feeds, strict=True)
         ]
         models = [
-            _entry(lake, each, states.get(each.name, TableState.FRESH), builds.get(each.name, []))
+            _entry(lake, each, states.get(each.name, ShownState.FRESH), builds.get(each.name, []))
             for each in assessed.status.models
         ]
         releases = lake.ledger.releases(limit=MOST_RELEASES)
     return ReportContents(graph.project, project.target["name"], times.now(), assessed, feeds, models, runs, releases)
 
 
-def states_in(problems: Sequence[Problem]) -> dict[str, TableState]:
+def states_in(problems: Sequence[Problem]) -> dict[str, ShownState]:
     """The worst state of each feed and table that a problem names."""
     found = [
         (name, _state(problem, is_root=name in problem.roots))
@@ -109,19 +109,19 @@ def states_in(problems: Sequence[Problem]) -> dict[str, TableState]:
     return dict(sorted(found, key=lambda each: -each[1].rank))
 
 
-def _state(problem: Problem, *, is_root: bool) -> TableState:
+def _state(problem: Problem, *, is_root: bool) -> ShownState:
     if problem.is_seen:
-        return TableState.SUSPECT
+        return ShownState.SUSPECT
     match problem.cause:
         case Cause.FEED | Cause.MODEL | Cause.TEST | Cause.SUITE if is_root:
-            return TableState.FAILED
+            return ShownState.FAILED
         case Cause.DOUBT if is_root:
-            return TableState.DOUBTED
+            return ShownState.DOUBTED
         case Cause.PAUSED:
-            return TableState.PAUSED
+            return ShownState.PAUSED
         case Cause.RUN | Cause.LATE | Cause.SILENT | Cause.UNBUILT:
-            return TableState.LATE
-    return TableState.HELD
+            return ShownState.LATE
+    return ShownState.HELD
 
 
 def _builds(lake: Lakehouse, runs: Sequence[StoredRun]) -> dict[str, list[StoredRun]]:
@@ -134,7 +134,7 @@ def _builds(lake: Lakehouse, runs: Sequence[StoredRun]) -> dict[str, list[Stored
     return found
 
 
-def _entry(lake: Lakehouse, status: ModelStatus, state: TableState, builds: Sequence[StoredRun]) -> ModelEntry:
+def _entry(lake: Lakehouse, status: ModelStatus, state: ShownState, builds: Sequence[StoredRun]) -> ModelEntry:
     name, graph = status.name, lake.graph
     main, reason = lake.catalog.table(name).main, None
     if main.state is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean
 
-from firn.operations.report.contents import FeedEntry, ModelEntry, TableState
+from firn.operations.report.contents import FeedEntry, ModelEntry, ShownState
 
 MOST_IN_A_COLUMN = 10
 BOX_WIDTH, BOX_HEIGHT = 168, 42
@@ -21,7 +21,7 @@ class GraphBox:
     """One feed or table; or, in a crowded column, all that have one state."""
 
     names: tuple[str, ...]
-    state: TableState
+    state: ShownState
     column: int
 
     @property
@@ -76,7 +76,7 @@ def draw(feeds: Sequence[FeedEntry], models: Sequence[ModelEntry]) -> GraphDrawi
             for lane in (each for each in lanes if each not in columns[each.column]):
                 columns[lane.column].append(lane)
             for step in pairwise(list[_Slot]([start, *lanes, end])):
-                steps[step] = steps.get(step, False) or TableState.FRESH not in (start.state, end.state)
+                steps[step] = steps.get(step, False) or ShownState.FRESH not in (start.state, end.state)
 
     middles = _middles(columns, list(steps))
     corners = {box: (_left(box), round(middles[box] - BOX_HEIGHT / 2)) for box in box_of.values()}
@@ -86,9 +86,9 @@ def draw(feeds: Sequence[FeedEntry], models: Sequence[ModelEntry]) -> GraphDrawi
     return GraphDrawing(width + 2 * _MARGIN, round(height) + _MARGIN, corners, lines)
 
 
-def _boxes(states: Mapping[str, TableState], column: int) -> list[GraphBox]:
+def _boxes(states: Mapping[str, ShownState], column: int) -> list[GraphBox]:
     """A box for each. Where those would be too many, the tables of the best states are gathered first."""
-    by_state = {state: [name for name in states if states[name] is state] for state in TableState}
+    by_state = {state: [name for name in states if states[name] is state] for state in ShownState}
     count, boxes = len(states), list[GraphBox]()
     for state, names in reversed(by_state.items()):
         if count > MOST_IN_A_COLUMN and names:

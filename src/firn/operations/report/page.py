@@ -8,7 +8,7 @@ from firn.core import times
 from firn.core.errors import FirnError
 from firn.core.names import counted, some_of
 from firn.operations.report import lineage
-from firn.operations.report.contents import ReportContents, TableState, gather
+from firn.operations.report.contents import ReportContents, ShownState, gather
 from firn.operations.report.plots import plots_of
 from firn.operations.runs.listing import RunLine, RunOutcome
 from firn.project.context import Project
@@ -46,7 +46,7 @@ def page_of(contents: ReportContents) -> str:
         box_size=(lineage.BOX_WIDTH, lineage.BOX_HEIGHT),
         plots=plots_of(contents.runs[::-1]),
         runs=[RunLine.of(run) for run in contents.runs],
-        State=TableState,
+        State=ShownState,
         Outcome=RunOutcome,
     )
     # An error may quote bytes that are not UTF-8.
