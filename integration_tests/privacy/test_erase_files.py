@@ -5,8 +5,8 @@ from shop import build, outcomes
 from warehouse_scan import files_holding
 
 
-def data_files(lake):
-    folders = (lake.warehouse / schema for schema in lake.schemas.values())
+def data_files(lake, layers):
+    folders = (lake.warehouse / lake.schemas[layer] for layer in layers or lake.schemas)
     return {path: path.stat().st_size for folder in folders for path in folder.rglob("data/**/*.parquet")}
 
 
@@ -21,13 +21,14 @@ def change(lake, name, *rows):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("rows", "shape", "most"),
+    ("rows", "shape", "layers", "most"),
     [
-        pytest.param(120_000, "--partition-by part", 0.5, id="small"),
-        pytest.param(7_200_000, "--staging", 0.05, id="7.2 million"),
+        # So small a load is one file of its log, so only the model's files count.
+        pytest.param(120_000, "--partition-by part", ["marts"], 0.2, id="small"),
+        pytest.param(7_200_000, "--staging", None, 0.05, id="7.2 million"),
     ],
 )
-def test_one_key_among_many(project, rows, shape, most):
+def test_one_key_among_many(project, rows, shape, layers, most):
     theirs = rows // 2
     text = f"if(id = {theirs}, 'zz their first', sha2(string(id), 256))"
     load = project.sql(f"select id, {text} as text, int(id % 8) as part, 0 as seq from range(0, {rows}, 1, 8)")
@@ -40,13 +41,13 @@ def test_one_key_among_many(project, rows, shape, most):
     change(project, 2, (theirs, "zz their second"))
     change(project, 3, (theirs, "zz their third"))
     before, digest = (
-        data_files(project),
+        data_files(project, layers),
         f"select count(*), bit_xor(xxhash64(*)) from {{marts}}.big where id <> {theirs}",
     )
     expected = project.rows(digest)
 
     assert "The scan found nothing left" in project.firn(f"erase big --key id={theirs} --yes").output
-    new = [path for path in data_files(project) if path not in before]
+    new = [path for path in data_files(project, layers) if path not in before]
     share = sum(path.stat().st_size for path in new) / sum(before.values())
     print(f"rewrote {share:.1%} of {sum(before.values()):,} bytes")
     assert share < most
