@@ -120,12 +120,12 @@ def test_it_goes_on_from_any_boundary_and_repeats_nothing(source):
     source.run(f"create table {'things' if source.kind == 'mysql' else 'Things'} (id int primary key, n int)")
     steps = [
         (["insert into things values (1, 1), (2, 2)"], [("c", "1", "1"), ("c", "2", "2")]),
-        (["update things set id = 3 where id = 1"], [("d", "1"), ("c", "3", "1")]),
+        (["update things set id = 3 where id = 1"], [("d", "1", None), ("c", "3", "1")]),
         (["truncate table things"], [("t",)]),
         (["insert into things values (4, 4)", "create table other (id int)"], [("c", "4", "4")]),
         (["truncate things", "insert into things values (5, 5)"], [("t",), ("c", "5", "5")]),
         (["checkpoint" if source.is_postgres else "flush binary logs"], []),
-        (["update things set n = null", "delete from things"], [("u", "5", None), ("d", "5")]),
+        (["update things set n = null", "delete from things"], [("u", "5", None), ("d", "5", None)]),
     ]
     with reading(source) as reader:
         for number, (statements, expected) in enumerate(steps):
@@ -305,7 +305,7 @@ def test_a_cascade_that_the_binlog_lacks_is_noticed(source):
             source.run(statement)
             [segment] = reader.read()
             cause = tracking.cause_in_segment(feed, reader.states["things"], reader.tables()["things"], segment, [])
-            assert [bool(cause), told([segment]) == [("d", "1")]].count(True) == is_cascade
+            assert [bool(cause), told([segment]) == [("d", "1", None)]].count(True) == is_cascade
 
 
 def test_a_lost_position_is_noticed(source):
@@ -396,7 +396,7 @@ def test_no_table_is_published_whose_writes_would_then_fail(source):
         for table in (*unfit, "parent", "whole", '"Odd Name"'):
             source.run(f"insert into {table} (id) values (1)", f"update {table} set id = 2", f"delete from {table}")
         segments = reader.read()
-    assert told(segments, "Odd Name") == [("c", "1", "1"), ("d", "1"), ("c", "2", "1"), ("d", "2")]
+    assert told(segments, "Odd Name") == [("c", "1", "1"), ("d", "1", None), ("c", "2", "1"), ("d", "2", None)]
     assert [each["before"] for each in events(segments, "whole")] == [None, {"id": "1"}, {"id": "2"}]
 
 
