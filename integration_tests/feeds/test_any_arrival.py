@@ -134,7 +134,8 @@ def files_of(format, changes, chance):
         chance.shuffle(rest)
     cuts = [0, *sorted(chance.sample(range(1, len(rest)), 7)), len(rest)]
     write = FORMATS[format][0]
-    files = [(f"20290102-{n:02}0000000.{format[-3:]}", write(rest[cuts[n] : cuts[n + 1]])) for n in range(8)]
+    # By day, since a night's file that comes after the next hour's looks like the end of summer time, and is a doubt.
+    files = [(f"20290102-1{n}0000000.{format[-3:]}", write(rest[cuts[n] : cuts[n + 1]])) for n in range(8)]
     files += [("LOAD00000001", write(loads)), *chance.sample(files, 2)]
     chance.shuffle(files)
     return files
