@@ -75,6 +75,27 @@ HISTORIES = {
         [(1, "c")],
         {},
     ),
+    "failover_with_long_statements": (
+        "debezium",
+        [
+            [my("c", 412, 9, 0, (1, "a")), my("c", 412, 10, 0, (2, "a"))],
+            [my("u", 3, 40, 600, (1, "b"), 2)],
+            [my("u", 3, 4, 100, (2, "b"), 2)],
+            [my("u", 3, 80, 400, (1, "c"), 2)],
+        ],
+        [(1, "c"), (2, "b")],
+        {},
+    ),
+    "keys_shift_after_a_snapshot_with_an_old_lsn": (
+        "debezium",
+        [
+            snapshot(100, 0, 5, (1, "a"), (2, "a")),
+            [pg("u", 200, 1, (2, "b"), tx=6), *move(300, 9, 8, 1, 2, "a"), *move(301, 9, 8, 2, 3, "b")],
+            snapshot(100, 5, 7, (1, "a"), (2, "b")),
+        ],
+        [(2, "a"), (3, "b")],
+        {"resnapshot": "replace"},
+    ),
     "clock_steps_back": (
         "debezium",
         [[my("c", 1, 9, 7200, (1, "a"), gtid="u:1")], [my("u", 2, 4, 0, (1, "b"), gtid="u:2")]],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firn.feeds.log.corrections.timeline import BinlogPoint, breaks
+from firn.feeds.log.corrections.timeline import BinlogPoint, breaks, with_eras
 from firn.feeds.log.facts import Era
 
 HOUR = 3600 * 10**6
@@ -23,6 +23,21 @@ def test_lower_binlog_position_an_hour_later(high, low, eras, is_in_doubt):
         eras,
         is_in_doubt,
     )
+
+
+@pytest.mark.parametrize(
+    ("known", "new", "writer", "eras"),
+    [
+        (Era(3 * HOUR, "2"), Era(HOUR, "2"), "2", [Era(3 * HOUR, "2", lead=2 * HOUR)]),
+        (Era(3 * HOUR, "2"), Era(HOUR, "2"), "1", None),
+        (Era(3 * HOUR, "3"), Era(HOUR, "2"), "2", None),
+        (Era(3 * HOUR, "2", "u", 9), Era(HOUR, "2", "u", 1), "2", None),
+        (Era(HOUR, "2"), Era(3 * HOUR, "2"), "2", None),
+    ],
+)
+def test_earlier_change_of_the_server_that_took_over_joins_its_era(known, new, writer, eras):
+    between = BinlogPoint("1", "A2A4A0,", 2 * HOUR, writer, None, None)
+    assert with_eras([known], [new], [between]) == (eras or sorted([known, new]))
 
 
 def test_snapshot_that_reached_the_table_after_its_first_change_is_no_failover():

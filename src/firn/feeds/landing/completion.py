@@ -58,6 +58,8 @@ class BatchCompletion:
         self.has_removals, self.has_unplaced = log.head.has_removals, log.head.has_unplaced_deletes
         self.survey = BatchSurvey()
         """Of the rows as they were last completed."""
+        self._has_risen = False
+        """Whether landed changes may have got a later place, so that new ones come before them."""
 
     def of(self, rows: DataFrame, survey: BatchSurvey) -> DataFrame:
         """The rows to commit: these, in their final places, and their corrections."""
@@ -85,7 +87,8 @@ class BatchCompletion:
     def _is_late(self) -> bool:
         """Whether a new change may sort before a landed one, or share its position."""
         low = self.survey.low or "~"
-        return (low.partition("!")[0] if self._feed.traits.has_positions else low) <= (self._log.head.high or "")
+        rank = low.partition("!")[0] if self._feed.traits.has_positions else low
+        return self._has_risen or rank <= (self._log.head.high or "")
 
     @property
     def _near(self) -> str:
@@ -135,7 +138,7 @@ class BatchCompletion:
             self.facts = timeline.with_compression(self._history(rows), self.facts, read.low)
         if order.timeline_sql(self.facts) == order.timeline_sql(before):
             return None
-        self.has_removals |= bool(head.batch) and not self._feed.key
+        self._note_rise()
         return timeline.ordered(self._history(rows), self.facts, before).new
 
     def _find_failovers(self, rows: DataFrame) -> None:
@@ -157,8 +160,13 @@ class BatchCompletion:
         restart, head = self.facts.restart, self._log.head
         if restart is None or (restart, self._generation) == (SourceFacts.of(head).restart, head.generation):
             return None
-        self.has_removals |= bool(head.batch) and not self._feed.key
+        self._note_rise()
         return restarts.restarted(self._history(rows), restart)
+
+    def _note_rise(self) -> None:
+        """Have the later steps look at the landed changes again, as those are written anew in later places."""
+        self._has_risen = bool(self._log.head.batch)
+        self.has_removals |= self._has_risen and not self._feed.key
 
     def _after_snapshots(self, rows: DataFrame, read: BatchSurvey) -> DataFrame | None:
         """Put a truncate before each snapshot, where snapshots replace the rows."""

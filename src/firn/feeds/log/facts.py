@@ -22,6 +22,8 @@ class Era(NamedTuple):
     series: str = ""
     number: int = 0
     """With a series of GTIDs: the first of the era. For that series it decides in place of the time."""
+    lead: int = 0
+    """How many microseconds before `at` that server's changes count too, where some were learned of later."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ def era_sql(facts: SourceFacts) -> str:
     for era in sorted(facts.eras, reverse=True):
         is_in = f"{MICROS} >= {era.at}"
         if era.server:
-            is_in = f"{MICROS} > {era.at} or ({is_in} and {mark_sql('server')} = {literal(era.server)})"
+            is_its_server = f"{mark_sql('server')} = {literal(era.server)}"
+            is_in = f"{MICROS} > {era.at} or ({MICROS} >= {era.at - era.lead} and {is_its_server})"
         if era.series:
             by_number = f"cast({mark_sql('number')} as bigint) >= {era.number}"
             is_in = f"if({mark_sql('series')} <=> {literal(era.series)}, {by_number}, {is_in})"

@@ -7,7 +7,7 @@ counter of its own. Each starts an era. Time decides only where such a break lie
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -70,11 +70,30 @@ def with_failovers(history: ChangeHistory, facts: SourceFacts, near: str) -> tup
         extremes = ", ".join(f"{end}_by({point}, {way})" for end in ("min", "max") for way in ways)
         groups = (f"concat({era_sql(facts)})", "left(_position, ascii(_position) - 63)", *marks[:2])
         found = events.groupBy(*map(expr, groups)).agg(expr(f"array({extremes}) as points")).select("points").collect()
-        eras, is_in_doubt = breaks({BinlogPoint(*each) for row in found for each in row[0]})
-        if eras <= set(facts.eras):
+        points = {BinlogPoint(*each) for row in found for each in row[0]}
+        new, is_in_doubt = breaks(points)
+        if (eras := with_eras(facts.eras, new, points)) == facts.eras:
             break
-        facts = replace(facts, eras=sorted({*facts.eras, *eras}))
+        facts = replace(facts, eras=eras)
     return facts, is_in_doubt
+
+
+def with_eras(known: Iterable[Era], new: Iterable[Era], points: Collection[BinlogPoint]) -> list[Era]:
+    """The known eras and the new ones, in order. One that only starts the next era earlier extends that instead.
+
+    A change has the time at which its statement began, so time cannot order the changes of one server. Two eras of it
+    in a row would do just that. They stay apart only where GTIDs bound them, or another server wrote in between.
+    """
+    eras = set(known)
+    for era in sorted(set(new) - eras, reverse=True):
+        later = min((each for each in eras if each.at >= era.at), default=None)
+        if later and era.server and (later.server, later.series, era.series) == (era.server, "", ""):
+            between = (point for point in points if era.at + CLOCK_SLACK < point.at < later.at)
+            if all(point.server == era.server for point in between):
+                eras = eras - {later} | {later._replace(lead=max(later.lead, later.at - era.at))}
+                continue
+        eras.add(era)
+    return sorted(eras)
 
 
 def breaks(points: Iterable[BinlogPoint]) -> tuple[set[Era], bool]:
