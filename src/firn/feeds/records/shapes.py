@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 MAX_SHAPES = 40
+MAX_TURNS = 10
 
 
 class TableShape(NamedTuple):
@@ -40,7 +41,8 @@ class ShapeSpan(NamedTuple):
 
     shape: TableShape
     sightings: tuple[ShapeSighting, ...]
-    """The first and last by position and by time. The two differ where positions have started again."""
+    """The first and last by position and by time, which differ where positions have started again. Of a shape that
+    has come back, also those next to another shape's."""
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> ShapeSpan:
@@ -54,14 +56,36 @@ def merged_spans(spans: Iterable[ShapeSpan]) -> list[ShapeSpan]:
     seen: dict[TableShape, list[ShapeSighting]] = {}
     for shape, sightings in spans:
         seen.setdefault(shape, []).extend(sightings)
-    merged = [ShapeSpan(shape, _ends(sightings)) for shape, sightings in seen.items() if sightings]
+    turns = _at_turns(seen)
+    merged = [
+        ShapeSpan(shape, tuple(sorted(_ends(sightings) | turns[shape])))
+        for shape, sightings in seen.items()
+        if sightings
+    ]
     merged.sort(key=lambda span: (max(map(_by_time, span.sightings)), span), reverse=True)
     counts = defaultdict[str, Iterator[int]](count)
     return [span for span in merged if next(counts[span.shape.table]) < MAX_SHAPES][::-1]
 
 
-def _ends(sightings: list[ShapeSighting]) -> tuple[ShapeSighting, ...]:
-    return tuple(sorted({end(sightings, key=way) for end in (min, max) for way in (_by_position, _by_time)}))
+def _ends(sightings: list[ShapeSighting]) -> set[ShapeSighting]:
+    return {end(sightings, key=way) for end in (min, max) for way in (_by_position, _by_time)}
+
+
+def _at_turns(seen: dict[TableShape, list[ShapeSighting]]) -> defaultdict[TableShape, set[ShapeSighting]]:
+    """The sightings on either side of each table's latest changes from one whole shape to another.
+
+    Without them, a column that is dropped and another that is added later could look like one that is renamed.
+    """
+    by_table = defaultdict[str, list[tuple[TableShape, ShapeSighting]]](list)
+    for shape, sightings in seen.items():
+        by_table[shape.table] += [(shape, each) for each in sightings if shape.is_whole]
+    kept = defaultdict[TableShape, set[ShapeSighting]](set)
+    for listed in by_table.values():
+        listed.sort(key=lambda each: (_by_time(each[1]), each))
+        turns = [(one, other) for one, other in pairwise(listed) if one[0] != other[0]]
+        for shape, sighting in (side for turn in turns[-MAX_TURNS:] for side in turn):
+            kept[shape].add(sighting)
+    return kept
 
 
 def _by_position(sighting: ShapeSighting) -> tuple[str, str]:
