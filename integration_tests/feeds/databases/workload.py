@@ -137,7 +137,7 @@ def record(folder: Path, seed: int) -> Recording:
                 _churn(database, chance, 60)
             _catch_up(engine, databases, 2)
         (folder / "unacknowledged").unlink()
-        while pg.run("select from pg_replication_slots where active"):
+        while pg.run("select 1 from pg_replication_slots where active"):
             time.sleep(0.2)
         (folder / f"{AFRESH.name}.offsets").unlink()
         pg.run(f"select pg_drop_replication_slot('{AFRESH.name}')")
