@@ -6,11 +6,11 @@ from firn.feeds.records.shapes import MAX_TURNS, ShapeSighting, ShapeSpan, Table
 
 
 def remembered(history, is_whole=True):
-    """Each letter is the one field of a record's shape. Gives the letters of the sightings that are kept, in order."""
+    """Each letter is a batch, and its shape's one field. Gives the letters of the sightings that are kept, in order."""
     spans = []
     for at, field in enumerate(history):
         seen = ShapeSpan(TableShape((field,), is_whole=is_whole), (ShapeSighting(f"{at:04}", at, "1", "file"),))
-        spans = merged_spans([*spans, seen])
+        spans = merged_spans([*spans, seen], keeps_turns=True)
     return [field for _, field in sorted((each.at, span.shape.fields[0]) for span in spans for each in span.sightings)]
 
 

@@ -41,7 +41,7 @@ def remembered(
     newest = sorted(found.fields, key=lambda field: field != spec.name_for(field))
     return replace(
         facts,
-        shapes=merged_spans([*standing, *found.shapes]),
+        shapes=merged_spans([*standing, *found.shapes], keeps_turns=True),
         fields=list(dict.fromkeys([*facts.fields, *newest]))[:MAX_COLUMNS],
         apart=dict(spec.apart),
         epoch_units={name: unit for name, unit in units.items() if unit != epochs.UNSETTLED},

@@ -51,12 +51,15 @@ class ShapeSpan(NamedTuple):
         return cls(TableShape(*shape), tuple(ShapeSighting(*each) for each in sightings))
 
 
-def merged_spans(spans: Iterable[ShapeSpan]) -> list[ShapeSpan]:
-    """Join the spans into one for each shape. A table with too many shapes keeps those that were seen last."""
+def merged_spans(spans: Iterable[ShapeSpan], *, keeps_turns: bool = False) -> list[ShapeSpan]:
+    """Join the spans into one for each shape. A table with too many shapes keeps those that were seen last.
+
+    `keeps_turns` is for joining a batch's spans to the log's. Within a batch, the result would depend on its chunks.
+    """
     seen: dict[TableShape, list[ShapeSighting]] = {}
     for shape, sightings in spans:
         seen.setdefault(shape, []).extend(sightings)
-    turns = _at_turns(seen)
+    turns = _at_turns(seen if keeps_turns else {})
     merged = [
         ShapeSpan(shape, tuple(sorted(_ends(sightings) | turns[shape])))
         for shape, sightings in seen.items()
