@@ -56,3 +56,26 @@ def test_one_key_among_many(project, rows, shape, layers, most):
 
     assert outcomes(change(project, 4, (2, "after")))["big"].startswith("incremental")
     assert project.rows("select text from {marts}.big where id = 2") == [("after",)]
+
+
+@pytest.mark.long
+def test_a_model_with_a_correlated_subquery_over_a_union_keeps_its_other_files(project):
+    """Spark's optimizer fails if it merges this union into one of the erasure's own."""
+    text = "if(id = 7, 'zz theirs', sha2(string(id), 256))"
+    load = project.sql(f"select id, {text} as text, int(id % 8) as part, 0 as seq from range(120000)")
+    load.write.parquet(str(project.root / "landing/big/0"))
+    project.add("big", "--format parquet --key id --order-by seq")
+    project.model("parts", "select int(id) as part, id * 10 as size from range(8)")
+    halves = " union all ".join(f"select id, text, part from {{{{ ref('big') }}}} where id % 2 = {n}" for n in (0, 1))
+    size = "select max(p.size) from {{ ref('parts') }} as p where p.part = u.part"
+    both = f"with halves as ({halves}), again as (select * from halves) select * from again"
+    project.model("sized", f"select u.*, ({size}) as size from ({both}) as u", partition_by=["part"])
+    build(project)
+    files = "select file_path from {marts}.sized.data_files where partition.part <> 7"
+    of_others = project.rows(files)
+
+    assert "The scan found nothing left" in project.firn("erase big --key id=7 --yes").output
+    assert project.rows(files) == of_others != []
+    assert project.rows("select count(*), count_if(id = 7), count_if(size <> part * 10) from {marts}.sized") == [
+        (119_999, 0, 0)
+    ]

@@ -46,10 +46,11 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSele
         return False
 
     digest, old = f"unhex(md5({row_text(stored.columns)}))", f"{table_sql(name)} version as of {table.main.snapshot}"
+    recomputed = f"(\n{sql}\n) as recomputed {UNION_BARRIER}"
     differing = scratch.cached(f"""(
         select _firn_digest, sum(_firn_weight) as _firn_weight
         from (
-            select {digest} as _firn_digest, 1 as _firn_weight from (\n{sql}\n) as recomputed {UNION_BARRIER}
+            select {digest} as _firn_digest, 1 as _firn_weight from {recomputed}
             union all select {digest}, -1 from {old}
         )
         group by 1 having sum(_firn_weight) <> 0)""")
@@ -68,8 +69,9 @@ def patch(lake: Lakehouse, scratch: Scratch, spec: ModelSpec, select: PinnedSele
 
     state = replace(drafts.next_state(table, state), shape=layout.shape, columns=stored.columns)
     is_tainted = f"_file in (select file_path from {tainted})"
-    rows = f"""select {column_list(stored.columns)} from {old} where {is_tainted} and not {differs}
-        union all select * from (\n{sql}\n) where {differs}"""
+    names = column_list(stored.columns)
+    rows = f"""select {names} from {old} where {is_tainted} and not {differs}
+        union all select {names} from {recomputed} where {differs}"""
     snapshot = _replace_files(lake, table, is_tainted, rows, state)
     if is_clean := not connection.fetch(_faults_sql(name, snapshot, tainted, found["total"])):
         catalog.move_branch(name, table.draft_branch, snapshot)
