@@ -7,9 +7,17 @@ import tomllib
 import pytest
 import yaml
 from harness import REPOSITORY
+from released import FORMAT_1_RELEASES
 from shop import land
 
 VERSION = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+
+
+@pytest.mark.parametrize("commit", FORMAT_1_RELEASES)
+def test_no_release_has_this_version_number(commit):
+    """From a wheel or a git URL, `pip install --upgrade` silently keeps an installed Firn of the same number."""
+    released = subprocess.check_output(["git", "-C", REPOSITORY, "show", f"{commit}:pyproject.toml"], text=True)
+    assert tomllib.loads(released)["project"]["version"] != VERSION
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
