@@ -145,6 +145,14 @@ class Queries:
         values = [f"coalesce({self.rng.choice(added)}, 1)", self.aggregate(columns)]
         return self.listing(values, f"{left} left join {right} on {self.match(columns, added)} group by 1")
 
+    def padded_chain(self, depth):
+        """A group by a column that one outer join pads, of values that a later join brings."""
+        (left, columns), (middle, padded), (right, added) = self.source(depth), self.source(0), self.source(0)
+        joined = f"{left} left join {middle} on {self.match(columns, padded)}"
+        joined += f" {self.rng.choice(['join', 'left join'])} {right} on {self.match(columns, added)}"
+        key = f"coalesce({self.rng.choice(padded)}, {self.rng.choice(columns)} + 5)"
+        return self.listing([key, f"max({self.rng.choice(added)})", "count(*)"], f"{joined} group by 1")
+
     def semi_join(self, depth):
         (left, columns), (right, added) = self.source(depth), self.source(depth)
         kind = self.rng.choice(["semi", "anti"])

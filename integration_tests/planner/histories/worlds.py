@@ -21,7 +21,8 @@ from pyspark.errors import PySparkException
 from firn.planner import planner, sizes
 from firn.planner.contract import Relation
 
-SHAPES = sorted(set(Queries.SHAPES))
+SHAPES = sorted({*Queries.SHAPES, "padded_chain"})
+"""The shapes of whole queries. All but the padded chain are also nested in others."""
 _ARROW = {"int": pa.int32(), "boolean": pa.bool_(), "string": pa.string(), "array<int>": pa.list_(pa.int32())}
 _QUICK = {
     # Compiling a query's code takes far longer than running it on a dozen rows.
