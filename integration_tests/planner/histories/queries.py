@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from planner.histories.tables import KEYS, NUMBERS
+from planner.histories.tables import FEEDS, KEYS, NUMBERS
 
 AS_OTHER_TYPES = [
     *("concat('k', {})", "elt(cast(pmod({}, 4) as int) + 1, 'a', 'A', 'a ', '')", "{} > 1", "cast({} as smallint)"),
@@ -152,6 +152,19 @@ class Queries:
         joined += f" {self.rng.choice(['join', 'left join'])} {right} on {self.match(columns, added)}"
         key = f"coalesce({self.rng.choice(padded)}, {self.rng.choice(columns)} + 5)"
         return self.listing([key, f"max({self.rng.choice(added)})", "count(*)"], f"{joined} group by 1")
+
+    def looked_up(self, depth):
+        """An outer join that shows the key of the row that it finds."""
+        (left, columns), alias = self.source(depth), self.name("t")
+        joined = f"{left} left join @{self.rng.choice(FEEDS)} as {alias} on {self.rng.choice(columns)} = {alias}.id"
+        return self.listing([*self.some(columns, 1, 2), f"{alias}.id", f"{alias}.x"], joined)
+
+    def null_safe_join(self, depth):
+        (left, columns), (right, added) = self.source(depth), self.source(0)
+        key = self.rng.choice(["{}", "nullif({}, 1)"])
+        on = " <=> ".join(key.format(self.rng.choice(side)) for side in (columns, added))
+        joined = f"{left} {self.rng.choice(['join', 'left join'])} {right} on {on}"
+        return self.listing([self.rng.choice(columns), self.aggregate(added)], f"{joined} group by 1")
 
     def semi_join(self, depth):
         (left, columns), (right, added) = self.source(depth), self.source(depth)

@@ -21,13 +21,13 @@ BREAKS = {
     "padding is possible": (supersets.possible, "union([matched, ", "union([matched] or [", "padded_chain"),
     "filter again above": (restrict._finished, "part and part.keys is where.keys", "part", "join"),
     "whole partitions": (Restrictor._window, "node.child, whole)", "node.child, part)", "window"),
-    "null matches null": (Restrictor._join_values, "not link.condition.is_null_safe", "True", "comma_join"),
+    "null matches null": (Restrictor._join_values, "not link.condition.is_null_safe", "True", "null_safe_join"),
     "later inputs are old": (deltas._inner, "map(changes.old, order[at + 1 :])", "order[at + 1 :]", "summed"),
     "deltas meet the old right": (deltas._matching, "weight), old_right]", "weight), node.right]", "padded_key"),
     "empty groups go": (sums._KeptGroups.totals, "<> 0", ">= 0", "distinct"),
     "a sum of nulls is null": (sums._KeptGroups._result, "> 0", ">= 0", "group"),
     "not in minds nulls": (subqueries._not_false, "is null", "and false", "tested"),
-    "logs serve only the left": (linear.over_written, "holder is node.left", "True", "join"),
+    "logs serve only the left": (linear.over_written, "holder is node.left", "True", "looked_up"),
 }
 
 

@@ -21,8 +21,8 @@ from pyspark.errors import PySparkException
 from firn.planner import planner, sizes
 from firn.planner.contract import Relation
 
-SHAPES = sorted({*Queries.SHAPES, "padded_chain"})
-"""The shapes of whole queries. All but the padded chain are also nested in others."""
+SHAPES = sorted({*Queries.SHAPES, "padded_chain", "looked_up", "null_safe_join"})
+"""The shapes of whole queries. Those named here need rules that few others do, and are never nested."""
 _ARROW = {"int": pa.int32(), "boolean": pa.bool_(), "string": pa.string(), "array<int>": pa.list_(pa.int32())}
 _QUICK = {
     # Compiling a query's code takes far longer than running it on a dozen rows.
