@@ -80,9 +80,11 @@ def _services(project: Project) -> dict[str, str]:
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.thriftserver.ui.retainedSessions": "10",
         "spark.sql.thriftserver.ui.retainedStatements": "10",
-        # Spark frees a finished job's broadcasts only after a full collection, and one at a time. At its own interval
-        # of 30 minutes, a busy server fills its heap with them, and then does nothing but collect.
+        # Spark frees a finished job's broadcasts only after a full collection. At its own interval of 30 minutes, a
+        # busy server fills its heap with them, and then does nothing but collect.
         "spark.cleaner.periodicGC.interval": "3min",
+        # Freeing one broadcast scans all the others. A cleaner that waits for each never catches up once it is behind.
+        "spark.cleaner.referenceTracking.blocking": "false",
     }
 
 
